@@ -1,0 +1,27 @@
+# One non-recursive make. Each folder's part is in its Makefile.inc.
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir) $(HWLOC_CFLAGS) $(CUDA_CFLAGS)
+AM_CFLAGS = -std=c11 -ffp-contract=off -fvisibility=hidden $(OPENMP_CFLAGS) $(WARNING_CFLAGS)
+
+lib_LTLIBRARIES = libndmove.la
+libndmove_la_SOURCES =
+libndmove_la_LIBADD = $(HWLOC_LIBS) $(CUDA_LIBS)
+libndmove_la_LDFLAGS = -version-info $(NDM_LIBRARY_VERSION) -no-undefined -export-symbols-regex '^ndm_'
+
+pkginclude_HEADERS = include/ndmove/ndmove.h
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = ndmove.pc
+
+bin_PROGRAMS = ndmove
+noinst_PROGRAMS =
+noinst_LTLIBRARIES =
+EXTRA_DIST = bootstrap quickstart docs
+CLEANFILES =
+
+include src/Makefile.inc
+include backends/Makefile.inc
+include kernels/Makefile.inc
+include bench/Makefile.inc
+include examples/Makefile.inc
+include tests/Makefile.inc

@@ -1,0 +1,20 @@
+libndmove_la_SOURCES += \
+	backends/cpu/backend.c \
+	backends/cpu/copy.c \
+	backends/cpu/cpu.h \
+	backends/cpu/index.c \
+	backends/cpu/parallel.c
+
+if HAVE_CUDA
+libndmove_la_SOURCES += \
+	backends/cuda/backend.c \
+	backends/cuda/copy.c \
+	backends/cuda/driver.c \
+	backends/cuda/driver.h \
+	backends/cuda/index.c \
+	backends/cuda/nest.c \
+	backends/cuda/queue.h \
+	backends/cuda/tile_layout.c \
+	backends/cuda/tile_plan.c \
+	backends/cuda/tile_plan.h
+endif

@@ -1,0 +1,123 @@
+/* The vtable on the host. Work is done at once, so the slots about order have nothing to do. */
+#include "backends/cpu/cpu.h"
+#include "src/error.h"
+#include "src/topology.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static ndm_status count_devices(int32_t *count)
+{
+    *count = 1;
+    return NDM_OK;
+}
+
+static ndm_status describe(int32_t device, char *text, size_t size)
+{
+    (void)device;
+    const ndmi_topology *host = ndmi_host_topology();
+    snprintf(text, size, "%s, %d cores usable, %d OpenMP threads", host->processor, host->cores,
+             ndmi_cpu_max_threads());
+    return NDM_OK;
+}
+
+static ndm_status open_queue(ndmi_queue **queue, int32_t device)
+{
+    (void)device;
+    ndmi_cpu_queue *opened = calloc(1, sizeof *opened);
+    if (!opened)
+        return NDMI_FAIL(NDM_ERR_MEMORY, "out of host memory for a context");
+    opened->base.backend = &ndmi_cpu_backend;
+    *queue = &opened->base;
+    return NDM_OK;
+}
+
+static void close_queue(ndmi_queue *queue) { free(queue); }
+
+static ndm_status enter(ndmi_queue *queue, void **saved)
+{
+    (void)queue, (void)saved;
+    return NDM_OK;
+}
+
+static void leave(ndmi_queue *queue, void *saved) { (void)queue, (void)saved; }
+
+static ndm_status locate(ndmi_queue *queue, const void *address, ndmi_place *place, int32_t *device)
+{
+    (void)queue, (void)address;
+    *place = NDMI_PAGEABLE;
+    *device = 0;
+    return NDM_OK;
+}
+
+static bool is_capturing(ndmi_queue *queue)
+{
+    (void)queue;
+    return false;
+}
+
+static ndm_status wait_for_queue(ndmi_queue *queue)
+{
+    (void)queue;
+    return NDM_OK;
+}
+
+ndm_status ndmi_cpu_alloc(ndmi_queue *queue, int64_t bytes, void **memory)
+{
+    enum { ALIGNMENT = 256 }; /* as on a GPU */
+    (void)queue;
+    if (posix_memalign(memory, ALIGNMENT, (size_t)bytes) != 0)
+        return NDMI_FAIL(NDM_ERR_MEMORY, "out of host memory for %" PRId64 " bytes", bytes);
+    return NDM_OK;
+}
+
+static void release(ndmi_queue *queue, void *memory)
+{
+    (void)queue;
+    free(memory);
+}
+
+static ndm_status transfer(ndmi_queue *queue, void *dst, const void *src, int64_t bytes)
+{
+    ndmi_copy_plan plan = {.dst = dst, .src = src, .cast = {NDM_U8, NDM_U8, false},
+                           .layout = {1, {{bytes, {1, 1}}}}};
+    return ndmi_cpu_copy(queue, &plan);
+}
+
+static bool take_fault(ndmi_queue *queue, bool deferred, ndmi_index_fault *fault)
+{
+    ndmi_cpu_queue *cpu = (ndmi_cpu_queue *)queue;
+    if (!cpu->has_fault[deferred])
+        return false;
+    *fault = cpu->fault[deferred];
+    cpu->has_fault[deferred] = false;
+    return true;
+}
+
+static const char *const kernel_names[NDMI_CPU_KERNELS + 1] = {
+    [NDMI_CPU_LINES] = "cpu.lines", [NDMI_CPU_BLOCKS] = "cpu.blocks", [NDMI_CPU_FILL] = "cpu.fill",
+    [NDMI_CPU_CHECK] = "cpu.check", [NDMI_CPU_READ] = "cpu.read", [NDMI_CPU_ASSIGN] = "cpu.assign",
+    [NDMI_CPU_ADD] = "cpu.add",
+};
+
+const ndmi_backend ndmi_cpu_backend = {
+    .name = "cpu",
+    .memory = NDM_HOST,
+    .kernel_names = kernel_names,
+    .count_devices = count_devices,
+    .describe = describe,
+    .open = open_queue,
+    .close = close_queue,
+    .enter = enter,
+    .leave = leave,
+    .locate = locate,
+    .is_capturing = is_capturing,
+    .wait = wait_for_queue,
+    .alloc = ndmi_cpu_alloc,
+    .release = release,
+    .transfer = transfer,
+    .copy = ndmi_cpu_copy,
+    .read = ndmi_cpu_index_read,
+    .write = ndmi_cpu_index_write,
+    .take_fault = take_fault,
+};

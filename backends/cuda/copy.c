@@ -1,0 +1,137 @@
+/* Chooses the kernel for a copy. */
+#include "backends/cuda/queue.h"
+#include "backends/cuda/tile_plan.h"
+#include "src/arith.h"
+#include "src/error.h"
+
+#include <string.h>
+#include <stdlib.h>
+#define KNOB(name, value) (getenv(name) ? atoi(getenv(name)) : (value))
+
+enum {
+    /* Below this many elements the launch is the cost, so planning a tile would only add to it. */
+    SMALL_COPY = 1 << 14,
+    /* Rows shorter than this, in bytes, are better gathered into longer runs by a tile. */
+    LONG_FILL_ROW = 32
+};
+
+static uint64_t address_bits(const void *base, const ndmi_layout *layout, int role, int first_axis)
+{
+    return (uintptr_t)base | ndmi_layout_stride_bits(layout, role, first_axis);
+}
+
+/* Only a complex number can lack this. */
+static bool elements_are_aligned(const ndmi_copy_plan *plan)
+{
+    return (uintptr_t)plan->dst % (uintptr_t)ndmi_width(plan->cast.to) == 0 &&
+           (plan->host_value || (uintptr_t)plan->src % (uintptr_t)ndmi_width(plan->cast.from) == 0);
+}
+
+/* Turns axis 0 from a row's elements into the aligned vectors that the row can touch. */
+static void count_row_vectors(ndmi_copy_plan *plan, int64_t vector_length)
+{
+    int64_t width = ndmi_width(plan->cast.to), bytes = vector_length * width;
+    int64_t step = ndmi_alignment(ndmi_layout_stride_bits(&plan->layout, NDMI_DST, 1), bytes);
+    int64_t latest_start = bytes - step + (int64_t)((uintptr_t)plan->dst % (uintptr_t)step);
+    ndmi_axis *row = &plan->layout.axis[0];
+    row->extent = ndmi_ceil_div(row->extent + latest_start / width, vector_length);
+}
+
+static ndm_status copy_elements(ndmi_queue *queue, const ndmi_copy_plan *plan)
+{
+    ndmi_elements_job job;
+    job.dst = plan->dst;
+    job.src = plan->src;
+    job.cast = plan->cast;
+    NDMI_TRY(ndmi_cuda_copy_nest(&job.nest, &plan->layout));
+    return ndmi_cuda_launched(queue, NDMI_CUDA_ELEMENTS, ndmi_launch_elements(&job, queue->stream));
+}
+
+static ndm_status copy_dense(ndmi_queue *queue, const ndmi_copy_plan *plan)
+{
+    ndmi_dense_job job = {plan->dst, plan->src, plan->layout.axis[0].extent, plan->cast};
+    return ndmi_cuda_launched(queue, NDMI_CUDA_DENSE, ndmi_launch_dense(&job, queue->stream));
+}
+
+static ndm_status copy_rows(ndmi_queue *queue, ndmi_copy_plan *plan, int vector_length)
+{
+    ndmi_rows_job job;
+    job.dst = plan->dst;
+    job.src = plan->src;
+    ndmi_plan_source_span(plan, &job.src_begin, &job.src_end);
+    job.row_length = plan->layout.axis[0].extent;
+    job.cast = plan->cast;
+    count_row_vectors(plan, vector_length);
+    NDMI_TRY(ndmi_cuda_copy_nest(&job.nest, &plan->layout));
+    return ndmi_cuda_launched(queue, NDMI_CUDA_ROWS, ndmi_launch_rows(&job, queue->stream));
+}
+
+/* A value on the device that needs a cast is cast once, into the destination's first element. The
+ * fill reads it there, and writes it again with the same bits. */
+static ndm_status cast_value_in_place(ndmi_queue *queue, const ndmi_copy_plan *plan)
+{
+    ndmi_copy_plan first = {plan->dst, plan->src, plan->cast, .layout = {1, {{.extent = 1}}}};
+    return copy_elements(queue, &first);
+}
+
+static ndm_status fill(ndmi_queue *queue, ndmi_copy_plan *plan)
+{
+    int width = ndmi_width(plan->cast.to);
+    const ndmi_axis *row = &plan->layout.axis[0];
+    bool rows = row->stride[NDMI_DST] == width && row->extent * width >= LONG_FILL_ROW && elements_are_aligned(plan);
+    ndmi_fill_job job;
+    job.dst = plan->dst;
+    job.dtype = plan->cast.to;
+    job.device_value = plan->host_value ? NULL : plan->src;
+    job.value[0] = job.value[1] = 0;
+    job.row_length = rows ? row->extent : 0;
+    if (rows)
+        count_row_vectors(plan, 16 / width);
+    NDMI_TRY(ndmi_cuda_copy_nest(&job.nest, &plan->layout));
+    if (plan->host_value) {
+        memcpy(job.value, plan->src, (size_t)width);
+    } else if (plan->cast.from != plan->cast.to) {
+        NDMI_TRY(cast_value_in_place(queue, plan));
+        job.device_value = plan->dst;
+    }
+    return ndmi_cuda_launched(queue, rows ? NDMI_CUDA_FILL_ROWS : NDMI_CUDA_FILL_ELEMENTS,
+                              ndmi_launch_fill(&job, queue->stream));
+}
+
+/* Whether rows can go straight through registers. Short ones waste the sectors at their ends,
+ * unless they are made of whole sectors. */
+static bool rows_are_efficient(const ndmi_copy_plan *plan)
+{
+    const ndmi_layout *layout = &plan->layout;
+    int64_t src_bytes = layout->axis[0].extent * ndmi_width(plan->cast.from);
+    int64_t dst_bytes = layout->axis[0].extent * ndmi_width(plan->cast.to);
+    uint64_t bits = address_bits(plan->src, layout, NDMI_SRC, 1) | (uint64_t)src_bytes |
+                    address_bits(plan->dst, layout, NDMI_DST, 1) | (uint64_t)dst_bytes;
+    return layout->rank == 1 || ndmi_min(src_bytes, dst_bytes) >= (bits % 64 ? KNOB("K_ROW", 1024) : KNOB("K_AROW", 256));
+}
+
+ndm_status ndmi_cuda_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
+{
+    const ndmi_layout *layout = &plan->layout;
+    if (plan->host_value || (ndmi_plan_is_fill(plan) && ndmi_layout_count(layout) >= SMALL_COPY))
+        return fill(queue, plan);
+    ndmi_choose_unit(&plan->layout, &plan->cast, (uintptr_t)plan->dst | (uintptr_t)plan->src);
+    if (!elements_are_aligned(plan))
+        return copy_elements(queue, plan);
+
+    int src_width = ndmi_width(plan->cast.from), dst_width = ndmi_width(plan->cast.to);
+    if (layout->axis[0].stride[NDMI_DST] == dst_width && layout->axis[0].stride[NDMI_SRC] == src_width) {
+        int length = ndmi_vector_length(src_width, dst_width);
+        if (layout->rank == 1 && (uintptr_t)plan->dst % (uintptr_t)(length * dst_width) == 0 &&
+            (uintptr_t)plan->src % (uintptr_t)(length * src_width) == 0)
+            return copy_dense(queue, plan);
+        if (rows_are_efficient(plan))
+            return copy_rows(queue, plan, length);
+    }
+    ndmi_tile_job job;
+    if (ndmi_layout_count(layout) < SMALL_COPY ||
+        !ndmi_plan_tiles(&job, plan, ((ndmi_cuda_queue *)queue)->multiprocessors))
+        return copy_elements(queue, plan);
+    return ndmi_cuda_launched(queue, job.src_step ? NDMI_CUDA_STEPPED_TILES : NDMI_CUDA_TILES,
+                              ndmi_launch_tiles(&job, queue->stream));
+}

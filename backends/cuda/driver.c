@@ -1,0 +1,88 @@
+#include "backends/cuda/driver.h"
+
+#include "src/error.h"
+
+#include <cuda.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Looked up at run time, so that the library loads on a node with no driver. */
+static struct {
+    CUresult (*get_current)(CUcontext *);
+    CUresult (*set_current)(CUcontext);
+    CUresult (*get_device)(CUdevice *);
+    CUresult (*device_get)(CUdevice *, int);
+    CUresult (*retain_primary)(CUcontext *, CUdevice);
+    CUresult (*error_string)(CUresult, const char **);
+    bool loaded;
+    char why_not[256];
+} driver;
+
+static bool find(void *library, const char *name, void *function)
+{
+    void *symbol = dlsym(library, name);
+    memcpy(function, &symbol, sizeof symbol);
+    return symbol != NULL;
+}
+
+static void load(void)
+{
+    void *library = dlopen("libcuda.so.1", RTLD_NOW);
+    driver.loaded = library && find(library, "cuCtxGetCurrent", &driver.get_current) &&
+                    find(library, "cuCtxSetCurrent", &driver.set_current) &&
+                    find(library, "cuCtxGetDevice", &driver.get_device) &&
+                    find(library, "cuDeviceGet", &driver.device_get) &&
+                    find(library, "cuDevicePrimaryCtxRetain", &driver.retain_primary) &&
+                    find(library, "cuGetErrorString", &driver.error_string);
+    if (!driver.loaded)
+        snprintf(driver.why_not, sizeof driver.why_not, "%s", dlerror());
+}
+
+ndm_status ndmi_driver_load(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+    if (!driver.loaded)
+        return NDMI_FAIL(NDM_ERR_DEVICE, "no NVIDIA driver (%s)", driver.why_not);
+    return NDM_OK;
+}
+
+static ndm_status driver_status(CUresult result, const char *doing)
+{
+    const char *text = NULL;
+    if (result == CUDA_SUCCESS)
+        return NDM_OK;
+    driver.error_string(result, &text);
+    return NDMI_FAIL(result == CUDA_ERROR_OUT_OF_MEMORY ? NDM_ERR_MEMORY : NDM_ERR_DEVICE,
+                     "CUDA failed while %s: %s", doing, text ? text : "unknown error");
+}
+
+int32_t ndmi_driver_current_device(void)
+{
+    CUcontext context = NULL;
+    CUdevice device = 0;
+    if (driver.get_current(&context) != CUDA_SUCCESS || !context || driver.get_device(&device) != CUDA_SUCCESS)
+        return 0;
+    return device;
+}
+
+ndm_status ndmi_driver_context(int32_t device, void **context)
+{
+    CUdevice handle = 0;
+    CUcontext primary = NULL;
+    NDMI_TRY(driver_status(driver.device_get(&handle, device), "finding the GPU"));
+    NDMI_TRY(driver_status(driver.retain_primary(&primary, handle), "opening the GPU"));
+    *context = primary;
+    return NDM_OK;
+}
+
+ndm_status ndmi_driver_swap(void *context, void **previous)
+{
+    CUcontext current = NULL;
+    NDMI_TRY(driver_status(driver.get_current(&current), "finding the current GPU"));
+    *previous = current;
+    return current == context ? NDM_OK : driver_status(driver.set_current(context), "selecting the GPU");
+}

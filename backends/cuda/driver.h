@@ -1,0 +1,19 @@
+/* The thread's current GPU, through the driver. The runtime's cudaSetDevice cannot put back what
+ * was there: it would create a context on a GPU that the caller never used. */
+#ifndef NDMI_CUDA_DRIVER_H
+#define NDMI_CUDA_DRIVER_H
+
+#include <ndmove/ndmove.h>
+
+/* Loads the driver, or says why there is none. The rest need this to have succeeded. */
+ndm_status ndmi_driver_load(void);
+
+int32_t ndmi_driver_current_device(void);
+
+/* A device's primary context, which like the runtime's lasts as long as the process. */
+ndm_status ndmi_driver_context(int32_t device, void **context);
+
+/* Makes `context`, which may be NULL, current, and gives the one that was. */
+ndm_status ndmi_driver_swap(void *context, void **previous);
+
+#endif

@@ -1,0 +1,157 @@
+/* The table of cases. */
+#include "bench/bench.h"
+#include "tests/conformance/random.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#define COPY(NAME, FROM, TO, SHAPE, SLICES, AXES) \
+    {NAME, "copies", true, OP_COPY, NDM_##FROM, NDM_##TO, SRC, SHAPE, SLICES, AXES, .axis = 0}
+#define INDEXING(NAME, OP, DTYPE, TABLE, SHAPE, AXIS, INDEX_SHAPE, PATTERN) \
+    {NAME, "indexing", true, OP, NDM_##DTYPE, NDM_##DTYPE, TABLE, SHAPE, "", "", AXIS, INDEX_SHAPE, .pattern = (PATTERN)}
+#define TRANSFER(NAME, FROM, HOST_SIDE, HOST, SHAPE, SLICES, AXES) \
+    {NAME, "transfers", true, OP_COPY, NDM_##FROM, NDM_F32, HOST_SIDE, SHAPE, SLICES, AXES, .host = (HOST)}
+#define LAYOUT(NAME, OP, FROM, TO, VIEWED, SHAPE, SLICES, AXES) \
+    {NAME, "layouts", false, OP, NDM_##FROM, NDM_##TO, VIEWED, SHAPE, SLICES, AXES, .axis = 0}
+
+static const bench_case listed[] = {
+    COPY("dense_f32", F32, F32, "268435456", "", ""),
+    COPY("cast_f32_bf16", F32, BF16, "268435456", "", ""),
+    COPY("cast_bf16_f32", BF16, F32, "268435456", "", ""),
+    COPY("cast_bf16_f8", BF16, F8E4M3, "268435456", "", ""),
+    COPY("cast_u8_f32", U8, F32, "268435456", "", ""),
+    COPY("cast_i64_i32", I64, I32, "134217728", "", ""),
+    COPY("offset_f16_f32", F16, F32, "268435457", "1:", ""),
+    COPY("transpose_f32", F32, F32, "16384, 16384", "", "1, 0"),
+    COPY("transpose_bf16", BF16, BF16, "16384, 16384", "", "1, 0"),
+    COPY("transpose_u8", U8, U8, "32768, 16384", "", "1, 0"),
+    COPY("transpose_odd_f32", F32, F32, "10007, 9973", "", "1, 0"),
+    COPY("transpose_f32_bf16", F32, BF16, "16384, 16384", "", "1, 0"),
+    COPY("nchw_nhwc_f16", F16, F16, "256, 64, 112, 112", "", "0, 2, 3, 1"),
+    COPY("hwc_chw_u8_f32", U8, F32, "256, 512, 512, 3", "", "0, 3, 1, 2"),
+    COPY("heads_bf16", BF16, BF16, "16, 4096, 32, 128", "", "0, 2, 1, 3"),
+    COPY("pencil_c64", C64, C64, "512, 512, 512", "", "2, 0, 1"),
+    COPY("reverse6_f32", F32, F32, "24, 20, 28, 18, 22, 26", "", "5, 4, 3, 2, 1, 0"),
+    COPY("qubits24_c64", C64, C64, "2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2", "",
+         "7, 19, 2, 23, 11, 0, 15, 5, 21, 9, 13, 3, 17, 22, 1, 10, 20, 6, 14, 18, 4, 12, 16, 8"),
+    COPY("interior_f64", F64, F64, "514, 514, 514", "1:-1, 1:-1, 1:-1", ""),
+    COPY("crop_u8", U8, U8, "128, 1080, 1920, 3", ":, 28:1052, 449:1473", ""),
+
+    INDEXING("embed_bf16", OP_INDEX_SELECT, BF16, SRC, "128256, 4096", 0, "65536", UNIFORM),
+    INDEXING("select_narrow_f32", OP_INDEX_SELECT, F32, SRC, "8388608, 16", 0, "4194304", UNIFORM),
+    INDEXING("select_cols_f32", OP_INDEX_SELECT, F32, SRC, "16384, 8192", 1, "4096", UNIFORM),
+    INDEXING("gather_last_f32", OP_GATHER, F32, SRC, "8192, 8192", 1, "8192, 8192", UNIFORM),
+    INDEXING("kv_write_bf16", OP_INDEX_COPY, BF16, DST, "524288, 1024", 0, "131072", UNIQUE),
+    INDEXING("embed_grad_bf16", OP_INDEX_ADD, BF16, DST, "128256, 4096", 0, "65536", ZIPF),
+    INDEXING("moe_combine_f32", OP_INDEX_ADD, F32, DST, "8192, 4096", 0, "65536", UNIFORM),
+    INDEXING("graph_sum_f32", OP_INDEX_ADD, F32, DST, "1048576, 64", 0, "8388608", UNIFORM),
+    INDEXING("scatter_last_f32", OP_SCATTER_ADD, F32, DST, "8192, 8192", 1, "8192, 8192", UNIFORM),
+    INDEXING("scatter_flat_f32", OP_SCATTER_ADD, F32, DST, "1048576", 0, "33554432", UNIFORM),
+    INDEXING("scatter_hot_f32", OP_SCATTER_ADD, F32, DST, "256", 0, "33554432", UNIFORM),
+
+    TRANSFER("up_pinned", F32, SRC, PINNED, "8192, 8192", "", ""),
+    TRANSFER("up_pageable", F32, SRC, PAGEABLE, "8192, 8192", "", ""),
+    TRANSFER("up_window", F32, SRC, PAGEABLE, "8192, 12288", ":, 100:8292", ""),
+    TRANSFER("up_window_pinned", F32, SRC, PINNED, "8192, 12288", ":, 100:8292", ""),
+    TRANSFER("up_transposed", F32, SRC, PAGEABLE, "8192, 8192", "", "1, 0"),
+    TRANSFER("up_f64_f32", F64, SRC, PAGEABLE, "8192, 8192", "", ""),
+    TRANSFER("down_pinned", F32, DST, PINNED, "8192, 8192", "", ""),
+    TRANSFER("down_pageable", F32, DST, PAGEABLE, "8192, 8192", "", ""),
+    TRANSFER("down_window", F32, DST, PAGEABLE, "8192, 12288", ":, 100:8292", ""),
+
+    LAYOUT("reversed_f32", OP_COPY, F32, F32, SRC, "134217728", "::-1", ""),
+    LAYOUT("reversed_u8", OP_COPY, U8, U8, SRC, "16384, 32767", ":, ::-1", ""),
+    LAYOUT("rgb_bgr_u8", OP_COPY, U8, U8, SRC, "64, 1080, 1920, 3", ":, :, :, ::-1", ""),
+    LAYOUT("chw_hwc_f32_u8", OP_COPY, F32, U8, SRC, "256, 3, 512, 512", "", "0, 2, 3, 1"),
+    LAYOUT("stepped_f32", OP_COPY, F32, F32, SRC, "16384, 16384", "::2, ::2", ""),
+    LAYOUT("stepped_transpose_f16", OP_COPY, F16, F16, SRC, "16384, 32768", ":, ::2", "1, 0"),
+    LAYOUT("short_rows_f32", OP_COPY, F32, F32, SRC, "8388608, 16", ":, :13", ""),
+    LAYOUT("into_window_f16", OP_COPY, F32, F16, DST, "16384, 16384", "1:-1, 3:-2", ""),
+    LAYOUT("into_transposed_f32", OP_COPY, F32, F32, DST, "12000, 12000", "5:, 3:", "1, 0"),
+    LAYOUT("into_stepped_f32", OP_COPY, F32, F32, DST, "8192, 16384", ":, ::2", ""),
+    LAYOUT("fill_window_u8", OP_FILL, U8, U8, DST, "32768, 32768", "1:-1, 3:-2", ""),
+    LAYOUT("fill_stepped_f64", OP_FILL, F64, F64, DST, "8192, 16384", ":, ::2", ""),
+
+    {"small_transpose_f32_f16", "small", false, OP_COPY, NDM_F32, NDM_F16, SRC, "32, 32", "", "1, 0", .launch_bound = true},
+};
+
+/* A contiguous array, of which the wider side takes 512 MiB. */
+static bench_case dense_case(op_kind op, int32_t from, int32_t to)
+{
+    bench_case c = {.group = op == OP_FILL ? "fills" : "casts", .op = op, .from = from, .to = to,
+                    .view_of = op == OP_FILL ? DST : SRC};
+    size_t wider = ndm_dtype_size(ndm_dtype_size(from) > ndm_dtype_size(to) ? from : to);
+    if (op == OP_FILL)
+        snprintf(c.name, sizeof c.name, "fill_%s", ndm_dtype_name(to));
+    else
+        snprintf(c.name, sizeof c.name, "%s_to_%s", ndm_dtype_name(from), ndm_dtype_name(to));
+    snprintf(c.shape, sizeof c.shape, "%zu", ((size_t)512 << 20) / wider);
+    return c;
+}
+
+static void append_number(char *text, size_t size, int64_t number)
+{
+    size_t used = strlen(text);
+    snprintf(text + used, size - used, "%s%" PRId64, used ? ", " : "", number);
+}
+
+/* Shares out `count` elements over the axes. One axis in five is 2 to 4 long. */
+static void draw_sweep_shape(rng *r, int64_t *shape, int rank, double count)
+{
+    int32_t order[NDM_MAX_RANK];
+    rng_permutation(r, order, rank);
+    for (int k = 0; k < rank; k++) {
+        double extent = count;
+        if (k < rank - 1 && rng_one_in(r, 5))
+            extent = (double)rng_between(r, 2, 4);
+        else if (k < rank - 1)
+            extent = pow(count, (double)rng_between(r, 60, 140) / 100 / (rank - k));
+        shape[order[k]] = extent < 2 ? 2 : llround(extent);
+        count /= (double)shape[order[k]];
+    }
+}
+
+/* A permutation, other than the identity, of an array of 200 to 800 MB. */
+static bench_case sweep_case(uint64_t seed, int number)
+{
+    static const int32_t dtypes[] = {NDM_U8, NDM_F16, NDM_F32, NDM_F64, NDM_C128};
+    rng r = rng_stream(seed, (uint64_t)number);
+    int32_t dtype = dtypes[rng_below(&r, 5)], axes[NDM_MAX_RANK];
+    int rank = (int)rng_between(&r, 2, 8);
+    int64_t shape[NDM_MAX_RANK], bytes = 0, width = (int64_t)ndm_dtype_size(dtype);
+    while (bytes < 200000000 || bytes > 800000000) {
+        draw_sweep_shape(&r, shape, rank, (double)rng_between(&r, 200000000, 800000000) / (double)width);
+        bytes = width;
+        for (int k = 0; k < rank; k++)
+            bytes *= shape[k];
+    }
+    for (bool identity = true; identity;) {
+        rng_permutation(&r, axes, rank);
+        for (int k = 0; k < rank; k++)
+            identity &= axes[k] == k;
+    }
+    bench_case c = {.group = "sweep", .op = OP_COPY, .from = dtype, .to = dtype, .view_of = SRC};
+    snprintf(c.name, sizeof c.name, "sweep_%03d_%s", number, ndm_dtype_name(dtype));
+    for (int k = 0; k < rank; k++) {
+        append_number(c.shape, sizeof c.shape, shape[k]);
+        append_number(c.axes, sizeof c.axes, axes[k]);
+    }
+    return c;
+}
+
+int bench_list_cases(bench_case *cases, uint64_t seed)
+{
+    enum { LISTED = sizeof listed / sizeof *listed, SWEEP = 200 };
+    _Static_assert(LISTED + NDM_C128 * (NDM_C128 + 1) + SWEEP <= BENCH_MAX_CASES, "room for all cases");
+    int count = LISTED;
+    memcpy(cases, listed, sizeof listed);
+    for (int32_t from = NDM_BOOL; from <= NDM_C128; from++)
+        for (int32_t to = NDM_BOOL; to <= NDM_C128; to++)
+            cases[count++] = dense_case(OP_COPY, from, to);
+    for (int32_t dtype = NDM_BOOL; dtype <= NDM_C128; dtype++)
+        cases[count++] = dense_case(OP_FILL, dtype, dtype);
+    for (int number = 0; number < SWEEP; number++)
+        cases[count++] = sweep_case(seed, number);
+    return count;
+}

@@ -1,0 +1,85 @@
+/* Timing. */
+#include "bench/bench.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+static double now_us(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
+}
+
+static int compare_doubles(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+double bench_median(double *values, int count)
+{
+    qsort(values, (size_t)count, sizeof *values, compare_doubles);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+bool bench_time(bench_rig *rig, bool (*step)(bench_rig *, const void *), const void *argument, double *us)
+{
+    /* Two batches warm up and find how many calls hide the cost of the one wait. */
+    enum { WARM_UP = 2, BATCHES = 5, BATCH_US = 6000 };
+    double times[WARM_UP + BATCHES];
+    int calls = 1;
+    for (int batch = 0; batch < WARM_UP + BATCHES; batch++) {
+        double start = now_us();
+        for (int call = 0; call < calls; call++)
+            if (!step(rig, argument))
+                return false;
+        if (!bench_ok(rig, ndm_sync(rig->ctx)))
+            return false;
+        times[batch] = (now_us() - start) / calls;
+        if (batch < WARM_UP)
+            calls = (int)(BATCH_US / (times[batch] + 0.1)) + 1;
+    }
+    *us = bench_median(times + WARM_UP, BATCHES);
+    return true;
+}
+
+static bool make_call(bench_rig *rig, const void *call) { return bench_ok(rig, op_invoke(rig->ctx, call)); }
+
+/* Makes the call once, and names the first-listed kernel that it ran. */
+static bool first_call(bench_rig *rig, const op_call *call, const char **kernel)
+{
+    enum { MOST_KERNELS = 64 };
+    uint64_t before[MOST_KERNELS];
+    for (int k = 0; k < MOST_KERNELS; k++)
+        before[k] = ndm_kernel_uses(rig->ctx, k);
+    if (!make_call(rig, call) || !bench_ok(rig, ndm_sync(rig->ctx)))
+        return false;
+    *kernel = "";
+    for (int k = MOST_KERNELS - 1; k >= 0; k--)
+        if (ndm_kernel_uses(rig->ctx, k) > before[k])
+            *kernel = ndm_kernel_name(rig->ctx, k);
+    return true;
+}
+
+static bench_floor floor_of(const bench_case *c)
+{
+    if (c->host != NO_HOST)
+        return c->view_of == SRC ? FLOOR_UPLOAD : FLOOR_DOWNLOAD;
+    if (c->launch_bound)
+        return FLOOR_LAUNCH;
+    return c->op == OP_FILL ? FLOOR_FILL : FLOOR_COPY;
+}
+
+bool bench_measure(bench_rig *rig, const bench_case *c, bench_result *result)
+{
+    bench_setup setup;
+    if (bench_needs_gpu(c) && !rig->on_gpu)
+        return BENCH_FAIL(rig, "this case needs a GPU");
+    if (!bench_floor_us(rig, floor_of(c), &result->floor_us) || !bench_prepare(rig, c, &setup) ||
+        !first_call(rig, &setup.call, &result->kernel) || !bench_check(rig, &setup))
+        return false;
+    result->bytes = setup.floor_bytes;
+    if (!c->launch_bound)
+        result->floor_us *= (double)setup.floor_bytes;
+    return bench_time(rig, make_call, &setup.call, &result->us);
+}

@@ -1,0 +1,268 @@
+/* ndmove: copy, cast, fill, gather and scatter, with the same bits on every backend.
+ *
+ * This header is the API reference. It compiles as C99 and as C++11. */
+#ifndef NDMOVE_NDMOVE_H
+#define NDMOVE_NDMOVE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#ifdef __GNUC__
+#pragma GCC visibility push(default)
+#endif
+
+#define NDM_VERSION_MAJOR 0
+#define NDM_VERSION_MINOR 1
+#define NDM_VERSION_PATCH 0
+
+/* The loaded library's version, as "MAJOR.MINOR.PATCH". */
+const char *ndm_version(void);
+
+/* ---- Statuses ----
+ *
+ * A call that fails has written nothing and its context still works, with two exceptions:
+ * NDM_ERR_DEVICE, and a bad index in ndm_index_select or ndm_gather. With several faults, the
+ * status is the first of ARGUMENT, DTYPE, SHAPE, OVERLAP, INDEX. */
+
+typedef int32_t ndm_status;
+enum {
+    NDM_OK = 0,
+    NDM_ERR_ARGUMENT = 1,   /* NULL, a bad axis or option, read-only or misplaced memory */
+    NDM_ERR_SHAPE = 2,      /* a bad rank or extent, a size past 63 bits, shapes that differ */
+    NDM_ERR_DTYPE = 3,      /* an unknown dtype, or one that the operand cannot have */
+    NDM_ERR_INDEX = 4,      /* an index outside its axis */
+    NDM_ERR_OVERLAP = 5,    /* a destination that names an element twice */
+    NDM_ERR_MEMORY = 6,     /* out of host or device memory */
+    NDM_ERR_DEVICE = 7,     /* a device that is missing or has failed */
+    NDM_ERR_UNSUPPORTED = 8 /* well formed, but not possible here */
+};
+
+/* A few static words for a status. */
+const char *ndm_status_text(ndm_status status);
+
+/* This thread's latest failure, with the operand and the values; "" before the first. The text
+ * lasts until the thread's next failure. */
+const char *ndm_last_error(void);
+
+/* ---- Dtypes ---- */
+
+enum {
+    NDM_BOOL = 1,
+    NDM_I8 = 2,
+    NDM_U8 = 3,
+    NDM_I16 = 4,
+    NDM_U16 = 5,
+    NDM_I32 = 6,
+    NDM_U32 = 7,
+    NDM_I64 = 8,
+    NDM_U64 = 9,
+    NDM_F8E4M3 = 10, /* the "fn" format: no infinity, largest value 448 */
+    NDM_F8E5M2 = 11,
+    NDM_F16 = 12,
+    NDM_BF16 = 13,
+    NDM_F32 = 14,
+    NDM_F64 = 15,
+    NDM_C64 = 16, /* two f32: real, imaginary */
+    NDM_C128 = 17 /* two f64 */
+};
+
+/* Bytes in one element, or 0 for an unknown dtype. */
+size_t ndm_dtype_size(int32_t dtype);
+
+/* "bool", "i8", "f8e4m3", "c128" and so on, or "unknown". */
+const char *ndm_dtype_name(int32_t dtype);
+
+/* The reverse of ndm_dtype_name, or 0. */
+int32_t ndm_dtype_from_name(const char *name);
+
+/* ---- Views ---- */
+
+#define NDM_MAX_RANK 64
+
+enum {
+    NDM_HOST = 0, /* pageable or pinned */
+    NDM_CUDA = 1  /* device or managed */
+};
+
+enum { NDM_READ_ONLY = 1 };
+
+/* Borrowed: a view never owns its memory, and may be copied freely. */
+typedef struct ndm_view {
+    void *data; /* address of element [0, ..., 0]; may be NULL if an extent is 0 */
+    int32_t dtype;
+    int32_t memory; /* NDM_HOST or NDM_CUDA */
+    int32_t device; /* GPU ordinal, for NDM_CUDA */
+    int32_t rank;
+    uint64_t flags;       /* NDM_READ_ONLY */
+    uint64_t reserved[4]; /* must be zero, as must unknown flag bits */
+    int64_t shape[NDM_MAX_RANK];
+    int64_t strides[NDM_MAX_RANK]; /* in elements; may be negative or zero */
+} ndm_view;
+
+/* The helpers below touch no element. `out` may be the same view as `in`, and is left as it was
+ * on failure. A negative axis counts from the end. */
+
+enum { NDM_ROW_MAJOR = 0, NDM_COLUMN_MAJOR = 1 };
+
+/* A view of dense host memory. */
+ndm_status ndm_view_wrap(ndm_view *out, void *data, int32_t dtype, int32_t rank,
+                         const int64_t *shape, int32_t order);
+
+/* A view of dense memory on a GPU. */
+ndm_status ndm_view_wrap_cuda(ndm_view *out, void *data, int32_t dtype, int32_t rank,
+                              const int64_t *shape, int32_t order, int32_t device);
+
+/* A slice bound that is left out, as in Python's [::-1]. */
+#define NDM_OPEN_END INT64_MIN
+
+/* in[start:stop:step] along one axis, by Python's rules: negative bounds count from the end, and
+ * bounds past an end stop there. */
+ndm_status ndm_view_slice(ndm_view *out, const ndm_view *in, int32_t axis, int64_t start,
+                          int64_t stop, int64_t step);
+
+/* in[position] along one axis, which is dropped. A negative position counts from the end. */
+ndm_status ndm_view_select(ndm_view *out, const ndm_view *in, int32_t axis, int64_t position);
+
+/* Axis k of `out` is axis axes[k] of `in`. */
+ndm_status ndm_view_permute(ndm_view *out, const ndm_view *in, const int32_t *axes);
+
+/* Repeats `in` to `shape` by NumPy's rules, with strides of 0. */
+ndm_status ndm_view_broadcast(ndm_view *out, const ndm_view *in, int32_t rank,
+                              const int64_t *shape);
+
+/* The same elements in row-major order under a new shape, in which one extent may be -1 for "the
+ * rest". NDM_ERR_UNSUPPORTED where that would take a copy. */
+ndm_status ndm_view_reshape(ndm_view *out, const ndm_view *in, int32_t rank, const int64_t *shape);
+
+/* The same bytes as another dtype. If the element size changes, the last axis must be contiguous,
+ * and its extent changes to match. */
+ndm_status ndm_view_reinterpret(ndm_view *out, const ndm_view *in, int32_t dtype);
+
+/* The number of elements, or -1 for a malformed view. */
+int64_t ndm_view_count(const ndm_view *view);
+
+/* ---- Contexts ---- */
+
+/* One thread at a time uses a context. Any number of contexts work side by side. */
+typedef struct ndm_context ndm_context;
+
+/* `backend` is "cpu", "cuda", "cuda:N", or "auto": the thread's current GPU if it is usable, else
+ * the CPU. NULL means the NDM_BACKEND environment variable if it is set, else "auto". Asking for
+ * "cuda" never falls back: it fails with NDM_ERR_DEVICE and the reason. */
+ndm_status ndm_open(ndm_context **ctx, const char *backend);
+
+/* Waits for the context's stream and frees the context. NULL is allowed. */
+void ndm_close(ndm_context *ctx);
+
+/* Orders later calls on `stream`, a cudaStream_t; at first that is the legacy default stream. Adds
+ * no ordering between the old stream and the new. A CPU context ignores its stream. */
+ndm_status ndm_set_stream(ndm_context *ctx, void *stream);
+
+/* Waits for the context's stream. Reports the earliest NDM_ASYNC call that has met a bad index
+ * since the last ndm_sync. */
+ndm_status ndm_sync(ndm_context *ctx);
+
+/* A dense row-major array, not initialised, in the context's own memory. */
+ndm_status ndm_alloc(ndm_context *ctx, ndm_view *out, int32_t dtype, int32_t rank,
+                     const int64_t *shape);
+
+/* Frees what ndm_alloc gave on this context, and sets view->data to NULL. Work on the context's
+ * stream may still be using the memory. */
+void ndm_free(ndm_context *ctx, ndm_view *view);
+
+/* ---- Operations ----
+ *
+ * Every operation casts as it moves. An input that overlaps `dst` acts as if it had been read
+ * first. Host operands alone are worked on by the CPU; with any operand on the GPU, the context's
+ * GPU does the work. */
+
+enum {
+    NDM_ASYNC = 1,    /* need not be complete on return; index errors come from ndm_sync */
+    NDM_SATURATE = 2, /* clamp what would wrap or become infinite */
+    NDM_ANY_ORDER = 4 /* duplicate indices may be applied in any order */
+};
+
+/* What an index outside 0 .. n-1 means, once index_base is subtracted. */
+enum {
+    NDM_INDEX_CHECK = 0, /* with base 0, -n .. -1 count from the end; others are NDM_ERR_INDEX */
+    NDM_INDEX_SKIP = 1,  /* padding: a read gives zero bits, a write is dropped */
+    NDM_INDEX_CLAMP = 2, /* the nearest end */
+    NDM_INDEX_WRAP = 3   /* modulo n */
+};
+
+/* NULL, or all zero, means the defaults. */
+typedef struct ndm_options {
+    uint32_t flags; /* NDM_ASYNC | NDM_SATURATE | NDM_ANY_ORDER */
+    int32_t index_mode;
+    int32_t index_base; /* 0, or 1 for Fortran and Julia */
+    int32_t reserved0;
+    uint64_t reserved[14]; /* must be zero, as must reserved0 and unknown flag bits */
+} ndm_options;
+
+/* dst[...] = src, which broadcasts as in numpy.copyto. */
+ndm_status ndm_copy(ndm_context *ctx, const ndm_view *dst, const ndm_view *src,
+                    const ndm_options *opt);
+
+/* dst[...] = value, a view of one element. A value on the host is read during the call. */
+ndm_status ndm_fill(ndm_context *ctx, const ndm_view *dst, const ndm_view *value,
+                    const ndm_options *opt);
+
+/* dst[a, i..., b] = src[a, index[i...], b]. Bad indices give zero bits and NDM_ERR_INDEX. */
+ndm_status ndm_index_select(ndm_context *ctx, const ndm_view *dst, const ndm_view *src,
+                            int32_t axis, const ndm_view *index, const ndm_options *opt);
+
+/* dst[p] = src[p with index[p] on axis]. All three have one rank, dst has the shape of index, and
+ * off the axis index is no longer than src. Bad indices give zero bits and NDM_ERR_INDEX. */
+ndm_status ndm_gather(ndm_context *ctx, const ndm_view *dst, const ndm_view *src, int32_t axis,
+                      const ndm_view *index, const ndm_options *opt);
+
+/* In the writes below, src broadcasts, duplicate indices act as a loop over index in row-major
+ * order would, and one bad index means that nothing is written. */
+
+/* dst[a, index[i...], b] = src[a, i..., b] */
+ndm_status ndm_index_copy(ndm_context *ctx, const ndm_view *dst, const ndm_view *src, int32_t axis,
+                          const ndm_view *index, const ndm_options *opt);
+
+/* dst[p with index[p] on axis] = src[p]. Off the axis, index is no longer than dst. */
+ndm_status ndm_scatter(ndm_context *ctx, const ndm_view *dst, const ndm_view *src, int32_t axis,
+                       const ndm_view *index, const ndm_options *opt);
+
+/* ndm_index_copy with +=. Floats narrower than f32 are summed in f32 and rounded once. */
+ndm_status ndm_index_add(ndm_context *ctx, const ndm_view *dst, const ndm_view *src, int32_t axis,
+                         const ndm_view *index, const ndm_options *opt);
+
+/* ndm_scatter with +=, summed as in ndm_index_add. */
+ndm_status ndm_scatter_add(ndm_context *ctx, const ndm_view *dst, const ndm_view *src, int32_t axis,
+                           const ndm_view *index, const ndm_options *opt);
+
+/* ---- Queries ---- */
+
+/* The names that ndm_open knows, numbered from 0, usable here or not; NULL past the last. */
+const char *ndm_backend_name(int32_t number);
+
+/* How many devices a backend has. With none: NDM_ERR_DEVICE, and the reason as the last error. */
+ndm_status ndm_device_count(const char *backend, int32_t *count);
+
+/* One line for people about a device, cut to fit `size` bytes. The device is not opened. */
+ndm_status ndm_device_describe(const char *backend, int32_t device, char *text, size_t size);
+
+/* The backend ("cpu" or "cuda") and the device that a context was opened on. */
+const char *ndm_context_backend(const ndm_context *ctx);
+int32_t ndm_context_device(const ndm_context *ctx);
+
+/* The kernels that a context can run, numbered from 0, and how often it has run each. A name is
+ * "backend.kernel", or NULL past the last. The set of kernels changes between releases. */
+const char *ndm_kernel_name(const ndm_context *ctx, int32_t number);
+uint64_t ndm_kernel_uses(const ndm_context *ctx, int32_t number);
+
+#ifdef __GNUC__
+#pragma GCC visibility pop
+#endif
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,84 @@
+// Copies from global to shared memory that pass through no register, and the barrier that they
+// complete on. Cards before compute 8.0 have neither, and get plain loads and __syncthreads.
+#pragma once
+
+#include "kernels/cuda/vector.cuh"
+
+NDMI_DEVICE_INLINE void copy_bytes(char *shared, const char *global, int first, int last)
+{
+#pragma unroll 1
+    for (int k = first; k < last; k++)
+        shared[k] = global[k];
+}
+
+#if __CUDA_ARCH__ >= 800
+
+NDMI_DEVICE_INLINE uint32_t shared_address(const void *pointer)
+{
+    return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+// Reads the first `bytes` of an aligned chunk of 16, and fills the rest with zeros.
+NDMI_DEVICE_INLINE void stage_chunk(char *shared, const char *global, int bytes)
+{
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(shared)),
+                 "l"(__cvta_generic_to_global(global)), "r"(bytes) : "memory");
+}
+
+template <int W> NDMI_DEVICE_INLINE void stage_element(char *shared, const char *global)
+{
+    if constexpr (W == 16)
+        stage_chunk(shared, global, W);
+    else if constexpr (W >= 4)
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(shared_address(shared)),
+                     "l"(__cvta_generic_to_global(global)), "n"(W) : "memory");
+    else
+        store_aligned<W>(shared, load_aligned<W>(global));
+}
+
+// A __syncthreads must follow.
+NDMI_DEVICE_INLINE void init_barrier(void *barrier)
+{
+    if (threadIdx.x == 0)
+        asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(barrier)), "r"(blockDim.x) : "memory");
+}
+
+// Waits for all threads' staged copies and plain stores.
+NDMI_DEVICE_INLINE void await_staged(void *barrier)
+{
+    uint32_t address = shared_address(barrier), done;
+    uint64_t phase;
+    // The first holds the phase open until this thread's copies land; only the second arrives.
+    asm volatile("cp.async.mbarrier.arrive.shared.b64 [%0];" ::"r"(address) : "memory");
+    asm volatile("mbarrier.arrive.shared.b64 %0, [%1];" : "=l"(phase) : "r"(address) : "memory");
+    do {
+        asm volatile("{ .reg .pred complete;\n"
+#if __CUDA_ARCH__ >= 900
+                     "mbarrier.try_wait.shared.b64 complete, [%1], %2;\n"
+#else
+                     "mbarrier.test_wait.shared.b64 complete, [%1], %2;\n"
+#endif
+                     "selp.u32 %0, 1, 0, complete; }"
+                     : "=r"(done) : "r"(address), "l"(phase) : "memory");
+    } while (!done);
+}
+
+#else
+
+template <int W> NDMI_DEVICE_INLINE void stage_element(char *shared, const char *global)
+{
+    store_aligned<W>(shared, load_aligned<W>(global));
+}
+
+NDMI_DEVICE_INLINE void stage_chunk(char *shared, const char *global, int bytes)
+{
+    if (bytes == 16)
+        stage_element<16>(shared, global);
+    else
+        copy_bytes(shared, global, 0, bytes);
+}
+
+NDMI_DEVICE_INLINE void init_barrier(void *) {}
+NDMI_DEVICE_INLINE void await_staged(void *) { __syncthreads(); }
+
+#endif

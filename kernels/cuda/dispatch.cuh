@@ -1,0 +1,58 @@
+// From a job to a running kernel.
+#pragma once
+
+#include "kernels/cuda/convert.cuh"
+#include "kernels/cuda/launch.h"
+
+constexpr int THREADS = 256;
+
+// Calls function(std::integral_constant<int, width>).
+template <class Function> cudaError_t with_width(int width, Function function)
+{
+    switch (width) {
+    case 1: return function(std::integral_constant<int, 1>{});
+    case 2: return function(std::integral_constant<int, 2>{});
+    case 4: return function(std::integral_constant<int, 4>{});
+    case 8: return function(std::integral_constant<int, 8>{});
+    default: return function(std::integral_constant<int, 16>{});
+    }
+}
+
+// Calls function(Widths<...>) for a cast.
+template <class Function> cudaError_t with_widths(ndmi_cast cast, Function function)
+{
+    return with_width(ndmi_width(cast.from), [&](auto src) {
+        return with_width(ndmi_width(cast.to), [&](auto dst) {
+            constexpr int SW = decltype(src)::value, DW = decltype(dst)::value;
+            if constexpr (SW == DW) {
+                if (cast.from == cast.to)
+                    return function(Widths<SW, DW, false>{});
+            }
+            return function(Widths<SW, DW, SW < 16 || DW < 16>{}); // only c128 is 16 wide
+        });
+    });
+}
+
+template <class Job>
+cudaError_t launch_blocks(void (*kernel)(Job), const Job *job, int64_t blocks, unsigned threads,
+                          size_t shared_bytes, cudaStream_t stream)
+{
+    static_assert(sizeof(Job) <= 4096, "a job must fit in the kernel's parameters");
+    if (blocks > INT32_MAX) // over 2^39 items
+        return cudaErrorNotSupported;
+    void *arguments[] = {const_cast<Job *>(job)};
+    return cudaLaunchKernel(kernel, dim3(static_cast<unsigned>(blocks)), dim3(threads), arguments,
+                            shared_bytes, stream);
+}
+
+// Launches enough threads for each to take `unroll` items, THREADS apart from first_item().
+template <class Job>
+cudaError_t launch(void (*kernel)(Job), const Job *job, int64_t items, int unroll, cudaStream_t stream)
+{
+    return launch_blocks(kernel, job, (items - 1) / (THREADS * unroll) + 1, THREADS, 0, stream);
+}
+
+template <int UNROLL> NDMI_DEVICE_INLINE int64_t first_item()
+{
+    return int64_t{blockIdx.x} * (THREADS * UNROLL) + threadIdx.x;
+}

@@ -1,0 +1,75 @@
+// Contiguous rows at any alignment. Stores are aligned; a misaligned source is read as two aligned
+// vectors, of which the cache holds one for the neighbouring thread, and shifted into place.
+#include "kernels/cuda/nest.cuh"
+
+#ifndef ROWS_UNROLL
+#define ROWS_UNROLL 2
+#endif
+namespace {
+
+template <class W> constexpr int UNROLL = W::dst > W::src ? 2 * ROWS_UNROLL : ROWS_UNROLL;
+
+// The vector that starts `shift` bytes into `low`, and runs on into `high`.
+template <int W, int N>
+NDMI_DEVICE_INLINE Vector<W, N> shift_down(const Vector<W, N> &low, const Vector<W, N> &high, int shift)
+{
+    constexpr int words = Vector<W, N>::words;
+    uint32_t word[2 * words];
+#pragma unroll
+    for (int k = 0; k < words; k++) {
+        word[k] = low.word[k];
+        word[words + k] = high.word[k];
+    }
+#pragma unroll
+    for (int step = words / 2; step >= 1 && 4 * step >= W; step /= 2) {
+#pragma unroll
+        for (int k = 0; k < words + step; k++)
+            word[k] = shift & 4 * step ? word[k + step] : word[k];
+    }
+    Vector<W, N> out;
+#pragma unroll
+    for (int k = 0; k < words; k++)
+        out.word[k] = W < 4 ? __funnelshift_r(word[k], word[k + 1], 8 * shift) : word[k];
+    if (W * N == 2) // half a word
+        out.word[0] = (word[0] | word[1] << 16) >> 8 * shift;
+    return out;
+}
+
+template <class W>
+__global__ void __launch_bounds__(THREADS) rows_kernel(const __grid_constant__ ndmi_rows_job job)
+{
+    constexpr int N = 16 / (W::src > W::dst ? W::src : W::dst), U = UNROLL<W>;
+    using In = Vector<W::src, N>;
+    RowVectors<U, W::dst, N> vectors(job.nest, job.dst, job.row_length);
+    In low[U] = {}, high[U] = {};
+    int shift[U];
+#pragma unroll
+    for (int u = 0; u < U; u++) {
+        const char *src = job.src + vectors.offset[u][NDMI_SRC] + vectors.start[u] * W::src;
+        shift[u] = N > 1 ? misalignment<In::bytes>(src) : 0;
+        const char *aligned = src - shift[u];
+        if (vectors.last[u] <= 0)
+            continue;
+        if (N == 1 || (aligned >= job.src_begin && aligned + 2 * In::bytes <= job.src_end)) {
+            low[u] = In::load(aligned);
+            if (N > 1 && shift[u])
+                high[u] = In::load(aligned + In::bytes);
+        } else {
+            low[u] = In::load_part(src, vectors.first[u], vectors.last[u]);
+            shift[u] = 0;
+        }
+    }
+#pragma unroll
+    for (int u = 0; u < U; u++)
+        vectors.store(u, job.dst, W::convert(job.cast, shift_down(low[u], high[u], shift[u])));
+}
+
+} // namespace
+
+cudaError_t ndmi_launch_rows(const ndmi_rows_job *job, cudaStream_t stream)
+{
+    return with_widths(job->cast, [&](auto widths) {
+        using W = decltype(widths);
+        return launch(rows_kernel<W>, job, job->nest.count, UNROLL<W>, stream);
+    });
+}

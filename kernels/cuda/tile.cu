@@ -1,0 +1,193 @@
+// Permutations and other strided copies through shared memory; tile.h describes the scheme.
+#include "kernels/cuda/async_copy.cuh"
+#include "kernels/cuda/dispatch.cuh"
+#include "kernels/cuda/tile.h"
+
+extern __shared__ __align__(16) char shared_memory[];
+
+namespace {
+
+constexpr int COLUMN_TABLE_AT = 16; // after the barrier
+
+NDMI_DEVICE_INLINE int divide(int number, ndmi_divisor divisor)
+{
+    return static_cast<int>(__umulhi(2 * static_cast<uint32_t>(number), divisor.magic) >> divisor.shift);
+}
+
+// Where a row or column lies in global memory and in the tile's data, in one word.
+struct Place {
+    int64_t packed;
+    NDMI_DEVICE_INLINE int64_t global() const { return packed >> 16; }
+    NDMI_DEVICE_INLINE int shared() const { return static_cast<int>(packed & 0xFFFF); }
+};
+
+// The last axis has no end, so a column past the period has a place too.
+NDMI_DEVICE_INLINE Place place_of(const ndmi_tile_axes &axes, int number)
+{
+    int64_t global = 0;
+    int shared = axes.shared_origin;
+#pragma unroll 1
+    for (int k = 0; k < axes.rank; k++) {
+        const auto &axis = axes.axis[k];
+        int rest = k + 1 < axes.rank ? divide(number, axis.extent) : 0;
+        int coordinate = number - rest * static_cast<int>(axis.extent.value);
+        global += coordinate * axis.stride;
+        shared += coordinate * axis.shared_stride + (coordinate >> axis.skew_shift) * NDMI_TILE_CHUNK;
+        number = rest;
+    }
+    return {global * 0x10000 + (shared & 0xFFFF)};
+}
+
+NDMI_DEVICE_INLINE const Place *list_rows(const ndmi_tile_axes &rows, uint32_t table_at)
+{
+    auto *table = reinterpret_cast<Place *>(shared_memory + table_at);
+#pragma unroll 1
+    for (int row = threadIdx.x; row < rows.count; row += blockDim.x)
+        table[row] = place_of(rows, row);
+    return table;
+}
+
+// For each column of a period, the offsets of the V columns that start there. Starts that are V
+// apart are adjacent, since a warp reads those together.
+template <int V> struct ColumnTable {
+    using Entry = Vector<2, V>;
+    const ndmi_tile_job &job;
+
+    NDMI_DEVICE_INLINE char *entry(uint32_t start) const
+    {
+        return shared_memory + COLUMN_TABLE_AT + (start % V * ((job.period.value + V - 1) / V) + start / V) * Entry::bytes;
+    }
+
+    NDMI_DEVICE_INLINE void build() const
+    {
+        int period = static_cast<int>(job.period.value);
+#pragma unroll 1
+        for (int column = threadIdx.x; column < period + V - 1; column += blockDim.x) {
+            int offset = place_of(job.columns, column).shared();
+#pragma unroll
+            for (int k = 0; k < V; k++)
+                if (column - k >= 0 && column - k < period)
+                    store_aligned<2>(entry(column - k) + 2 * k, offset);
+        }
+    }
+
+    // Reads N of a row's elements, from `column` on.
+    template <int SW, int N>
+    NDMI_DEVICE_INLINE void gather(const char *row, int column, Bits<SW> (&element)[N]) const
+    {
+        int periods = divide(column, job.period);
+        auto offsets = Vector<2, N>::load(entry(column - periods * job.period.value));
+        row += periods * job.period_stride;
+#pragma unroll
+        for (int k = 0; k < N; k++)
+            element[k] = load_aligned<SW>(row + offsets[k]);
+    }
+};
+
+// Calls function(row, k) for k < per_row in every row, with a warp's threads along a row.
+template <class Function>
+NDMI_DEVICE_INLINE void for_each_in_rows(const Place *rows, int row_count, ndmi_divisor per_row, Function function)
+{
+    int count = row_count * static_cast<int>(per_row.value);
+#pragma unroll 2
+    for (int item = threadIdx.x; item < count; item += blockDim.x) {
+        int row = divide(item, per_row);
+        function(rows[row], item - row * static_cast<int>(per_row.value));
+    }
+}
+
+NDMI_DEVICE_INLINE void stage_covering_chunks(const ndmi_tile_job &job, const Place *rows, char *data, const char *src)
+{
+    for_each_in_rows(rows, job.src_rows.count, job.loads_per_run, [&](Place row, int k) {
+        const char *run = src + row.global();
+        int start = k * NDMI_TILE_CHUNK - misalignment<NDMI_TILE_CHUNK>(run);
+        int bytes = min(job.src_run_bytes - start, int{NDMI_TILE_CHUNK});
+        if (run + start < job.src_begin)
+            copy_bytes(data + row.shared() + start, run + start, -start, bytes);
+        else if (bytes > 0)
+            stage_chunk(data + row.shared() + start, run + start, bytes);
+    });
+}
+
+template <int SW>
+NDMI_DEVICE_INLINE void stage_elements(const ndmi_tile_job &job, const Place *rows, char *data, const char *src)
+{
+    for_each_in_rows(rows, job.src_rows.count, job.loads_per_run, [&](Place row, int k) {
+        stage_element<SW>(data + row.shared() + k * SW, src + row.global() + k * job.src_step);
+    });
+}
+
+template <class W, int V>
+NDMI_DEVICE_INLINE void store_tile(const ndmi_tile_job &job, const Place *rows, const char *data, char *dst)
+{
+    ColumnTable<V> columns{job};
+    int length = job.columns.count;
+    auto before_first_vector = [](const char *run) {
+        return static_cast<int>((0 - reinterpret_cast<uintptr_t>(run)) % (V * W::dst) / W::dst);
+    };
+    for_each_in_rows(rows, job.dst_rows.count, job.vectors_per_run, [&](Place row, int k) {
+        char *run = dst + row.global();
+        int column = before_first_vector(run) + k * V;
+        if (column + V > length)
+            return;
+        Bits<W::src> in[V];
+        Bits<W::dst> out[V];
+        columns.template gather<W::src>(data + row.shared(), column, in);
+        W::convert(job.cast, in, out);
+        Vector<W::dst, V>::pack(out).store(run + column * W::dst);
+    });
+    for_each_in_rows(rows, job.dst_rows.count, job.singles_per_run, [&](Place row, int k) {
+        char *run = dst + row.global();
+        int head = job.vectors_per_run.value ? before_first_vector(run) : length;
+        int column = k < head ? k : k + (length - head) / V * V;
+        if (column >= length)
+            return;
+        Bits<W::src> in[1];
+        columns.template gather<W::src>(data + row.shared(), column, in);
+        store_aligned<W::dst>(run + column * job.dst_step, W::convert(job.cast, in[0]));
+    });
+}
+
+template <class W>
+__global__ void __launch_bounds__(512, 3) tile_kernel(const __grid_constant__ ndmi_tile_job job)
+{
+    constexpr int V = W::dst >= STORE_BYTES ? 1 : STORE_BYTES / W::dst > 8 ? 8 : STORE_BYTES / W::dst;
+    char *dst = job.dst;
+    const char *src = job.src;
+    int number = static_cast<int>(blockIdx.x);
+#pragma unroll 1
+    for (int k = 0; k < job.grid_rank; k++) {
+        const auto &axis = job.grid[k];
+        int rest = divide(number, axis.tiles), tile = number - rest * static_cast<int>(axis.tiles.value);
+        int64_t start = min(int64_t{tile} * axis.tile_extent, axis.last_start);
+        dst += start * axis.stride[NDMI_DST];
+        src += start * axis.stride[NDMI_SRC];
+        number = rest;
+    }
+
+    const Place *src_rows = list_rows(job.src_rows, job.src_table_at);
+    init_barrier(shared_memory);
+    __syncthreads();
+
+    char *data = shared_memory + job.data_at;
+    if (job.src_step) {
+        stage_elements<W::src>(job, src_rows, data, src);
+    } else {
+        data += misalignment<NDMI_TILE_CHUNK>(src);
+        stage_covering_chunks(job, src_rows, data, src);
+    }
+    // These tables cost nothing here, while the data is on its way.
+    const Place *dst_rows = list_rows(job.dst_rows, job.dst_table_at);
+    ColumnTable<V>{job}.build();
+    await_staged(shared_memory);
+    store_tile<W, V>(job, dst_rows, data, dst);
+}
+
+} // namespace
+
+cudaError_t ndmi_launch_tiles(const ndmi_tile_job *job, cudaStream_t stream)
+{
+    return with_widths(job->cast, [&](auto widths) {
+        return launch_blocks(tile_kernel<decltype(widths)>, job, job->tile_count, job->threads, job->shared_bytes, stream);
+    });
+}

@@ -1,0 +1,84 @@
+/* The tile kernel's job.
+ *
+ * A block moves one tile: a box that is long in the source's fastest axes and in the destination's.
+ * It reads the tile as runs of the source into shared memory, and writes it as runs of the
+ * destination. All tiles have one shape: the last along an axis steps back to fit, and writes some
+ * of its neighbour's elements again, with the same bits. */
+#ifndef NDMI_CUDA_TILE_H
+#define NDMI_CUDA_TILE_H
+
+#include "src/dtype.h"
+
+enum {
+    NDMI_TILE_AXES = 11,
+    NDMI_TILE_MAX_ROWS = 1 << (NDMI_TILE_AXES - 1),
+    NDMI_GRID_AXES = 31,
+    NDMI_TILE_CHUNK = 16, /* bytes that one cp.async.cg moves */
+    NDMI_NO_SKEW = 31
+};
+
+#ifndef STORE_BYTES
+#define STORE_BYTES 8
+#endif
+/* Elements in one store. */
+NDMI_INLINE int ndmi_tile_vector_length(int dst_width)
+{
+    return dst_width >= STORE_BYTES ? 1 : STORE_BYTES / dst_width > 8 ? 8 : STORE_BYTES / dst_width;
+}
+
+/* For n < 2^31, n / value is (2 * n * magic) >> (32 + shift). */
+typedef struct ndmi_divisor {
+    uint32_t value, magic, shift;
+} ndmi_divisor;
+
+/* Some of a tile's axes, which number its rows or its columns. Coordinate c lies at c * stride in
+ * global memory, and at c * shared_stride + (c >> skew_shift) * 16 in shared memory. The skew moves
+ * rows that a warp reads together into different banks. */
+typedef struct ndmi_tile_axes {
+    int32_t rank, count;
+    int32_t shared_origin; /* keeps offsets positive where strides are not */
+    struct {
+        ndmi_divisor extent;
+        int32_t shared_stride;
+        int32_t skew_shift;
+        int64_t stride;
+    } axis[NDMI_TILE_AXES];
+} ndmi_tile_axes;
+
+typedef struct ndmi_tile_job {
+    char *dst;
+    const char *src;       /* the lowest byte of the first tile's first run */
+    const char *src_begin; /* no read may fall below this */
+    ndmi_cast cast;
+    uint32_t tile_count, threads;
+
+    /* Where the parts of shared memory start, and its size. The column table starts at 16. */
+    uint32_t src_table_at, dst_table_at, data_at, shared_bytes;
+
+    /* With a src_step of 0, a run is src_run_bytes, read in the aligned chunks that cover it; it
+     * keeps its address modulo 16 in shared memory. Otherwise it is read an element at a time. */
+    int64_t src_step;
+    int32_t src_run_bytes;
+    ndmi_divisor loads_per_run;
+
+    /* A run of the destination is columns.count elements, dst_step apart. Whole aligned vectors go
+     * in one store each, and the rest of the elements singly. Either count may be 0. */
+    int64_t dst_step;
+    ndmi_divisor vectors_per_run, singles_per_run;
+
+    /* Columns repeat their pattern in shared memory, so the table holds one period of them. */
+    ndmi_divisor period;
+    int32_t period_stride;
+
+    ndmi_tile_axes src_rows, dst_rows, columns;
+
+    int32_t grid_rank;
+    struct {
+        ndmi_divisor tiles;
+        int32_t tile_extent;
+        int64_t last_start;
+        int64_t stride[2];
+    } grid[NDMI_GRID_AXES];
+} ndmi_tile_job;
+
+#endif

@@ -1,0 +1,41 @@
+dnl Finds hwloc 2. Sets HWLOC_CFLAGS and HWLOC_LIBS.
+AC_DEFUN([NDM_HWLOC], [
+AC_ARG_WITH([hwloc], [AS_HELP_STRING([--with-hwloc=DIR], [use the hwloc installed under DIR])], [], [with_hwloc=yes])
+HWLOC_CFLAGS=
+HWLOC_LIBS=-lhwloc
+AS_CASE([$with_hwloc],
+  [no], [AC_MSG_ERROR([ndmove cannot be built without hwloc])],
+  [yes], [
+    ndm_hwloc_summary="the system's"
+    AS_IF([$PKG_CONFIG --exists hwloc], [
+      HWLOC_CFLAGS=`$PKG_CONFIG --cflags hwloc`
+      HWLOC_LIBS=`$PKG_CONFIG --libs hwloc`
+      ndm_hwloc_summary="`$PKG_CONFIG --modversion hwloc`, in `$PKG_CONFIG --variable=prefix hwloc`"])],
+  [
+    AS_IF([test ! -f "$with_hwloc/include/hwloc.h"],
+          [AC_MSG_ERROR([there is no $with_hwloc/include/hwloc.h. Install hwloc 2 there, or give --with-hwloc the prefix that has it.])])
+    with_hwloc=`cd "$with_hwloc" && pwd`
+    ndm_hwloc_summary="in $with_hwloc"
+    HWLOC_CFLAGS="-I$with_hwloc/include"
+    for ndm_dir in "$with_hwloc/lib" "$with_hwloc/lib64"; do
+      AS_IF([test -f "$ndm_dir/libhwloc.so" || test -f "$ndm_dir/libhwloc.a"],
+            [HWLOC_LIBS="-L$ndm_dir -Wl,-rpath,$ndm_dir -lhwloc"])
+    done])
+
+ndm_saved_CPPFLAGS=$CPPFLAGS ndm_saved_LIBS=$LIBS
+CPPFLAGS="$HWLOC_CFLAGS $CPPFLAGS" LIBS="$HWLOC_LIBS $LIBS"
+AC_MSG_CHECKING([for hwloc 2])
+AC_LINK_IFELSE([AC_LANG_PROGRAM([[
+#include <hwloc.h>
+#if HWLOC_API_VERSION < 0x00020000
+#error too old
+#endif
+]], [[hwloc_topology_t topology; return hwloc_topology_init(&topology);]])],
+  [AC_MSG_RESULT([yes])],
+  [AC_MSG_RESULT([no])
+   AC_MSG_ERROR([ndmove needs hwloc 2. Install libhwloc-dev (apt) or hwloc-devel (dnf), or give --with-hwloc=DIR.])])
+CPPFLAGS=$ndm_saved_CPPFLAGS LIBS=$ndm_saved_LIBS
+AC_SUBST([HWLOC_CHOICE], [$with_hwloc])
+AC_SUBST([HWLOC_CFLAGS])
+AC_SUBST([HWLOC_LIBS])
+])

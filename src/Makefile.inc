@@ -1,0 +1,44 @@
+libndmove_la_SOURCES += \
+	src/arith.h \
+	src/backend.h \
+	src/call.c \
+	src/call.h \
+	src/context.c \
+	src/context.h \
+	src/copy.c \
+	src/dtype.c \
+	src/dtype.h \
+	src/error.c \
+	src/error.h \
+	src/index.c \
+	src/index_rule.h \
+	src/layout.c \
+	src/layout.h \
+	src/operand.c \
+	src/operand.h \
+	src/overlap.c \
+	src/overlap.h \
+	src/plan.h \
+	src/plan_copy.c \
+	src/plan_index.c \
+	src/registry.c \
+	src/stage.c \
+	src/stage.h \
+	src/topology.c \
+	src/topology.h \
+	src/version.c \
+	src/view.c \
+	src/view.h
+
+# The command is a library plus nothing, so that the tests can link it again with a fault planted.
+noinst_LTLIBRARIES += src/cli/libcli.la
+src_cli_libcli_la_SOURCES = \
+	src/cli/bench.c \
+	src/cli/cli.h \
+	src/cli/info.c \
+	src/cli/main.c \
+	src/cli/verify.c
+src_cli_libcli_la_LIBADD = bench/libbench.la tests/conformance/libconformance.la
+
+ndmove_SOURCES =
+ndmove_LDADD = src/cli/libcli.la libndmove.la

@@ -1,0 +1,34 @@
+/* Small integer helpers for planners and backends. */
+#ifndef NDMI_ARITH_H
+#define NDMI_ARITH_H
+
+#include <stdint.h>
+
+#define NDMI_LENGTH(array) ((int)(sizeof(array) / sizeof((array)[0])))
+
+static inline int64_t ndmi_min(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t ndmi_max(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t ndmi_abs(int64_t a) { return a < 0 ? -a : a; }
+
+/* For a >= 0 and b > 0. */
+static inline int64_t ndmi_ceil_div(int64_t a, int64_t b) { return a / b + (a % b != 0); }
+static inline int64_t ndmi_round_up(int64_t a, int64_t b) { return ndmi_ceil_div(a, b) * b; }
+
+/* For a, b >= 0. Stops at INT64_MAX, a size that no allocation gets. */
+static inline int64_t ndmi_product(int64_t a, int64_t b)
+{
+    int64_t product = 0;
+    return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
+}
+
+static inline int ndmi_bit_length(uint64_t a) { return a ? 64 - __builtin_clzll(a) : 0; }
+
+/* The largest power of two that divides `bits`, up to `most`, itself a power of two. OR several
+ * addresses and strides together to get the alignment that they share. */
+static inline int64_t ndmi_alignment(uint64_t bits, int64_t most)
+{
+    bits |= (uint64_t)most;
+    return (int64_t)(bits & (~bits + 1));
+}
+
+#endif

@@ -1,0 +1,205 @@
+#include "src/call.h"
+
+#include "src/arith.h"
+#include "src/error.h"
+#include "src/overlap.h"
+
+static ndm_status check_options(const ndm_options *opt)
+{
+    if (opt->flags & ~(uint32_t)(NDM_ASYNC | NDM_SATURATE | NDM_ANY_ORDER))
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "opt has unknown flags 0x%x", opt->flags);
+    if (opt->index_mode < NDM_INDEX_CHECK || opt->index_mode > NDM_INDEX_WRAP)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "opt has unknown index_mode %d", opt->index_mode);
+    if (opt->index_base != 0 && opt->index_base != 1)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "opt has index_base %d, neither 0 nor 1", opt->index_base);
+    uint64_t reserved = (uint32_t)opt->reserved0;
+    for (int k = 0; k < NDMI_LENGTH(opt->reserved); k++)
+        reserved |= opt->reserved[k];
+    if (reserved)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "opt has reserved fields that are not 0");
+    return NDM_OK;
+}
+
+static ndm_status check_device_label(const ndmi_queue *own, const char *name, const ndm_view *view)
+{
+    if (view->memory != own->backend->memory)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s is NDM_CUDA memory, but the context is on %s", name,
+                         own->backend->name);
+    if (view->device != own->device)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s is on GPU %d, but the context is on GPU %d", name,
+                         view->device, own->device);
+    if (!ndmi_is_dtype(view->dtype) || !ndmi_has_elements(view))
+        return NDM_OK;
+    int alignment = ndmi_width(ndmi_part(view->dtype));
+    if ((uintptr_t)view->data & (uintptr_t)(alignment - 1))
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s is at %p, but %s on a GPU must be aligned to %d bytes",
+                         name, view->data, ndm_dtype_name(view->dtype), alignment);
+    return NDM_OK;
+}
+
+/* Finds where a view's memory lies, and holds its label to that. */
+static ndm_status check_place(ndmi_queue *own, const char *name, const ndm_view *view,
+                              ndmi_place *place)
+{
+    bool labelled_host = view->memory == NDM_HOST;
+    int32_t device = 0;
+    if (!labelled_host)
+        NDMI_TRY(check_device_label(own, name, view));
+    *place = NDMI_DEVICE; /* an empty operand is within anyone's reach */
+    if (!ndmi_has_elements(view))
+        return NDM_OK;
+    NDMI_TRY(own->backend->locate(own, view->data, place, &device));
+    if (labelled_host ? *place == NDMI_DEVICE : *place < NDMI_MANAGED)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s is labelled %s, but %p is %s memory", name,
+                         labelled_host ? "NDM_HOST" : "NDM_CUDA", view->data,
+                         labelled_host ? "GPU" : "not GPU");
+    if (*place == NDMI_DEVICE && device != own->device)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s at %p is memory of GPU %d, but the context is on GPU %d",
+                         name, view->data, device, own->device);
+    return NDM_OK;
+}
+
+static ndm_status check_arguments(ndmi_call *call)
+{
+    const ndmi_operation *operation = call->operation;
+    NDMI_TRY(check_options(call->options));
+    for (int k = 0; k < operation->operand_count; k++) {
+        NDMI_TRY(ndmi_check_fields(operation->names[k], call->views[k]));
+        NDMI_TRY(check_place(call->ctx->own, operation->names[k], call->views[k],
+                             &call->operands[k].place));
+    }
+    if (call->views[NDMI_DST]->flags & NDM_READ_ONLY)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "dst is read-only");
+    return operation->check_arguments ? operation->check_arguments(call) : NDM_OK;
+}
+
+static ndm_status check_dtypes(const ndmi_call *call)
+{
+    for (int k = 0; k < call->operation->operand_count; k++) {
+        int32_t dtype = call->views[k]->dtype;
+        NDMI_TRY(ndmi_check_dtype(call->operation->names[k], dtype));
+        if (k == NDMI_INDEX && !ndmi_is_integer(dtype))
+            return NDMI_FAIL(NDM_ERR_DTYPE, "index has dtype %s, which is not an integer",
+                             ndm_dtype_name(dtype));
+    }
+    return NDM_OK;
+}
+
+/* In the order in which statuses take precedence. */
+static ndm_status check(ndmi_call *call)
+{
+    NDMI_TRY(check_arguments(call));
+    NDMI_TRY(check_dtypes(call));
+    for (int k = 0; k < call->operation->operand_count; k++)
+        NDMI_TRY(ndmi_check_shape(call->operation->names[k], call->views[k], &call->operands[k]));
+    NDMI_TRY(call->operation->check_shapes(call));
+    return ndmi_check_distinct(&call->operands[NDMI_DST]);
+}
+
+/* Part of an array can be registered and the rest not. Such an array counts as pageable. */
+static ndm_status confirm_pinned(ndmi_queue *own, ndmi_operand *operand)
+{
+    const char *ends[] = {operand->data + operand->lowest,
+                          operand->data + operand->lowest + operand->span - 1};
+    for (int k = 0; k < 2; k++) {
+        ndmi_place place = NDMI_PAGEABLE;
+        int32_t device = 0;
+        NDMI_TRY(own->backend->locate(own, ends[k], &place, &device));
+        if (place != NDMI_PINNED)
+            operand->place = NDMI_PAGEABLE;
+    }
+    return NDM_OK;
+}
+
+/* Chooses the worker. Where the host will touch memory, earlier work on the stream ends first. */
+static ndm_status begin(ndmi_call *call)
+{
+    ndm_context *ctx = call->ctx;
+    bool on_device = false, pageable = false, host_value = false;
+    for (int k = 0; k < call->operation->operand_count; k++) {
+        ndmi_operand *operand = &call->operands[k];
+        if (operand->place == NDMI_PINNED)
+            NDMI_TRY(confirm_pinned(ctx->own, operand));
+        if (call->views[k]->memory != NDM_HOST)
+            on_device = true;
+        else if (k == NDMI_SRC && call->operation->src_by_value)
+            host_value = true;
+        else if (operand->place == NDMI_PAGEABLE)
+            pageable = true;
+    }
+    bool async = ndmi_call_has(call, NDM_ASYNC);
+    call->worker = on_device ? ctx->own : ctx->host;
+    call->must_wait = !async || !on_device || pageable;
+    if (call->must_wait)
+        NDMI_TRY(ndmi_refuse_capture(ctx, async ? "work on pageable memory, or on the host alone,"
+                                                : "a call without NDM_ASYNC"));
+    if (!on_device || pageable || (host_value && !async)) {
+        NDMI_TRY(ctx->own->backend->wait(ctx->own));
+        ndmi_collect_deferred(ctx, ctx->own);
+    }
+    return NDM_OK;
+}
+
+ndm_status ndmi_call_temporary(ndmi_call *call, ndmi_queue *owner, int64_t bytes, char **memory)
+{
+    void *allocated = NULL;
+    NDMI_TRY(owner->backend->alloc(owner, bytes, &allocated));
+    call->temporaries[call->temporary_count].owner = owner;
+    call->temporaries[call->temporary_count++].memory = allocated;
+    *memory = allocated;
+    return NDM_OK;
+}
+
+/* Waits if the call must, also after a failure: transfers may still be reading host temporaries. */
+static ndm_status complete(ndmi_call *call, ndm_status status)
+{
+    ndmi_queue *worker = call->worker;
+    if (call->must_wait) {
+        ndm_status waited = worker->backend->wait(worker);
+        ndmi_index_fault fault;
+        ndmi_collect_deferred(call->ctx, worker);
+        if (worker->backend->take_fault(worker, false, &fault) && status == NDM_OK)
+            status = ndmi_report_fault(&fault);
+        if (waited != NDM_OK)
+            status = waited;
+    }
+    for (int k = 0; k < call->temporary_count; k++) {
+        ndmi_queue *owner = call->temporaries[k].owner;
+        owner->backend->release(owner, call->temporaries[k].memory);
+    }
+    return status;
+}
+
+static ndm_status run_entered(ndmi_call *call)
+{
+    NDMI_TRY(check(call));
+    NDMI_TRY(begin(call));
+    return complete(call, call->operation->run(call));
+}
+
+static ndm_status run(ndmi_call *call)
+{
+    void *saved = NULL;
+    if (!call->ctx)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "ctx is NULL");
+    ndmi_queue *own = call->ctx->own;
+    NDMI_TRY(own->backend->enter(own, &saved));
+    ndm_status status = run_entered(call);
+    own->backend->leave(own, saved);
+    return status;
+}
+
+ndm_status ndmi_call_operation(const ndmi_operation *operation, ndm_context *ctx,
+                               const ndm_view *const *views, const ndm_options *options,
+                               void *detail)
+{
+    static const ndm_options defaults;
+    ndmi_call call; /* not zeroed: it is several kilobytes, and small calls would feel that */
+    call.operation = operation;
+    call.detail = detail;
+    call.ctx = ctx;
+    call.views = views;
+    call.options = options ? options : &defaults;
+    call.temporary_count = 0;
+    return ndmi_blame(operation->function, run(&call));
+}

@@ -1,0 +1,51 @@
+/* The life of one operation: check, choose who works, run, complete. */
+#ifndef NDMI_CALL_H
+#define NDMI_CALL_H
+
+#include "src/context.h"
+
+enum { NDMI_MAX_OPERANDS = 3, NDMI_MAX_TEMPORARIES = 2 * NDMI_MAX_OPERANDS };
+
+typedef struct ndmi_call ndmi_call;
+
+/* What differs from one operation to the next. */
+typedef struct ndmi_operation {
+    const char *function;
+    int operand_count;
+    const char *names[NDMI_MAX_OPERANDS]; /* in the order NDMI_DST, NDMI_SRC, NDMI_INDEX */
+    bool src_by_value;                    /* a src on the host is read during the call */
+    ndm_status (*check_arguments)(ndmi_call *call); /* optional; the views are not NULL */
+    ndm_status (*check_shapes)(ndmi_call *call);
+    ndm_status (*run)(ndmi_call *call);
+} ndmi_operation;
+
+struct ndmi_call {
+    const ndmi_operation *operation;
+    void *detail; /* the operation's own */
+    ndm_context *ctx;
+    const ndm_view *const *views;
+    const ndm_options *options; /* never NULL */
+    ndmi_operand operands[NDMI_MAX_OPERANDS];
+
+    ndmi_queue *worker;
+    bool must_wait; /* for the worker, before returning */
+    int temporary_count;
+    struct {
+        ndmi_queue *owner;
+        void *memory;
+    } temporaries[NDMI_MAX_TEMPORARIES];
+};
+
+ndm_status ndmi_call_operation(const ndmi_operation *operation, ndm_context *ctx,
+                               const ndm_view *const *views, const ndm_options *options,
+                               void *detail);
+
+/* Memory that lasts until the call's work is done. */
+ndm_status ndmi_call_temporary(ndmi_call *call, ndmi_queue *owner, int64_t bytes, char **memory);
+
+static inline bool ndmi_call_has(const ndmi_call *call, uint32_t flag)
+{
+    return (call->options->flags & flag) != 0;
+}
+
+#endif

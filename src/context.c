@@ -1,0 +1,189 @@
+#include "src/context.h"
+
+#include "src/error.h"
+#include "src/view.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static ndm_status open_context(ndm_context **out, const char *backend)
+{
+    if (!out)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "ctx is NULL");
+    *out = NULL;
+    ndm_context *ctx = calloc(1, sizeof *ctx);
+    if (!ctx)
+        return NDMI_FAIL(NDM_ERR_MEMORY, "out of host memory for a context");
+    ndm_status status = ndmi_open_queue(&ctx->own, backend);
+    if (status == NDM_OK && ctx->own->backend->memory == NDM_HOST)
+        ctx->host = ctx->own;
+    else if (status == NDM_OK)
+        status = ndmi_open_queue(&ctx->host, "cpu");
+    if (status == NDM_OK)
+        *out = ctx;
+    else
+        ndm_close(ctx);
+    return status;
+}
+
+ndm_status ndm_open(ndm_context **ctx, const char *backend)
+{
+    return ndmi_blame(__func__, open_context(ctx, backend));
+}
+
+void ndm_close(ndm_context *ctx)
+{
+    if (!ctx)
+        return;
+    if (ctx->host && ctx->host != ctx->own)
+        ctx->host->backend->close(ctx->host);
+    if (ctx->own)
+        ctx->own->backend->close(ctx->own);
+    free(ctx);
+}
+
+ndm_status ndm_set_stream(ndm_context *ctx, void *stream)
+{
+    if (!ctx)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s: ctx is NULL", __func__);
+    ctx->own->stream = stream;
+    return NDM_OK;
+}
+
+ndm_status ndmi_refuse_capture(ndm_context *ctx, const char *what)
+{
+    if (ctx->own->backend->is_capturing(ctx->own))
+        return NDMI_FAIL(NDM_ERR_UNSUPPORTED, "the stream is being captured, and %s cannot be", what);
+    return NDM_OK;
+}
+
+void ndmi_collect_deferred(ndm_context *ctx, ndmi_queue *queue)
+{
+    ndmi_index_fault fault;
+    if (queue->backend->take_fault(queue, true, &fault) && !ctx->has_deferred) {
+        ctx->deferred = fault;
+        ctx->has_deferred = true;
+    }
+}
+
+ndm_status ndmi_report_fault(const ndmi_index_fault *fault)
+{
+    const ndmi_index_rule *rule = &fault->rule;
+    char value[24];
+    if (ndmi_is_signed(rule->dtype))
+        snprintf(value, sizeof value, "%" PRId64, (int64_t)fault->value);
+    else
+        snprintf(value, sizeof value, "%" PRIu64, fault->value);
+    return NDMI_FAIL(NDM_ERR_INDEX,
+                     "index has value %s at position %" PRId64
+                     ", outside axis %d of %s, of extent %" PRId64 "%s",
+                     value, fault->position, rule->axis, rule->table, rule->extent,
+                     rule->base ? " (index_base is 1)" : "");
+}
+
+static ndm_status sync_entered(ndm_context *ctx)
+{
+    NDMI_TRY(ndmi_refuse_capture(ctx, "a wait"));
+    NDMI_TRY(ctx->own->backend->wait(ctx->own));
+    ndmi_collect_deferred(ctx, ctx->own);
+    if (!ctx->has_deferred)
+        return NDM_OK;
+    ctx->has_deferred = false;
+    return ndmi_blame(ctx->deferred.rule.function, ndmi_report_fault(&ctx->deferred));
+}
+
+static ndm_status sync_context(ndm_context *ctx)
+{
+    void *saved = NULL;
+    if (!ctx)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "ctx is NULL");
+    NDMI_TRY(ctx->own->backend->enter(ctx->own, &saved));
+    ndm_status status = sync_entered(ctx);
+    ctx->own->backend->leave(ctx->own, saved);
+    return status;
+}
+
+ndm_status ndm_sync(ndm_context *ctx) { return ndmi_blame(__func__, sync_context(ctx)); }
+
+/* Waits, so that the memory may be used on any stream. */
+static ndm_status alloc_entered(ndm_context *ctx, int64_t bytes, void **memory)
+{
+    ndmi_queue *queue = ctx->own;
+    NDMI_TRY(ndmi_refuse_capture(ctx, "an allocation"));
+    if (bytes == 0)
+        return NDM_OK;
+    NDMI_TRY(queue->backend->alloc(queue, bytes, memory));
+    ndm_status status = queue->backend->wait(queue);
+    if (status != NDM_OK)
+        queue->backend->release(queue, *memory);
+    return status;
+}
+
+static ndm_status alloc_array(ndm_context *ctx, ndm_view *out, int32_t dtype, int32_t rank,
+                              const int64_t *shape)
+{
+    ndm_view view;
+    int64_t bytes = 0;
+    void *saved = NULL;
+    if (!ctx || !out)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s is NULL", ctx ? "out" : "ctx");
+    NDMI_TRY(ndmi_dense_view(&view, dtype, rank, shape, NDM_ROW_MAJOR, &bytes));
+    view.memory = ctx->own->backend->memory;
+    view.device = ctx->own->device;
+    NDMI_TRY(ctx->own->backend->enter(ctx->own, &saved));
+    ndm_status status = alloc_entered(ctx, bytes, &view.data);
+    ctx->own->backend->leave(ctx->own, saved);
+    if (status == NDM_OK)
+        *out = view;
+    return status;
+}
+
+ndm_status ndm_alloc(ndm_context *ctx, ndm_view *out, int32_t dtype, int32_t rank,
+                     const int64_t *shape)
+{
+    return ndmi_blame(__func__, alloc_array(ctx, out, dtype, rank, shape));
+}
+
+void ndm_free(ndm_context *ctx, ndm_view *view)
+{
+    void *saved = NULL;
+    if (!ctx || !view || !view->data || ctx->own->backend->enter(ctx->own, &saved) != NDM_OK)
+        return;
+    ctx->own->backend->release(ctx->own, view->data);
+    ctx->own->backend->leave(ctx->own, saved);
+    view->data = NULL;
+}
+
+const char *ndm_context_backend(const ndm_context *ctx) { return ctx ? ctx->own->backend->name : NULL; }
+
+int32_t ndm_context_device(const ndm_context *ctx) { return ctx ? ctx->own->device : -1; }
+
+/* Kernels are numbered through the context's own queue, then through its host queue. Turns
+ * `number` into one of the returned queue's. */
+static const ndmi_queue *find_kernel(const ndm_context *ctx, int32_t *number)
+{
+    if (!ctx || *number < 0)
+        return NULL;
+    const ndmi_queue *queues[] = {ctx->own, ctx->host == ctx->own ? NULL : ctx->host, NULL};
+    for (int k = 0; queues[k]; k++) {
+        int32_t count = 0;
+        while (queues[k]->backend->kernel_names[count])
+            count++;
+        if (*number < count)
+            return queues[k];
+        *number -= count;
+    }
+    return NULL;
+}
+
+const char *ndm_kernel_name(const ndm_context *ctx, int32_t number)
+{
+    const ndmi_queue *queue = find_kernel(ctx, &number);
+    return queue ? queue->backend->kernel_names[number] : NULL;
+}
+
+uint64_t ndm_kernel_uses(const ndm_context *ctx, int32_t number)
+{
+    const ndmi_queue *queue = find_kernel(ctx, &number);
+    return queue ? queue->kernel_uses[number] : 0;
+}

@@ -1,0 +1,110 @@
+/* ndm_copy and ndm_fill. */
+#include "src/error.h"
+#include "src/overlap.h"
+#include "src/stage.h"
+
+static ndm_status check_copy_shapes(ndmi_call *call)
+{
+    const ndmi_operand *dst = &call->operands[NDMI_DST];
+    return ndmi_check_broadcast(&call->operands[NDMI_SRC], "dst", dst->rank, dst->shape);
+}
+
+static bool copies_onto_itself(const ndmi_copy_plan *plan)
+{
+    if (plan->dst != plan->src || plan->cast.from != plan->cast.to)
+        return false;
+    for (int k = 0; k < plan->layout.rank; k++)
+        if (plan->layout.axis[k].stride[NDMI_DST] != plan->layout.axis[k].stride[NDMI_SRC])
+            return false;
+    return true;
+}
+
+static ndm_status copy_through_stand_ins(ndmi_call *call)
+{
+    ndmi_operand *src = &call->operands[NDMI_SRC];
+    const ndmi_operand *target = NULL;
+    ndmi_stand_in stand_in;
+    ndmi_copy_plan plan;
+    NDMI_TRY(ndmi_stage_input(call, src));
+    NDMI_TRY(ndmi_stage_output(call, &stand_in, false, &target));
+    ndmi_plan_copy(&plan, target, src, ndmi_call_has(call, NDM_SATURATE));
+    NDMI_TRY(call->worker->backend->copy(call->worker, &plan));
+    return ndmi_finish_output(call, &stand_in);
+}
+
+static ndm_status run_copy(ndmi_call *call)
+{
+    const ndmi_operand *dst = &call->operands[NDMI_DST], *src = &call->operands[NDMI_SRC];
+    ndmi_queue *worker = call->worker;
+    ndmi_copy_plan plan;
+    if (dst->count == 0)
+        return NDM_OK;
+    ndmi_plan_copy(&plan, dst, src, ndmi_call_has(call, NDM_SATURATE));
+    if (copies_onto_itself(&plan))
+        return NDM_OK;
+    if (ndmi_may_overlap(dst, src))
+        return copy_through_stand_ins(call);
+    if (!ndmi_is_remote(call, dst) && !ndmi_is_remote(call, src))
+        return worker->backend->copy(worker, &plan);
+    if (ndmi_plan_is_plain(&plan))
+        return worker->backend->transfer(worker, plan.dst, plan.src, dst->span);
+    return copy_through_stand_ins(call);
+}
+
+ndm_status ndm_copy(ndm_context *ctx, const ndm_view *dst, const ndm_view *src,
+                    const ndm_options *opt)
+{
+    static const ndmi_operation copy = {.function = "ndm_copy",
+                                        .operand_count = 2,
+                                        .names = {"dst", "src"},
+                                        .check_shapes = check_copy_shapes,
+                                        .run = run_copy};
+    return ndmi_call_operation(&copy, ctx, (const ndm_view *[]){dst, src}, opt, NULL);
+}
+
+static ndm_status check_fill_shapes(ndmi_call *call)
+{
+    const ndmi_operand *value = &call->operands[NDMI_SRC];
+    if (value->count != 1)
+        return NDMI_FAIL(NDM_ERR_SHAPE, "value has shape %s, but must be one element",
+                         ndmi_format_shape(value->rank, value->shape).text);
+    return NDM_OK;
+}
+
+/* A value on the host is cast there, and travels with the plan. */
+static ndm_status run_fill(ndmi_call *call)
+{
+    const ndmi_operand *dst = &call->operands[NDMI_DST], *value = &call->operands[NDMI_SRC];
+    if (dst->count == 0 || call->views[NDMI_SRC]->memory != NDM_HOST)
+        return run_copy(call);
+
+    _Alignas(NDMI_MAX_WIDTH) char bits[NDMI_MAX_WIDTH];
+    ndmi_queue *host = call->ctx->host;
+    ndmi_operand element;
+    ndmi_copy_plan plan;
+    element.data = bits;
+    element.dtype = dst->dtype;
+    element.rank = 0;
+    ndmi_plan_copy(&plan, &element, value, ndmi_call_has(call, NDM_SATURATE));
+    NDMI_TRY(host->backend->copy(host, &plan));
+
+    const ndmi_operand *target = NULL;
+    ndmi_stand_in stand_in;
+    NDMI_TRY(ndmi_stage_output(call, &stand_in, false, &target));
+    ndmi_plan_copy(&plan, target, &element, false);
+    plan.host_value = true;
+    NDMI_TRY(call->worker->backend->copy(call->worker, &plan));
+    return ndmi_finish_output(call, &stand_in);
+}
+
+ndm_status ndm_fill(ndm_context *ctx, const ndm_view *dst, const ndm_view *value,
+                    const ndm_options *opt)
+{
+    static const ndmi_operation fill = {.function = "ndm_fill",
+                                        .operand_count = 2,
+                                        .names = {"dst", "value"},
+                                        .src_by_value = true,
+                                        .check_shapes = check_fill_shapes,
+                                        .run = run_fill};
+    return ndmi_call_operation(&fill, ctx, (const ndm_view *[]){dst, value}, opt, NULL);
+}

@@ -1,0 +1,179 @@
+/* The indexing operations: their checks, and their way to a backend. */
+#include "src/error.h"
+#include "src/stage.h"
+
+#include <string.h>
+
+static ndm_status check_axis(ndmi_call *call)
+{
+    ndmi_index_request *request = call->detail;
+    int table = request->action == NDMI_READ ? NDMI_SRC : NDMI_DST;
+    return ndmi_check_axis(call->operation->names[table], call->views[table]->rank, &request->axis);
+}
+
+static ndm_status check_index_fits_table(const ndmi_index_request *request)
+{
+    const ndmi_operand *table = ndmi_table_of(request), *index = request->index;
+    if (index->rank != table->rank)
+        return NDMI_FAIL(NDM_ERR_SHAPE, "index has rank %d, but %s has rank %d", index->rank,
+                         table->name, table->rank);
+    for (int k = 0; k < index->rank; k++)
+        if (k != request->axis && index->shape[k] > table->shape[k])
+            return NDMI_FAIL(NDM_ERR_SHAPE,
+                             "index has extent %" PRId64 " on axis %d, but %s has only %" PRId64,
+                             index->shape[k], k, table->name, table->shape[k]);
+    return NDM_OK;
+}
+
+/* A broadcast src puts no bound on the number of updates. */
+static ndm_status check_update_count(const ndmi_loop_shape *loop, int32_t dtype)
+{
+    int64_t bytes = ndmi_width(dtype);
+    bool overflow = false;
+    for (int k = 0; k < loop->rank; k++) {
+        if (loop->shape[k] == 0)
+            return NDM_OK;
+        overflow |= __builtin_mul_overflow(bytes, loop->shape[k], &bytes);
+    }
+    if (overflow)
+        return NDMI_FAIL(NDM_ERR_SHAPE, "src is too large: broadcast to %s, it overflows 63 bits of bytes",
+                         ndmi_format_shape(loop->rank, loop->shape).text);
+    return NDM_OK;
+}
+
+static ndm_status check_shapes(ndmi_call *call)
+{
+    ndmi_index_request *request = call->detail;
+    const ndmi_operand *dst = request->dst = &call->operands[NDMI_DST];
+    request->src = &call->operands[NDMI_SRC];
+    request->index = &call->operands[NDMI_INDEX];
+    if (request->per_element)
+        NDMI_TRY(check_index_fits_table(request));
+
+    ndmi_loop_shape loop;
+    ndmi_index_loop_shape(&loop, request);
+    if (request->action != NDMI_READ) {
+        NDMI_TRY(ndmi_check_broadcast(request->src, "the updates", loop.rank, loop.shape));
+        return check_update_count(&loop, request->src->dtype);
+    }
+    if (dst->rank != loop.rank ||
+        memcmp(dst->shape, loop.shape, (size_t)loop.rank * sizeof *loop.shape) != 0)
+        return NDMI_FAIL(NDM_ERR_SHAPE, "dst has shape %s, but src and index give %s",
+                         ndmi_format_shape(dst->rank, dst->shape).text,
+                         ndmi_format_shape(loop.rank, loop.shape).text);
+    return NDM_OK;
+}
+
+static ndmi_indexing describe(const ndmi_call *call, const ndmi_index_request *request)
+{
+    const ndmi_operand *table = ndmi_table_of(request);
+    return (ndmi_indexing){
+        .dst = request->dst->data,
+        .src = request->src->data,
+        .index = request->index->data,
+        .cast = {request->src->dtype, request->dst->dtype, ndmi_call_has(call, NDM_SATURATE)},
+        .rule = {.extent = table->shape[request->axis],
+                 .dtype = request->index->dtype,
+                 .mode = call->options->index_mode,
+                 .base = call->options->index_base,
+                 .axis = request->axis,
+                 .function = call->operation->function,
+                 .table = table->name},
+        .deferred = ndmi_call_has(call, NDM_ASYNC),
+    };
+}
+
+static ndm_status only_check(ndmi_call *call, const ndmi_index_request *request)
+{
+    ndmi_read_plan plan;
+    plan.io = describe(call, request);
+    if (!ndmi_index_can_fail(&plan.io.rule))
+        return NDM_OK;
+    ndmi_plan_check(&plan, request->index);
+    return call->worker->backend->read(call->worker, &plan);
+}
+
+static ndm_status dispatch(ndmi_call *call, const ndmi_index_request *request)
+{
+    if (request->action == NDMI_READ) {
+        ndmi_read_plan plan;
+        plan.io = describe(call, request);
+        ndmi_plan_read(&plan, request);
+        return call->worker->backend->read(call->worker, &plan);
+    }
+    ndmi_write_plan plan;
+    plan.io = describe(call, request);
+    ndmi_plan_write(&plan, request);
+    return call->worker->backend->write(call->worker, &plan);
+}
+
+static ndm_status run(ndmi_call *call)
+{
+    ndmi_index_request request = *(const ndmi_index_request *)call->detail;
+    if (request.index->count == 0)
+        return NDM_OK;
+    NDMI_TRY(ndmi_stage_input(call, &call->operands[NDMI_INDEX]));
+    if (request.dst->count == 0)
+        return only_check(call, &request);
+
+    ndmi_stand_in stand_in;
+    NDMI_TRY(ndmi_stage_input(call, &call->operands[NDMI_SRC]));
+    NDMI_TRY(ndmi_stage_output(call, &stand_in, request.action != NDMI_READ, &request.dst));
+    NDMI_TRY(dispatch(call, &request));
+    return ndmi_finish_output(call, &stand_in);
+}
+
+static ndm_status call_indexing(const char *function, ndmi_index_request request, ndm_context *ctx,
+                                const ndm_view *dst, const ndm_view *src, const ndm_view *index,
+                                const ndm_options *opt)
+{
+    const ndmi_operation operation = {.function = function,
+                                      .operand_count = 3,
+                                      .names = {"dst", "src", "index"},
+                                      .check_arguments = check_axis,
+                                      .check_shapes = check_shapes,
+                                      .run = run};
+    return ndmi_call_operation(&operation, ctx, (const ndm_view *[]){dst, src, index}, opt, &request);
+}
+
+ndm_status ndm_index_select(ndm_context *ctx, const ndm_view *dst, const ndm_view *src,
+                            int32_t axis, const ndm_view *index, const ndm_options *opt)
+{
+    ndmi_index_request request = {.action = NDMI_READ, .axis = axis};
+    return call_indexing(__func__, request, ctx, dst, src, index, opt);
+}
+
+ndm_status ndm_gather(ndm_context *ctx, const ndm_view *dst, const ndm_view *src, int32_t axis,
+                      const ndm_view *index, const ndm_options *opt)
+{
+    ndmi_index_request request = {.action = NDMI_READ, .per_element = true, .axis = axis};
+    return call_indexing(__func__, request, ctx, dst, src, index, opt);
+}
+
+ndm_status ndm_index_copy(ndm_context *ctx, const ndm_view *dst, const ndm_view *src, int32_t axis,
+                          const ndm_view *index, const ndm_options *opt)
+{
+    ndmi_index_request request = {.action = NDMI_ASSIGN, .axis = axis};
+    return call_indexing(__func__, request, ctx, dst, src, index, opt);
+}
+
+ndm_status ndm_scatter(ndm_context *ctx, const ndm_view *dst, const ndm_view *src, int32_t axis,
+                       const ndm_view *index, const ndm_options *opt)
+{
+    ndmi_index_request request = {.action = NDMI_ASSIGN, .per_element = true, .axis = axis};
+    return call_indexing(__func__, request, ctx, dst, src, index, opt);
+}
+
+ndm_status ndm_index_add(ndm_context *ctx, const ndm_view *dst, const ndm_view *src, int32_t axis,
+                         const ndm_view *index, const ndm_options *opt)
+{
+    ndmi_index_request request = {.action = NDMI_ADD, .axis = axis};
+    return call_indexing(__func__, request, ctx, dst, src, index, opt);
+}
+
+ndm_status ndm_scatter_add(ndm_context *ctx, const ndm_view *dst, const ndm_view *src, int32_t axis,
+                           const ndm_view *index, const ndm_options *opt)
+{
+    ndmi_index_request request = {.action = NDMI_ADD, .per_element = true, .axis = axis};
+    return call_indexing(__func__, request, ctx, dst, src, index, opt);
+}

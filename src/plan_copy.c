@@ -1,0 +1,81 @@
+#include "src/arith.h"
+#include "src/plan.h"
+
+void ndmi_plan_copy(ndmi_copy_plan *plan, const ndmi_operand *dst, const ndmi_operand *src,
+                    bool saturate)
+{
+    plan->dst = dst->data;
+    plan->src = src->data;
+    plan->cast = (ndmi_cast){src->dtype, dst->dtype, saturate};
+    plan->host_value = false;
+    plan->layout.rank = 0;
+    for (int k = dst->rank - 1; k >= 0; k--) {
+        ndmi_axis axis = {dst->shape[k], {dst->strides[k], ndmi_broadcast_stride(src, dst->rank, k)}};
+        if (axis.stride[NDMI_DST] < 0) {
+            plan->dst += (axis.extent - 1) * axis.stride[NDMI_DST];
+            plan->src += (axis.extent - 1) * axis.stride[NDMI_SRC];
+            axis.stride[NDMI_DST] = -axis.stride[NDMI_DST];
+            axis.stride[NDMI_SRC] = -axis.stride[NDMI_SRC];
+        }
+        ndmi_layout_push(&plan->layout, axis);
+    }
+    if (plan->layout.rank == 0) /* one element counts as contiguous */
+        plan->layout.axis[plan->layout.rank++] =
+            (ndmi_axis){1, {ndmi_width(dst->dtype), ndmi_width(src->dtype)}};
+    if (plan->layout.rank > 1) {
+        ndmi_layout_sort(&plan->layout, NDMI_DST);
+        ndmi_layout_merge(&plan->layout);
+    }
+}
+
+static bool is_run(const ndmi_axis *axis, int width)
+{
+    return axis->stride[NDMI_DST] == width && axis->stride[NDMI_SRC] == width &&
+           axis->stride[NDMI_INDEX] == 0 && axis->stride[NDMI_POSITION] == 0;
+}
+
+bool ndmi_plan_is_plain(const ndmi_copy_plan *plan)
+{
+    return plan->cast.from == plan->cast.to && plan->layout.rank == 1 &&
+           is_run(&plan->layout.axis[0], ndmi_width(plan->cast.to));
+}
+
+bool ndmi_plan_is_fill(const ndmi_copy_plan *plan)
+{
+    return plan->host_value || ndmi_layout_stride_bits(&plan->layout, NDMI_SRC, 0) == 0;
+}
+
+void ndmi_plan_source_span(const ndmi_copy_plan *plan, const char **begin, const char **end)
+{
+    *begin = plan->src;
+    *end = plan->src + ndmi_width(plan->cast.from);
+    for (int k = 0; k < plan->layout.rank; k++) {
+        int64_t reach = (plan->layout.axis[k].extent - 1) * plan->layout.axis[k].stride[NDMI_SRC];
+        *(reach < 0 ? begin : end) += reach;
+    }
+}
+
+void ndmi_choose_unit(ndmi_layout *layout, ndmi_cast *cast, uint64_t address_bits)
+{
+    static const int32_t unit_dtype[] = {
+        [1] = NDM_U8, [2] = NDM_U16, [4] = NDM_U32, [8] = NDM_U64, [16] = NDM_C128};
+    if (cast->from != cast->to)
+        return;
+    int width = ndmi_width(cast->to);
+    int first = is_run(&layout->axis[0], width) ? 1 : 0;
+    int64_t run = first ? layout->axis[0].extent * width : width;
+    int64_t unit = ndmi_alignment(address_bits | (uint64_t)run |
+                                      ndmi_layout_stride_bits(layout, NDMI_DST, first) |
+                                      ndmi_layout_stride_bits(layout, NDMI_SRC, first),
+                                  NDMI_MAX_WIDTH);
+    cast->from = cast->to = unit_dtype[unit];
+    if (unit == width)
+        return;
+    if (!first) {
+        for (int k = layout->rank++; k > 0; k--)
+            layout->axis[k] = layout->axis[k - 1];
+    }
+    layout->axis[0] = (ndmi_axis){run / unit, {unit, unit}};
+    if (layout->rank > 1)
+        ndmi_layout_merge(layout);
+}

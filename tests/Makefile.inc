@@ -1,0 +1,61 @@
+# The conformance suite is part of the ndmove command too.
+noinst_LTLIBRARIES += tests/conformance/libconformance.la
+tests_conformance_libconformance_la_SOURCES = \
+	tests/conformance/box.h \
+	tests/conformance/case.h \
+	tests/conformance/draw.h \
+	tests/conformance/draw_layout.c \
+	tests/conformance/draw_values.c \
+	tests/conformance/explain.c \
+	tests/conformance/generate.c \
+	tests/conformance/operation.c \
+	tests/conformance/operation.h \
+	tests/conformance/oracle.c \
+	tests/conformance/oracle.h \
+	tests/conformance/oracle_cast.c \
+	tests/conformance/random.h \
+	tests/conformance/run.c \
+	tests/conformance/run.h
+
+check_PROGRAMS = tests/onnx tests/ndmove-faulty
+TESTS = tests/suite tests/onnx tests/cli.sh tests/install/install.sh
+EXTRA_DIST += tests/cli.sh tests/tap.sh tests/install/install.sh tests/conformance/digest.txt
+
+LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
+AM_LOG_DRIVER_FLAGS = --comments
+AM_TESTS_ENVIRONMENT = export MAKE='$(MAKE)' CC='$(CC)' CFLAGS='$(CFLAGS)' bindir='$(bindir)' \
+	libdir='$(libdir)' includedir='$(includedir)' hwloc='$(HWLOC_CHOICE)';
+
+tests_onnx_SOURCES = tests/onnx.c
+tests_onnx_LDADD = tests/conformance/libconformance.la libndmove.la
+
+tests_ndmove_faulty_SOURCES = tests/planted_fault.c
+tests_ndmove_faulty_LDADD = $(ndmove_LDADD)
+tests_ndmove_faulty_LDFLAGS = -Wl,--wrap=ndm_copy,--wrap=ndm_fill,--wrap=ndm_scatter_add
+
+if HAVE_CHECK
+check_PROGRAMS += tests/suite
+tests_suite_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS)
+tests_suite_LDADD = tests/conformance/libconformance.la libndmove.la $(CHECK_LIBS) $(CUDA_LIBS)
+tests_suite_SOURCES = \
+	tests/unit/main.c \
+	tests/unit/suite.h \
+	tests/unit/support.c \
+	tests/unit/test_casts.c \
+	tests/unit/test_conformance.c \
+	tests/unit/test_context.c \
+	tests/unit/test_contract.c \
+	tests/unit/test_cuda.c \
+	tests/unit/test_errors.c \
+	tests/unit/test_large.c \
+	tests/unit/test_overlap.c \
+	tests/unit/test_views.c
+else
+tests/suite$(EXEEXT):
+	@echo "The tests need Check: install check (apt) or check-devel (dnf), and configure again." >&2
+	@exit 1
+endif
+
+.PHONY: check-large
+check-large: tests/suite$(EXEEXT)
+	tests/suite --large

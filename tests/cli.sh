@@ -1,0 +1,91 @@
+#!/bin/sh
+# The ndmove command, run from the build folder.
+. "${srcdir:-.}/tests/tap.sh"
+
+recorded=$(grep '^digest: ' "${srcdir:-.}/tests/conformance/digest.txt")
+
+the_cpu_gives_the_digest_recorded_on_a_gpu() {
+    exits 0 ./ndmove verify --backend cpu
+    printed ' 0 ran on the GPU$'
+    [ "$(tail -n 1 "$work/out")" = "$recorded" ]
+}
+
+the_gpu_gives_the_recorded_digest() {
+    if [ -z "$NDM_REQUIRE_GPU" ] && exits 3 ./ndmove verify --backend cuda --cases 1; then skip "no GPU"; fi
+    exits 0 ./ndmove verify --backend cuda
+    printed ' [1-9][0-9]{3,} ran on the GPU$'
+    [ "$(tail -n 1 "$work/out")" = "$recorded" ]
+}
+
+the_digest_follows_the_seed_and_not_the_threads() {
+    digest() { OMP_NUM_THREADS=$1 ./ndmove verify --backend cpu --seed "$2" --cases 200 | grep '^digest: '; }
+    one=$(digest 1 2) five=$(digest 5 2) other=$(digest 1 3)
+    [ "$one" = "$five" ]
+    [ "$one" != "$other" ]
+}
+
+# catches FAULT PATTERN: verify finds the fault, and its replay command finds it again.
+catches() {
+    export NDM_PLANTED_FAULT="$1"
+    exits 1 tests/ndmove-faulty verify --backend cpu
+    failure=$(printed "^FAILED case [0-9]+: $2")
+    replay=$(sed -n 's/^replay: ndmove //p' "$work/out")
+    exits 1 tests/ndmove-faulty $replay
+    grep -Fx "$failure" "$work/out"
+    exits 0 ./ndmove $replay
+}
+
+double_rounding_is_caught() { catches rounds-twice 'first differing element: dst\[.*\] has bits [0-9A-F]{4}, expected'; }
+a_write_past_the_end_is_caught() { catches overruns "a byte outside dst's elements"; }
+a_sum_in_another_order_is_caught() { catches reorders 'first differing element'; }
+
+info_lists_every_backend() {
+    exits 0 ./ndmove info
+    printed '^cpu +.*cores'
+    printed '^cuda(:0 +.*compute| +unavailable: .+)'
+    printed '^default (cpu|cuda)'
+}
+
+bench_prints_json() {
+    exits 0 ./ndmove bench --backend cpu --json qubits24_c64
+    printed '^  \{"case": "qubits24_c64", .*"us": [0-9.]+, "floor_us": [0-9.]+'
+    exits 0 ./ndmove bench --list copies indexing transfers
+    [ "$(wc -l <"$work/out")" -eq 40 ]
+}
+
+bench_checks_its_results() {
+    export NDM_PLANTED_FAULT=skips
+    exits 1 tests/ndmove-faulty bench --backend cpu qubits24_c64
+    printed 'differs from the oracle'
+}
+
+mistakes_get_a_message_and_a_status() {
+    exits 0 ./ndmove --version
+    printed '^ndmove [0-9]+\.[0-9]+\.[0-9]+$'
+    exits 2 ./ndmove frobnicate
+    exits 2 ./ndmove verify --cases 0
+    exits 2 ./ndmove verify --seed
+    exits 2 ./ndmove verify --backend tpu
+    printed 'unknown backend "tpu"'
+    exits 3 ./ndmove verify --backend cuda:999
+    exits 2 ./ndmove bench no_such_case
+    exits 3 ./ndmove bench --backend cpu up_pinned
+}
+
+the_tour_runs() {
+    exits 0 examples/tour
+    printed '^ +1000 +1000 +1000$'
+}
+
+check the_cpu_gives_the_digest_recorded_on_a_gpu
+check the_gpu_gives_the_recorded_digest
+check the_digest_follows_the_seed_and_not_the_threads
+check double_rounding_is_caught
+check a_write_past_the_end_is_caught
+check a_sum_in_another_order_is_caught
+check info_lists_every_backend
+check bench_prints_json
+check bench_checks_its_results
+check mistakes_get_a_message_and_a_status
+check the_tour_runs
+finish

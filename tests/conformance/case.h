@@ -1,0 +1,35 @@
+/* Conformance cases. A seed and a number give one case, the same on every machine. */
+#ifndef CONFORMANCE_CASE_H
+#define CONFORMANCE_CASE_H
+
+#include "tests/conformance/oracle.h"
+
+enum { DEFAULT_SEED = 1 };
+
+typedef struct case_buffer {
+    uint8_t *bytes; /* before the call; NULL for a buffer that is not used */
+    int64_t size;
+    bool on_host; /* even when the backend is a GPU */
+} case_buffer;
+
+/* An operand lies in the buffer of its own number, or else in the destination's. */
+typedef struct test_case {
+    op_call call; /* its views have no data yet */
+    case_buffer buffer[OPERANDS];
+    int buffer_of[OPERANDS];
+    int64_t offset[OPERANDS]; /* of view.data in that buffer */
+    uint8_t *expected;        /* the destination's buffer afterwards */
+    oracle_verdict verdict;
+} test_case;
+
+/* How many cases it takes to cross every kind of case with every pair of dtypes. */
+int64_t case_cycle(void);
+
+/* False if out of memory. Either way, case_free must follow. */
+bool case_generate(test_case *c, uint64_t seed, int64_t number);
+void case_free(test_case *c);
+
+/* The case's call, on copies of its buffers at these addresses. */
+op_call case_call(const test_case *c, void *const base[OPERANDS]);
+
+#endif

@@ -1,0 +1,49 @@
+/* What every backend must compute, worked out the slow and obvious way. The oracle shares no code
+ * with the library, and rounds in integer arithmetic. */
+#ifndef CONFORMANCE_ORACLE_H
+#define CONFORMANCE_ORACLE_H
+
+#include "tests/conformance/operation.h"
+
+typedef struct dtype_facts {
+    enum { CLASS_BOOL, CLASS_SIGNED, CLASS_UNSIGNED, CLASS_FLOAT } class;
+    int32_t part; /* the dtype of one part */
+    int parts, part_bytes;
+    int exponent_bits, mantissa_bits;
+} dtype_facts;
+
+const dtype_facts *facts_of(int32_t dtype);
+
+static inline int bytes_of(int32_t dtype) { return facts_of(dtype)->parts * facts_of(dtype)->part_bytes; }
+
+/* Up to 8 bytes, little-endian. */
+static inline uint64_t read_bits(const void *address, int bytes)
+{
+    uint64_t bits = 0;
+    for (int k = 0; k < bytes; k++)
+        bits |= (uint64_t)((const uint8_t *)address)[k] << (8 * k);
+    return bits;
+}
+
+static inline void write_bits(void *address, int bytes, uint64_t bits)
+{
+    for (int k = 0; k < bytes; k++)
+        ((uint8_t *)address)[k] = (uint8_t)(bits >> (8 * k));
+}
+
+void oracle_cast(int32_t to, void *dst, int32_t from, const void *src, bool saturate);
+
+/* Rounds a finished sum into the destination's dtype. */
+void oracle_store_sum(int32_t to, void *dst, int32_t accumulator, const void *sum, bool saturate);
+
+typedef struct oracle_verdict {
+    ndm_status status;
+    int64_t bad_position; /* with NDM_ERR_INDEX */
+    char bad_value[24];
+    bool order_matters; /* NDM_ANY_ORDER would allow other results */
+} oracle_verdict;
+
+/* Carries out a well-formed call on host views. No input may overlap the destination. */
+oracle_verdict oracle_run(const op_call *call);
+
+#endif

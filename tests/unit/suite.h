@@ -1,0 +1,55 @@
+/* The Check suite. Each test file has one function, which names its tests to the four below. */
+#ifndef TESTS_SUITE_H
+#define TESTS_SUITE_H
+
+#include "tests/conformance/oracle.h"
+
+#include <check.h>
+
+/* The first gives a test no context. */
+void run_once(const TTest *test);
+void run_on_each_backend(const TTest *test);
+void run_on_cpu(const TTest *test);
+void run_on_gpu(const TTest *test);
+
+void cast_tests(void);
+void conformance_tests(void);
+void context_tests(void);
+void contract_tests(void);
+void cuda_tests(void);
+void error_tests(void);
+void large_tests(void);
+void overlap_tests(void);
+void view_tests(void);
+
+/* Opened afresh for each test on a backend. */
+extern ndm_context *ctx;
+
+#define LENGTH(array) ((int64_t)(sizeof(array) / sizeof((array)[0])))
+
+/* Expands to a rank and a shape. */
+#define SHAPE(...) (int32_t) LENGTH(((const int64_t[]){__VA_ARGS__})), ((const int64_t[]){__VA_ARGS__})
+
+#define OK(call) expect_status(call, NDM_OK, "", __FILE__, __LINE__)
+
+/* The call gives `status`, and a message that contains `words`. */
+#define FAILS(call, status, words) expect_status(call, status, words, __FILE__, __LINE__)
+void expect_status(ndm_status got, ndm_status want, const char *words, const char *file, int line);
+
+/* The view holds these bytes, in row-major order. */
+#define HOLDS(view, bytes) expect_bytes(view, bytes, __FILE__, __LINE__)
+void expect_bytes(const ndm_view *view, const void *bytes, const char *file, int line);
+
+/* What these four give lasts until the test ends. */
+void *scratch(int64_t bytes);
+ndm_view *host_array(const void *data, int32_t dtype, int32_t rank, const int64_t *shape);
+
+/* In the context's own memory, and a copy of `data` unless that is NULL. */
+ndm_view *own_array(const void *data, int32_t dtype, int32_t rank, const int64_t *shape);
+ndm_view *sliced(const ndm_view *view, int32_t axis, int64_t start, int64_t stop, int64_t step);
+
+void free_test_memory(void);
+
+bool ctx_is_gpu(void);
+
+#endif

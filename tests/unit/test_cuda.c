@@ -1,0 +1,155 @@
+/* What only a GPU has: kinds of memory, labels, streams and capture. */
+#include "config.h"
+
+#include "tests/conformance/run.h"
+#include "tests/unit/suite.h"
+
+#include <string.h>
+#include <time.h>
+
+#ifdef HAVE_CUDA
+#include <cuda_runtime_api.h>
+
+#define CUDA(call) ck_assert_int_eq(call, cudaSuccess)
+
+static const int32_t twelve[12] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11};
+
+START_TEST(labels_and_alignment_are_checked)
+{
+    ndm_view *device = own_array(twelve, NDM_I32, SHAPE(12)), *host = host_array(scratch(48), NDM_I32, SHAPE(12));
+    ndm_view wrong = *device;
+    wrong.memory = NDM_HOST;
+    FAILS(ndm_copy(ctx, host, &wrong, NULL), NDM_ERR_ARGUMENT, "src is labelled NDM_HOST");
+    wrong = *host;
+    wrong.memory = NDM_CUDA;
+    FAILS(ndm_copy(ctx, &wrong, device, NULL), NDM_ERR_ARGUMENT, "dst is labelled NDM_CUDA");
+    wrong = *sliced(device, 0, 0, 1, 1);
+    wrong.data = (char *)wrong.data + 2;
+    FAILS(ndm_copy(ctx, host, &wrong, NULL), NDM_ERR_ARGUMENT, "aligned to 4 bytes");
+    HOLDS(device, twelve);
+}
+END_TEST
+
+START_TEST(a_contiguous_part_of_a_host_array_is_one_transfer)
+{
+    ndm_view *rows = sliced(host_array(scratch(4 << 20), NDM_F32, SHAPE(1024, 1024)), 0, 100, 300, 1);
+    ndm_view *device = own_array(NULL, NDM_F32, SHAPE(200, 1024));
+    OK(ndm_copy(ctx, device, rows, NULL));
+    OK(ndm_copy(ctx, rows, device, NULL));
+    ck_assert_uint_eq(kernel_uses(ctx, "cuda.transfer"), 2);
+    ck_assert_uint_eq(kernel_uses(ctx, ""), 2);
+}
+END_TEST
+
+START_TEST(host_operands_alone_go_to_the_cpu)
+{
+    int32_t out[12];
+    OK(ndm_copy(ctx, host_array(out, NDM_I32, SHAPE(12)), host_array(twelve, NDM_I32, SHAPE(12)), NULL));
+    ck_assert_mem_eq(out, twelve, sizeof out);
+    ck_assert(kernel_uses(ctx, "cpu") == 1 && kernel_uses(ctx, "cuda") == 0);
+}
+END_TEST
+
+/* Runs generated cases with their host buffers in memory from `allocate`. */
+static void run_cases_in(cudaError_t (*allocate)(void **, size_t))
+{
+    enum { ROOM = 16 << 20 };
+    char *arena = NULL;
+    CUDA(allocate((void **)&arena, (size_t)OPERANDS * ROOM));
+    tally t = {.host_arena = arena, .host_room = ROOM};
+    for (int64_t number = 0; number < 1500; number++) {
+        test_case c;
+        ck_assert(case_generate(&c, 9, number));
+        bool matters = c.buffer[DST].on_host || c.buffer[SRC].on_host || c.buffer[INDEX].on_host;
+        bool passed = !matters || case_run(ctx, &c, &t);
+        case_free(&c);
+        ck_assert_msg(passed, "case %d: %s", (int)number, t.failure);
+    }
+    ck_assert_int_gt(t.on_gpu, 150);
+    CUDA(allocate == cudaMallocHost ? cudaFreeHost(arena) : cudaFree(arena));
+}
+
+static cudaError_t allocate_managed(void **memory, size_t bytes) { return cudaMallocManaged(memory, bytes, cudaMemAttachGlobal); }
+
+START_TEST(pinned_operands_match_the_oracle) { run_cases_in(cudaMallocHost); }
+END_TEST
+
+START_TEST(managed_operands_match_the_oracle) { run_cases_in(allocate_managed); }
+END_TEST
+
+static void CUDART_CB write_late(void *values)
+{
+    nanosleep(&(struct timespec){.tv_nsec = 30000000}, NULL);
+    memcpy(values, twelve, sizeof twelve);
+}
+
+START_TEST(calls_follow_earlier_work_on_the_stream)
+{
+    cudaStream_t stream = NULL;
+    int32_t *pinned = NULL;
+    CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    CUDA(cudaMallocHost((void **)&pinned, sizeof twelve));
+    OK(ndm_set_stream(ctx, stream));
+    int32_t *sources[] = {pinned, scratch(sizeof twelve)};
+    ndm_view *targets[] = {own_array(NULL, NDM_F32, SHAPE(3)), host_array(scratch(12), NDM_F32, SHAPE(3))};
+    for (int k = 0; k < 4; k++) {
+        memset(sources[k % 2], 0, sizeof twelve);
+        CUDA(cudaLaunchHostFunc(stream, write_late, sources[k % 2]));
+        OK(ndm_copy(ctx, targets[k / 2], sliced(host_array(sources[k % 2], NDM_I32, SHAPE(12)), 0, 1, 12, 4), &(ndm_options){.flags = NDM_ASYNC}));
+        HOLDS(targets[k / 2], ((float[]){1, 5, 9}));
+    }
+    OK(ndm_set_stream(ctx, NULL));
+    CUDA(cudaFreeHost(pinned));
+    CUDA(cudaStreamDestroy(stream));
+}
+END_TEST
+
+START_TEST(refusals_leave_a_capture_intact)
+{
+    const ndm_options async = {.flags = NDM_ASYNC};
+    ndm_view *dst = own_array(twelve, NDM_I32, SHAPE(4)), *index = own_array((int32_t[]){3, 3}, NDM_I32, SHAPE(2)), spare;
+    cudaStream_t stream = NULL;
+    cudaGraph_t graph = NULL;
+    cudaGraphExec_t replay = NULL;
+    CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    OK(ndm_set_stream(ctx, stream));
+    CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    FAILS(ndm_sync(ctx), NDM_ERR_UNSUPPORTED, "captured");
+    FAILS(ndm_alloc(ctx, &spare, NDM_I32, SHAPE(4)), NDM_ERR_UNSUPPORTED, "captured");
+    FAILS(ndm_index_add(ctx, dst, index, 0, index, NULL), NDM_ERR_UNSUPPORTED, "without NDM_ASYNC");
+    FAILS(ndm_copy(ctx, dst, host_array(twelve, NDM_I32, SHAPE(4)), &async), NDM_ERR_UNSUPPORTED, "pageable");
+    OK(ndm_index_add(ctx, dst, index, 0, index, &async));
+    CUDA(cudaStreamEndCapture(stream, &graph));
+    CUDA(cudaGraphInstantiate(&replay, graph, 0));
+    CUDA(cudaGraphLaunch(replay, stream));
+    CUDA(cudaGraphLaunch(replay, stream));
+    HOLDS(dst, ((int32_t[]){0, 1, 2, 15}));
+    OK(ndm_set_stream(ctx, NULL));
+    CUDA(cudaGraphExecDestroy(replay));
+    CUDA(cudaGraphDestroy(graph));
+    CUDA(cudaStreamDestroy(stream));
+}
+END_TEST
+
+void cuda_tests(void)
+{
+    run_on_gpu(labels_and_alignment_are_checked);
+    run_on_gpu(a_contiguous_part_of_a_host_array_is_one_transfer);
+    run_on_gpu(host_operands_alone_go_to_the_cpu);
+    run_on_gpu(pinned_operands_match_the_oracle);
+    run_on_gpu(managed_operands_match_the_oracle);
+    run_on_gpu(calls_follow_earlier_work_on_the_stream);
+    run_on_gpu(refusals_leave_a_capture_intact);
+}
+
+#else
+
+START_TEST(a_build_without_cuda_says_so)
+{
+    FAILS(ndm_open(&ctx, "cuda"), NDM_ERR_DEVICE, "built without cuda");
+}
+END_TEST
+
+void cuda_tests(void) { run_once(a_build_without_cuda_says_so); }
+
+#endif
