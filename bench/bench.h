@@ -12,7 +12,6 @@ enum { BENCH_MAX_CASES = 640 };
 typedef struct bench_case {
     char name[32];
     const char *group;
-    bool by_default;
     op_kind op;
     int32_t from, to;
     /* One operand is a view of a row-major array: sliced, then permuted. For indexing that is the
@@ -29,10 +28,20 @@ typedef struct bench_case {
 /* Fills `cases`, group by group, and returns how many there are. The seed picks the sweep. */
 int bench_list_cases(bench_case *cases, uint64_t seed);
 
-static inline bool bench_needs_gpu(const bench_case *c) { return c->host != NO_HOST || c->launch_bound; }
+static inline bool bench_needs_gpu(const bench_case *c)
+{
+    return c->host != NO_HOST || c->launch_bound;
+}
 
 /* What a floor is measured by. None of them uses ndmove. */
-typedef enum bench_floor { FLOOR_COPY, FLOOR_FILL, FLOOR_UPLOAD, FLOOR_DOWNLOAD, FLOOR_LAUNCH, FLOORS } bench_floor;
+typedef enum bench_floor {
+    FLOOR_COPY,
+    FLOOR_FILL,
+    FLOOR_UPLOAD,
+    FLOOR_DOWNLOAD,
+    FLOOR_LAUNCH,
+    FLOORS
+} bench_floor;
 
 /* Memory that grows on demand, and is kept from case to case. */
 typedef struct bench_pool {
@@ -44,11 +53,11 @@ typedef struct bench_pool {
 typedef struct bench_rig {
     ndm_context *ctx;
     bool on_gpu;
-    bench_pool random;           /* on the host: every case's source data */
-    bench_pool own[OPERANDS];    /* in the context's memory */
-    bench_pool host[OPERANDS];   /* a transfer's pageable destination, and the index */
+    bench_pool random;         /* on the host: every case's source data */
+    bench_pool own[OPERANDS];  /* in the context's memory */
+    bench_pool host[OPERANDS]; /* a transfer's pageable destination, and the index */
     bench_pool pinned;
-    double floor_us[FLOORS];     /* for a byte, or a launch; 0 until measured */
+    double floor_us[FLOORS]; /* for a byte, or a launch; 0 until measured */
     bool wrong_result;
     char failure[768];
 } bench_rig;
@@ -82,7 +91,8 @@ bool bench_prepare(bench_rig *rig, const bench_case *c, bench_setup *setup);
 bool bench_check(bench_rig *rig, const bench_setup *setup);
 
 /* Microseconds for one call of `step`: the median over batches that each end with ndm_sync. */
-bool bench_time(bench_rig *rig, bool (*step)(bench_rig *, const void *), const void *argument, double *us);
+bool bench_time(bench_rig *rig, bool (*step)(bench_rig *, const void *), const void *argument,
+                double *us);
 
 /* Sorts the values. */
 double bench_median(double *values, int count);

@@ -6,14 +6,16 @@
 #include <math.h>
 #include <string.h>
 
-#define COPY(NAME, FROM, TO, SHAPE, SLICES, AXES) \
-    {NAME, "copies", true, OP_COPY, NDM_##FROM, NDM_##TO, SRC, SHAPE, SLICES, AXES, .axis = 0}
-#define INDEXING(NAME, OP, DTYPE, TABLE, SHAPE, AXIS, INDEX_SHAPE, PATTERN) \
-    {NAME, "indexing", true, OP, NDM_##DTYPE, NDM_##DTYPE, TABLE, SHAPE, "", "", AXIS, INDEX_SHAPE, .pattern = (PATTERN)}
-#define TRANSFER(NAME, FROM, HOST_SIDE, HOST, SHAPE, SLICES, AXES) \
-    {NAME, "transfers", true, OP_COPY, NDM_##FROM, NDM_F32, HOST_SIDE, SHAPE, SLICES, AXES, .host = (HOST)}
-#define LAYOUT(NAME, OP, FROM, TO, VIEWED, SHAPE, SLICES, AXES) \
-    {NAME, "layouts", false, OP, NDM_##FROM, NDM_##TO, VIEWED, SHAPE, SLICES, AXES, .axis = 0}
+/* clang-format off */
+#define MOVE(NAME, GROUP, OP, FROM, TO, VIEWED, SHAPE, SLICES, AXES) \
+    NAME, GROUP, OP, NDM_##FROM, NDM_##TO, VIEWED, SHAPE, SLICES, AXES
+#define COPY(NAME, FROM, TO, ...) {MOVE(NAME, "copies", OP_COPY, FROM, TO, SRC, __VA_ARGS__)}
+#define LAYOUT(NAME, ...) {MOVE(NAME, "layouts", __VA_ARGS__)}
+#define INDEXING(NAME, OP, DTYPE, TABLE, SHAPE, ...) \
+    {MOVE(NAME, "indexing", OP, DTYPE, DTYPE, TABLE, SHAPE, "", ""), __VA_ARGS__}
+#define TRANSFER(NAME, FROM, HOST_SIDE, HOST, ...) \
+    {MOVE(NAME, "transfers", OP_COPY, FROM, F32, HOST_SIDE, __VA_ARGS__), .host = (HOST)}
+/* clang-format on */
 
 static const bench_case listed[] = {
     COPY("dense_f32", F32, F32, "268435456", "", ""),
@@ -73,13 +75,17 @@ static const bench_case listed[] = {
     LAYOUT("fill_window_u8", OP_FILL, U8, U8, DST, "32768, 32768", "1:-1, 3:-2", ""),
     LAYOUT("fill_stepped_f64", OP_FILL, F64, F64, DST, "8192, 16384", ":, ::2", ""),
 
-    {"small_transpose_f32_f16", "small", false, OP_COPY, NDM_F32, NDM_F16, SRC, "32, 32", "", "1, 0", .launch_bound = true},
+    {"small_transpose_f32_f16", "small", OP_COPY, NDM_F32, NDM_F16, SRC, "32, 32", "", "1, 0",
+     .launch_bound = true},
 };
 
 /* A contiguous array, of which the wider side takes 512 MiB. */
 static bench_case dense_case(op_kind op, int32_t from, int32_t to)
 {
-    bench_case c = {.group = op == OP_FILL ? "fills" : "casts", .op = op, .from = from, .to = to,
+    bench_case c = {.group = op == OP_FILL ? "fills" : "casts",
+                    .op = op,
+                    .from = from,
+                    .to = to,
                     .view_of = op == OP_FILL ? DST : SRC};
     size_t wider = ndm_dtype_size(ndm_dtype_size(from) > ndm_dtype_size(to) ? from : to);
     if (op == OP_FILL)
@@ -99,7 +105,7 @@ static void append_number(char *text, size_t size, int64_t number)
 /* Shares out `count` elements over the axes. One axis in five is 2 to 4 long. */
 static void draw_sweep_shape(rng *r, int64_t *shape, int rank, double count)
 {
-    int32_t order[NDM_MAX_RANK];
+    int32_t order[NDM_MAX_RANK] = {0};
     rng_permutation(r, order, rank);
     for (int k = 0; k < rank; k++) {
         double extent = count;
@@ -117,11 +123,12 @@ static bench_case sweep_case(uint64_t seed, int number)
 {
     static const int32_t dtypes[] = {NDM_U8, NDM_F16, NDM_F32, NDM_F64, NDM_C128};
     rng r = rng_stream(seed, (uint64_t)number);
-    int32_t dtype = dtypes[rng_below(&r, 5)], axes[NDM_MAX_RANK];
+    int32_t dtype = dtypes[rng_below(&r, 5)], axes[NDM_MAX_RANK] = {0};
     int rank = (int)rng_between(&r, 2, 8);
-    int64_t shape[NDM_MAX_RANK], bytes = 0, width = (int64_t)ndm_dtype_size(dtype);
+    int64_t shape[NDM_MAX_RANK] = {0}, bytes = 0, width = (int64_t)ndm_dtype_size(dtype);
     while (bytes < 200000000 || bytes > 800000000) {
-        draw_sweep_shape(&r, shape, rank, (double)rng_between(&r, 200000000, 800000000) / (double)width);
+        draw_sweep_shape(&r, shape, rank,
+                         (double)rng_between(&r, 200000000, 800000000) / (double)width);
         bytes = width;
         for (int k = 0; k < rank; k++)
             bytes *= shape[k];
@@ -143,7 +150,8 @@ static bench_case sweep_case(uint64_t seed, int number)
 int bench_list_cases(bench_case *cases, uint64_t seed)
 {
     enum { LISTED = sizeof listed / sizeof *listed, SWEEP = 200 };
-    _Static_assert(LISTED + NDM_C128 * (NDM_C128 + 1) + SWEEP <= BENCH_MAX_CASES, "room for all cases");
+    _Static_assert(LISTED + NDM_C128 * (NDM_C128 + 1) + SWEEP <= BENCH_MAX_CASES,
+                   "room for all cases");
     int count = LISTED;
     memcpy(cases, listed, sizeof listed);
     for (int32_t from = NDM_BOOL; from <= NDM_C128; from++)

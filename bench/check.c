@@ -17,7 +17,10 @@ static bool narrow(bench_rig *rig, op_call *call, ndm_view *result, anchor where
 {
     bool indexed = op_has_index(call->kind);
     int rank = result->rank;
-    double points = LATTICE_POINTS / (indexed ? (double)call->view[INDEX].shape[op_per_element(call->kind) ? call->axis : 0] : 1);
+    double points =
+        LATTICE_POINTS /
+        (indexed ? (double)call->view[INDEX].shape[op_per_element(call->kind) ? call->axis : 0]
+                 : 1);
     ndm_view *views[] = {result, &call->view[DST], call->kind == OP_FILL ? NULL : &call->view[SRC],
                          op_per_element(call->kind) ? &call->view[INDEX] : NULL};
     rng r = rng_stream(0, where);
@@ -25,13 +28,16 @@ static bool narrow(bench_rig *rig, op_call *call, ndm_view *result, anchor where
         if (indexed && axis == call->axis)
             continue;
         int64_t extent = result->shape[axis];
-        int64_t wanted = (int64_t)fmax(pow(points, 1.0 / (indexed ? 1 : rank - axis)), indexed ? 2 : 1);
-        int64_t step = (extent / wanted) | 1; /* odd, so as not to keep step with vectors and tiles */
+        int64_t wanted =
+            (int64_t)fmax(pow(points, 1.0 / (indexed ? 1 : rank - axis)), indexed ? 2 : 1);
+        int64_t step =
+            (extent / wanted) | 1; /* odd, so as not to keep step with vectors and tiles */
         int64_t start = where == AT_THE_END ? (extent - 1) % step : 0;
         if (where == ANYWHERE)
             start = rng_between(&r, 0, (step < extent ? step : extent) - 1);
         for (size_t k = 0; k < sizeof views / sizeof(ndm_view *); k++)
-            if (views[k] && !bench_ok(rig, ndm_view_slice(views[k], views[k], axis, start, extent, step)))
+            if (views[k] &&
+                !bench_ok(rig, ndm_view_slice(views[k], views[k], axis, start, extent, step)))
                 return false;
         points /= (double)result->shape[axis];
     }
@@ -39,10 +45,12 @@ static bool narrow(bench_rig *rig, op_call *call, ndm_view *result, anchor where
 }
 
 /* `memory` has room for the lattice twice: what the library gave, and what the oracle gives. */
-static bool compare(bench_rig *rig, op_call *call, const ndm_view *result, char *memory, size_t bytes)
+static bool compare(bench_rig *rig, op_call *call, const ndm_view *result, char *memory,
+                    size_t bytes)
 {
     ndm_view got, want;
-    if (!bench_ok(rig, ndm_view_wrap(&got, memory, result->dtype, result->rank, result->shape, NDM_ROW_MAJOR)) ||
+    if (!bench_ok(rig, ndm_view_wrap(&got, memory, result->dtype, result->rank, result->shape,
+                                     NDM_ROW_MAJOR)) ||
         !bench_ok(rig, ndm_copy(rig->ctx, &got, result, NULL)))
         return false;
     want = got;
@@ -66,7 +74,8 @@ bool bench_check(bench_rig *rig, const bench_setup *setup)
             return false;
         size_t bytes = (size_t)ndm_view_count(&result) * ndm_dtype_size(result.dtype);
         char *memory = malloc(2 * bytes);
-        bool right = memory ? compare(rig, &call, &result, memory, bytes) : BENCH_FAIL(rig, "out of host memory for the check");
+        bool right = memory ? compare(rig, &call, &result, memory, bytes)
+                            : BENCH_FAIL(rig, "out of host memory for the check");
         free(memory);
         if (!right)
             return false;

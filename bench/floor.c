@@ -15,8 +15,9 @@ static bool move_on_gpu(bench_rig *rig, const void *argument)
 {
     const plain_move *move = argument;
     const char *complaint = move->floor == FLOOR_LAUNCH ? gpu_launch_nothing()
-                            : move->floor == FLOOR_FILL ? gpu_fill(move->dst, move->bytes)
-                                                        : gpu_copy(move->dst, move->src, move->bytes);
+                            : move->floor == FLOOR_FILL
+                                ? gpu_fill(move->dst, move->bytes)
+                                : gpu_copy(move->dst, move->src, move->bytes);
     return !complaint || BENCH_FAIL(rig, "cannot measure the floor: %s", complaint);
 }
 
@@ -38,8 +39,11 @@ static bool move_on_cpu(bench_rig *rig, const void *argument)
 
 static bool measure(bench_rig *rig, bench_floor floor)
 {
-    static const int64_t sizes[FLOORS] = {[FLOOR_COPY] = 1 << 30, [FLOOR_FILL] = 1 << 29, [FLOOR_UPLOAD] = 1 << 28,
-                                          [FLOOR_DOWNLOAD] = 1 << 28, [FLOOR_LAUNCH] = 1};
+    static const int64_t sizes[FLOORS] = {[FLOOR_COPY] = 1 << 30,
+                                          [FLOOR_FILL] = 1 << 29,
+                                          [FLOOR_UPLOAD] = 1 << 28,
+                                          [FLOOR_DOWNLOAD] = 1 << 28,
+                                          [FLOOR_LAUNCH] = 1};
     int64_t bytes = sizes[floor];
     const char *complaint = rig->on_gpu ? gpu_select(ndm_context_device(rig->ctx)) : NULL;
     if (complaint)
@@ -48,7 +52,8 @@ static bool measure(bench_rig *rig, bench_floor floor)
         ((floor == FLOOR_UPLOAD || floor == FLOOR_DOWNLOAD) && !bench_reserve_pinned(rig, bytes)))
         return false;
     plain_move move = {floor, floor == FLOOR_DOWNLOAD ? rig->pinned.data : rig->own[DST].data,
-                       floor == FLOOR_UPLOAD ? rig->pinned.data : rig->own[SRC].data, (size_t)bytes};
+                       floor == FLOOR_UPLOAD ? rig->pinned.data : rig->own[SRC].data,
+                       (size_t)bytes};
     double us = 0;
     if (!bench_time(rig, rig->on_gpu ? move_on_gpu : move_on_cpu, &move, &us))
         return false;

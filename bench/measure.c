@@ -22,7 +22,8 @@ double bench_median(double *values, int count)
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
-bool bench_time(bench_rig *rig, bool (*step)(bench_rig *, const void *), const void *argument, double *us)
+bool bench_time(bench_rig *rig, bool (*step)(bench_rig *, const void *), const void *argument,
+                double *us)
 {
     /* Two batches warm up and find how many calls hide the cost of the one wait. */
     enum { WARM_UP = 2, BATCHES = 5, BATCH_US = 6000 };
@@ -43,7 +44,10 @@ bool bench_time(bench_rig *rig, bool (*step)(bench_rig *, const void *), const v
     return true;
 }
 
-static bool make_call(bench_rig *rig, const void *call) { return bench_ok(rig, op_invoke(rig->ctx, call)); }
+static bool make_call(bench_rig *rig, const void *call)
+{
+    return bench_ok(rig, op_invoke(rig->ctx, call));
+}
 
 /* Makes the call once, and names the first-listed kernel that it ran. */
 static bool first_call(bench_rig *rig, const op_call *call, const char **kernel)

@@ -51,7 +51,8 @@ bool bench_reserve_pinned(bench_rig *rig, int64_t bytes)
 
 bool bench_move(bench_rig *rig, void *dst, bool dst_on_host, void *src, int64_t bytes)
 {
-    ndm_view from = {.data = src, .dtype = NDM_U8, .rank = 1, .shape = {bytes}, .strides = {1}}, to = from;
+    ndm_view from = {.data = src, .dtype = NDM_U8, .rank = 1, .shape = {bytes}, .strides = {1}},
+             to = from;
     to.data = dst;
     to.memory = rig->on_gpu && !dst_on_host ? NDM_CUDA : NDM_HOST;
     to.device = ndm_context_device(rig->ctx);
@@ -64,14 +65,16 @@ static void randomise(uint64_t *words, int64_t count)
 {
 #pragma omp parallel for
     for (int64_t k = 0; k < count; k++)
-        words[k] = (scramble((uint64_t)k + 1) & UINT64_C(0x87FF87FF87FF87FF)) | UINT64_C(0x3800380038003800);
+        words[k] = (scramble((uint64_t)k + 1) & UINT64_C(0x87FF87FF87FF87FF)) |
+                   UINT64_C(0x3800380038003800);
 }
 
 bool bench_reserve_random(bench_rig *rig, int64_t bytes)
 {
     if (bytes <= rig->random.size)
         return true;
-    if (!bench_reserve_host(rig, &rig->random, bytes) || !bench_reserve_own(rig, SRC, rig->random.size))
+    if (!bench_reserve_host(rig, &rig->random, bytes) ||
+        !bench_reserve_own(rig, SRC, rig->random.size))
         return false;
     randomise((void *)rig->random.data, rig->random.size / 8);
     return bench_move(rig, rig->own[SRC].data, false, rig->random.data, rig->random.size);

@@ -42,7 +42,10 @@ static ndm_status apply_axes(ndm_view *view, const char *text)
     return count ? ndm_view_permute(view, view, axes) : NDM_OK;
 }
 
-static int64_t view_bytes(const ndm_view *view) { return ndm_view_count(view) * bytes_of(view->dtype); }
+static int64_t view_bytes(const ndm_view *view)
+{
+    return ndm_view_count(view) * bytes_of(view->dtype);
+}
 
 /* The operands as views of the random pool, with the bytes of each one's whole array. */
 static bool shape_operands(bench_rig *rig, const bench_case *c, op_call *call, int64_t *bytes)
@@ -52,14 +55,19 @@ static bool shape_operands(bench_rig *rig, const bench_case *c, op_call *call, i
     ndm_view *viewed = &call->view[c->view_of], *index = &call->view[INDEX];
     char *base = rig->random.data;
     int64_t shape[NDM_MAX_RANK];
-    if (!bench_ok(rig, ndm_view_wrap(viewed, base, dtypes[c->view_of], parse_numbers(c->shape, shape), shape, NDM_ROW_MAJOR)))
+    if (!bench_ok(rig, ndm_view_wrap(viewed, base, dtypes[c->view_of],
+                                     parse_numbers(c->shape, shape), shape, NDM_ROW_MAJOR)))
         return false;
     bytes[c->view_of] = view_bytes(viewed);
-    if (!bench_ok(rig, apply_slices(viewed, c->slices)) || !bench_ok(rig, apply_axes(viewed, c->axes)) ||
-        !bench_ok(rig, ndm_view_wrap(index, base, NDM_I64, parse_numbers(c->index_shape, shape), shape, NDM_ROW_MAJOR)))
+    if (!bench_ok(rig, apply_slices(viewed, c->slices)) ||
+        !bench_ok(rig, apply_axes(viewed, c->axes)) ||
+        !bench_ok(rig, ndm_view_wrap(index, base, NDM_I64, parse_numbers(c->index_shape, shape),
+                                     shape, NDM_ROW_MAJOR)))
         return false;
-    box loop = op_has_index(c->op) ? box_of_updates(op_per_element(c->op), viewed, c->axis, index) : box_of(viewed);
-    if (!bench_ok(rig, ndm_view_wrap(&call->view[other], base, dtypes[other], c->op == OP_FILL ? 0 : loop.rank, loop.shape, NDM_ROW_MAJOR)))
+    box loop = op_has_index(c->op) ? box_of_updates(op_per_element(c->op), viewed, c->axis, index)
+                                   : box_of(viewed);
+    if (!bench_ok(rig, ndm_view_wrap(&call->view[other], base, dtypes[other],
+                                     c->op == OP_FILL ? 0 : loop.rank, loop.shape, NDM_ROW_MAJOR)))
         return false;
     bytes[other] = view_bytes(&call->view[other]);
     bytes[INDEX] = view_bytes(index);
@@ -78,7 +86,7 @@ static int64_t draw_zipf_rank(rng *r, int64_t n)
 static int64_t draw_index(const bench_case *c, int64_t *index, int64_t count, int64_t extent)
 {
     rng r = rng_stream(0, 0);
-    int32_t *rows = malloc((size_t)extent * sizeof *rows);
+    int32_t *rows = calloc((size_t)extent, sizeof *rows);
     bool *named = calloc((size_t)extent, sizeof *named);
     int64_t distinct = rows && named ? 0 : -1;
     if (distinct == 0)
@@ -98,12 +106,14 @@ static int64_t draw_index(const bench_case *c, int64_t *index, int64_t count, in
 
 /* Of the table, the rows named count. Rows narrower than a memory sector share theirs, so then all
  * of it does. A sum reads its rows and writes them. */
-static bool prepare_index(bench_rig *rig, const bench_case *c, bench_setup *setup, const int64_t *bytes)
+static bool prepare_index(bench_rig *rig, const bench_case *c, bench_setup *setup,
+                          const int64_t *bytes)
 {
     enum { SECTOR = 32 };
     const ndm_view *table = &setup->mirror.view[c->view_of];
     int64_t extent = table->shape[c->axis];
-    if (!bench_reserve_host(rig, &rig->host[INDEX], bytes[INDEX]) || !bench_reserve_own(rig, INDEX, bytes[INDEX]))
+    if (!bench_reserve_host(rig, &rig->host[INDEX], bytes[INDEX]) ||
+        !bench_reserve_own(rig, INDEX, bytes[INDEX]))
         return false;
     int64_t distinct = draw_index(c, (void *)rig->host[INDEX].data, bytes[INDEX] / 8, extent);
     if (distinct < 0)
@@ -121,27 +131,33 @@ static bool prepare_index(bench_rig *rig, const bench_case *c, bench_setup *setu
 static bool poison(bench_rig *rig, const ndm_view *dst, char *memory, int64_t bytes)
 {
     ndm_view all = {memory, NDM_U8, dst->memory, dst->device, 1, .shape = {bytes}, .strides = {1}};
-    return bench_ok(rig, ndm_fill(rig->ctx, &all, &(ndm_view){.data = &(uint8_t){0xFD}, .dtype = NDM_U8}, NULL));
+    return bench_ok(rig, ndm_fill(rig->ctx, &all,
+                                  &(ndm_view){.data = &(uint8_t){0xFD}, .dtype = NDM_U8}, NULL));
 }
 
 /* Moves an operand from the random pool to where the case wants it. */
-static bool place_operand(bench_rig *rig, const bench_case *c, ndm_view *view, int operand, int64_t bytes)
+static bool place_operand(bench_rig *rig, const bench_case *c, ndm_view *view, int operand,
+                          int64_t bytes)
 {
-    bool on_host = (operand == c->view_of && c->host != NO_HOST) || (operand == SRC && c->op == OP_FILL);
+    bool on_host =
+        (operand == c->view_of && c->host != NO_HOST) || (operand == SRC && c->op == OP_FILL);
     bool pinned = on_host && c->host == PINNED;
     bench_pool *pool = &rig->own[operand];
     if (pinned)
         pool = &rig->pinned;
     else if (on_host)
         pool = operand == SRC ? &rig->random : &rig->host[DST];
-    if (!(pinned ? bench_reserve_pinned(rig, bytes) : on_host ? bench_reserve_host(rig, pool, bytes) : bench_reserve_own(rig, operand, bytes)))
+    if (!(pinned    ? bench_reserve_pinned(rig, bytes)
+          : on_host ? bench_reserve_host(rig, pool, bytes)
+                    : bench_reserve_own(rig, operand, bytes)))
         return false;
     view->data = pool->data + ((char *)view->data - rig->random.data);
     view->memory = rig->on_gpu && !on_host ? NDM_CUDA : NDM_HOST;
     view->device = ndm_context_device(rig->ctx);
     if (operand == DST && !op_adds(c->op) && c->op != OP_INDEX_COPY)
         return poison(rig, view, pool->data, bytes);
-    return (operand == SRC && !pinned) || bench_move(rig, pool->data, on_host, rig->random.data, bytes);
+    return (operand == SRC && !pinned) ||
+           bench_move(rig, pool->data, on_host, rig->random.data, bytes);
 }
 
 bool bench_prepare(bench_rig *rig, const bench_case *c, bench_setup *setup)
@@ -151,11 +167,13 @@ bool bench_prepare(bench_rig *rig, const bench_case *c, bench_setup *setup)
     *mirror = (op_call){.kind = c->op, .axis = c->axis};
     /* Once to learn the sizes, and again in case the pool has moved. */
     if (!bench_reserve_random(rig, 1) || !shape_operands(rig, c, mirror, bytes) ||
-        !bench_reserve_random(rig, bytes[SRC] > bytes[DST] ? bytes[SRC] : bytes[DST]) || !shape_operands(rig, c, mirror, bytes))
+        !bench_reserve_random(rig, bytes[SRC] > bytes[DST] ? bytes[SRC] : bytes[DST]) ||
+        !shape_operands(rig, c, mirror, bytes))
         return false;
     *call = *mirror;
     call->options.flags = NDM_ASYNC;
-    if (!place_operand(rig, c, &call->view[SRC], SRC, bytes[SRC]) || !place_operand(rig, c, &call->view[DST], DST, bytes[DST]))
+    if (!place_operand(rig, c, &call->view[SRC], SRC, bytes[SRC]) ||
+        !place_operand(rig, c, &call->view[DST], DST, bytes[DST]))
         return false;
     setup->floor_bytes = view_bytes(&call->view[DST]);
     if (c->op == OP_COPY && c->host == NO_HOST)

@@ -45,7 +45,8 @@ static void select_rows(ndm_context *ctx, const ndm_view *table)
     int32_t rows[] = {3, -1, 0};
     ndm_view index = wrap(rows, NDM_I32, 1, (int64_t[]){3}), picked;
     must(ndm_alloc(ctx, &picked, NDM_F32, 2, (int64_t[]){3, 3}));
-    must(ndm_index_select(ctx, &picked, table, 0, &index, &(ndm_options){.index_mode = NDM_INDEX_SKIP}));
+    must(ndm_index_select(ctx, &picked, table, 0, &index,
+                          &(ndm_options){.index_mode = NDM_INDEX_SKIP}));
     show(ctx, "Rows 3 and 0, with -1 as padding between them:", &picked);
 
     rows[1] = 20;

@@ -33,7 +33,8 @@ struct ndmi_backend {
     void (*leave)(ndmi_queue *queue, void *saved);
 
     /* Where a byte lies, and for NDMI_DEVICE on which device. */
-    ndm_status (*locate)(ndmi_queue *queue, const void *address, ndmi_place *place, int32_t *device);
+    ndm_status (*locate)(ndmi_queue *queue, const void *address, ndmi_place *place,
+                         int32_t *device);
     bool (*is_capturing)(ndmi_queue *queue);
     ndm_status (*wait)(ndmi_queue *queue);
     ndm_status (*alloc)(ndmi_queue *queue, int64_t bytes, void **memory);

@@ -11,7 +11,8 @@ static ndm_status check_options(const ndm_options *opt)
     if (opt->index_mode < NDM_INDEX_CHECK || opt->index_mode > NDM_INDEX_WRAP)
         return NDMI_FAIL(NDM_ERR_ARGUMENT, "opt has unknown index_mode %d", opt->index_mode);
     if (opt->index_base != 0 && opt->index_base != 1)
-        return NDMI_FAIL(NDM_ERR_ARGUMENT, "opt has index_base %d, neither 0 nor 1", opt->index_base);
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "opt has index_base %d, neither 0 nor 1",
+                         opt->index_base);
     uint64_t reserved = (uint32_t)opt->reserved0;
     for (int k = 0; k < NDMI_LENGTH(opt->reserved); k++)
         reserved |= opt->reserved[k];
@@ -32,8 +33,9 @@ static ndm_status check_device_label(const ndmi_queue *own, const char *name, co
         return NDM_OK;
     int alignment = ndmi_width(ndmi_part(view->dtype));
     if ((uintptr_t)view->data & (uintptr_t)(alignment - 1))
-        return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s is at %p, but %s on a GPU must be aligned to %d bytes",
-                         name, view->data, ndm_dtype_name(view->dtype), alignment);
+        return NDMI_FAIL(NDM_ERR_ARGUMENT,
+                         "%s is at %p, but %s on a GPU must be aligned to %d bytes", name,
+                         view->data, ndm_dtype_name(view->dtype), alignment);
     return NDM_OK;
 }
 
@@ -54,8 +56,9 @@ static ndm_status check_place(ndmi_queue *own, const char *name, const ndm_view 
                          labelled_host ? "NDM_HOST" : "NDM_CUDA", view->data,
                          labelled_host ? "GPU" : "not GPU");
     if (*place == NDMI_DEVICE && device != own->device)
-        return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s at %p is memory of GPU %d, but the context is on GPU %d",
-                         name, view->data, device, own->device);
+        return NDMI_FAIL(NDM_ERR_ARGUMENT,
+                         "%s at %p is memory of GPU %d, but the context is on GPU %d", name,
+                         view->data, device, own->device);
     return NDM_OK;
 }
 

@@ -53,7 +53,8 @@ ndm_status ndm_set_stream(ndm_context *ctx, void *stream)
 ndm_status ndmi_refuse_capture(ndm_context *ctx, const char *what)
 {
     if (ctx->own->backend->is_capturing(ctx->own))
-        return NDMI_FAIL(NDM_ERR_UNSUPPORTED, "the stream is being captured, and %s cannot be", what);
+        return NDMI_FAIL(NDM_ERR_UNSUPPORTED, "the stream is being captured, and %s cannot be",
+                         what);
     return NDM_OK;
 }
 
@@ -154,7 +155,10 @@ void ndm_free(ndm_context *ctx, ndm_view *view)
     view->data = NULL;
 }
 
-const char *ndm_context_backend(const ndm_context *ctx) { return ctx ? ctx->own->backend->name : NULL; }
+const char *ndm_context_backend(const ndm_context *ctx)
+{
+    return ctx ? ctx->own->backend->name : NULL;
+}
 
 int32_t ndm_context_device(const ndm_context *ctx) { return ctx ? ctx->own->device : -1; }
 

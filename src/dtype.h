@@ -37,16 +37,19 @@ NDMI_INLINE int32_t ndmi_part(int32_t dtype)
 NDMI_INLINE int ndmi_width(int32_t dtype)
 {
     switch (dtype) {
-    case NDM_I16: case NDM_U16: case NDM_F16: case NDM_BF16:
-        return 2;
-    case NDM_I32: case NDM_U32: case NDM_F32:
-        return 4;
-    case NDM_I64: case NDM_U64: case NDM_F64: case NDM_C64:
-        return 8;
-    case NDM_C128:
-        return 16;
-    default:
-        return 1;
+    case NDM_I16:
+    case NDM_U16:
+    case NDM_F16:
+    case NDM_BF16: return 2;
+    case NDM_I32:
+    case NDM_U32:
+    case NDM_F32: return 4;
+    case NDM_I64:
+    case NDM_U64:
+    case NDM_F64:
+    case NDM_C64: return 8;
+    case NDM_C128: return 16;
+    default: return 1;
     }
 }
 

@@ -11,11 +11,11 @@ void ndmi_set_error(const char *format, ...) __attribute__((format(printf, 1, 2)
 #define NDMI_FAIL(status, ...) (ndmi_set_error(__VA_ARGS__), (ndm_status)(status))
 
 /* Returns from the calling function if `call` fails. */
-#define NDMI_TRY(call) \
-    do { \
+#define NDMI_TRY(call)             \
+    do {                           \
         ndm_status tried = (call); \
-        if (tried != NDM_OK) \
-            return tried; \
+        if (tried != NDM_OK)       \
+            return tried;          \
     } while (0)
 
 /* Puts a public function's name before the message if `status` is a failure. */

@@ -36,7 +36,8 @@ static ndm_status check_update_count(const ndmi_loop_shape *loop, int32_t dtype)
         overflow |= __builtin_mul_overflow(bytes, loop->shape[k], &bytes);
     }
     if (overflow)
-        return NDMI_FAIL(NDM_ERR_SHAPE, "src is too large: broadcast to %s, it overflows 63 bits of bytes",
+        return NDMI_FAIL(NDM_ERR_SHAPE,
+                         "src is too large: broadcast to %s, it overflows 63 bits of bytes",
                          ndmi_format_shape(loop->rank, loop->shape).text);
     return NDM_OK;
 }
@@ -133,7 +134,8 @@ static ndm_status call_indexing(const char *function, ndmi_index_request request
                                       .check_arguments = check_axis,
                                       .check_shapes = check_shapes,
                                       .run = run};
-    return ndmi_call_operation(&operation, ctx, (const ndm_view *[]){dst, src, index}, opt, &request);
+    return ndmi_call_operation(&operation, ctx, (const ndm_view *[]){dst, src, index}, opt,
+                               &request);
 }
 
 ndm_status ndm_index_select(ndm_context *ctx, const ndm_view *dst, const ndm_view *src,

@@ -58,8 +58,9 @@ ndm_status ndmi_check_extents(const char *name, int32_t dtype, int32_t rank, con
     }
     overflow |= __builtin_mul_overflow(product, ndmi_width(dtype), &bytes);
     if (overflow && !empty)
-        return NDMI_FAIL(NDM_ERR_SHAPE, "%s is too large: %s of shape %s overflows 63 bits of bytes",
-                         name, ndm_dtype_name(dtype), ndmi_format_shape(rank, shape).text);
+        return NDMI_FAIL(NDM_ERR_SHAPE,
+                         "%s is too large: %s of shape %s overflows 63 bits of bytes", name,
+                         ndm_dtype_name(dtype), ndmi_format_shape(rank, shape).text);
     *count = empty ? 0 : product;
     return NDM_OK;
 }
@@ -70,7 +71,8 @@ static bool extend_span(ndmi_operand *operand, int axis, int64_t stride)
     int64_t reach = 0;
     if (__builtin_mul_overflow(stride, ndmi_width(operand->dtype), &operand->strides[axis]) ||
         __builtin_mul_overflow(operand->strides[axis], operand->shape[axis] - 1, &reach) ||
-        reach == INT64_MIN || __builtin_add_overflow(operand->span, ndmi_abs(reach), &operand->span))
+        reach == INT64_MIN ||
+        __builtin_add_overflow(operand->span, ndmi_abs(reach), &operand->span))
         return false;
     operand->lowest += ndmi_min(reach, 0);
     return true;

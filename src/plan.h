@@ -57,7 +57,8 @@ static inline const ndmi_operand *ndmi_table_of(const ndmi_index_request *reques
     return request->action == NDMI_READ ? request->src : request->dst;
 }
 
-/* The shape that an indexing call loops over. It has up to 127 axes, before those of extent 1 go. */
+/* The shape that an indexing call loops over. It has up to 127 axes, before those of extent 1 go.
+ */
 typedef struct ndmi_loop_shape {
     int rank;
     int64_t shape[2 * NDM_MAX_RANK];

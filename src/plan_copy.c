@@ -10,7 +10,8 @@ void ndmi_plan_copy(ndmi_copy_plan *plan, const ndmi_operand *dst, const ndmi_op
     plan->host_value = false;
     plan->layout.rank = 0;
     for (int k = dst->rank - 1; k >= 0; k--) {
-        ndmi_axis axis = {dst->shape[k], {dst->strides[k], ndmi_broadcast_stride(src, dst->rank, k)}};
+        ndmi_axis axis = {dst->shape[k],
+                          {dst->strides[k], ndmi_broadcast_stride(src, dst->rank, k)}};
         if (axis.stride[NDMI_DST] < 0) {
             plan->dst += (axis.extent - 1) * axis.stride[NDMI_DST];
             plan->src += (axis.extent - 1) * axis.stride[NDMI_SRC];

@@ -58,8 +58,9 @@ void ndmi_plan_check(ndmi_read_plan *plan, const ndmi_operand *index)
     plan->layout.rank = 0;
     for (int k = index->rank - 1; k >= 0; k--) {
         if (index->strides[k])
-            ndmi_layout_push(&plan->layout,
-                             (ndmi_axis){index->shape[k], {0, 0, index->strides[k], position_stride}});
+            ndmi_layout_push(
+                &plan->layout,
+                (ndmi_axis){index->shape[k], {0, 0, index->strides[k], position_stride}});
         position_stride *= index->shape[k];
     }
     ndmi_layout_merge(&plan->layout);

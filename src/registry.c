@@ -33,11 +33,13 @@ static ndm_status find_backend(const char *name, size_t length, const ndmi_backe
             continue;
         *backend = registry[k].backend;
         if (!*backend)
-            return NDMI_FAIL(NDM_ERR_DEVICE, "this ndmove was built without %s: configure it --with-%s",
+            return NDMI_FAIL(NDM_ERR_DEVICE,
+                             "this ndmove was built without %s: configure it --with-%s",
                              registry[k].name, registry[k].name);
         return NDM_OK;
     }
-    return NDMI_FAIL(NDM_ERR_ARGUMENT, "unknown backend \"%.64s\": use auto, cpu, cuda or cuda:N", name);
+    return NDMI_FAIL(NDM_ERR_ARGUMENT, "unknown backend \"%.64s\": use auto, cpu, cuda or cuda:N",
+                     name);
 }
 
 static ndm_status check_device(const ndmi_backend *backend, int32_t device)
@@ -72,7 +74,8 @@ ndm_status ndmi_open_queue(ndmi_queue **queue, const char *spec)
     size_t length = strcspn(spec, ":");
     const char *ordinal = spec[length] ? spec + length + 1 : NULL;
     if (ordinal && (!*ordinal || strlen(ordinal) > 9 || ordinal[strspn(ordinal, "0123456789")]))
-        return NDMI_FAIL(NDM_ERR_ARGUMENT, "backend \"%.64s\" needs a device number after its colon", spec);
+        return NDMI_FAIL(NDM_ERR_ARGUMENT,
+                         "backend \"%.64s\" needs a device number after its colon", spec);
     const ndmi_backend *backend = NULL;
     NDMI_TRY(find_backend(spec, length, &backend));
     if (!ordinal)
@@ -86,7 +89,8 @@ ndm_status ndm_device_count(const char *backend, int32_t *count)
 {
     const ndmi_backend *found = NULL;
     if (!backend || !count)
-        return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s: %s is NULL", __func__, backend ? "count" : "backend");
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s: %s is NULL", __func__,
+                         backend ? "count" : "backend");
     *count = 0;
     NDMI_TRY(find_backend(backend, strlen(backend), &found));
     return found->count_devices(count);
@@ -96,7 +100,8 @@ ndm_status ndm_device_describe(const char *backend, int32_t device, char *text, 
 {
     const ndmi_backend *found = NULL;
     if (!backend || !text)
-        return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s: %s is NULL", __func__, backend ? "text" : "backend");
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s: %s is NULL", __func__,
+                         backend ? "text" : "backend");
     NDMI_TRY(find_backend(backend, strlen(backend), &found));
     NDMI_TRY(check_device(found, device));
     return found->describe(device, text, size);

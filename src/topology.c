@@ -25,7 +25,7 @@ static void load(void)
     hwloc_topology_t topology = NULL;
     if (hwloc_topology_init(&topology) != 0)
         return;
-    /* hwloc's x86 probe would move the calling thread from core to core. */
+        /* hwloc's x86 probe would move the calling thread from core to core. */
 #if HWLOC_API_VERSION >= 0x00020500
     hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
 #endif

@@ -80,8 +80,12 @@ static ndm_status derive(const ndm_view *out, const ndm_view *in, ndmi_operand *
 {
     NDMI_TRY(check_pointers(out, 0, NULL));
     NDMI_TRY(ndmi_check_view("the view", in, checked));
-    *view = (ndm_view){.data = in->data, .dtype = in->dtype, .memory = in->memory,
-                       .device = in->device, .rank = in->rank, .flags = in->flags};
+    *view = (ndm_view){.data = in->data,
+                       .dtype = in->dtype,
+                       .memory = in->memory,
+                       .device = in->device,
+                       .rank = in->rank,
+                       .flags = in->flags};
     for (int axis = 0; axis < in->rank; axis++) {
         view->shape[axis] = in->shape[axis];
         view->strides[axis] = in->strides[axis];
@@ -217,7 +221,8 @@ static ndm_status complete_shape(const ndmi_operand *old, int32_t rank, const in
     }
     NDMI_TRY(ndmi_check_extents("the result", old->dtype, rank, shape, &count));
     if (open_axis < 0 ? count != old->count : count == 0 || old->count % count != 0)
-        return NDMI_FAIL(NDM_ERR_SHAPE, "the view has %" PRId64 " elements, which do not make shape %s",
+        return NDMI_FAIL(NDM_ERR_SHAPE,
+                         "the view has %" PRId64 " elements, which do not make shape %s",
                          old->count, ndmi_format_shape(rank, wanted).text);
     if (open_axis >= 0)
         shape[open_axis] = old->count / count;

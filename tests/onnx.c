@@ -49,7 +49,8 @@ static void parse_tensor(ndm_view *tensor)
     free(tensor->data);
     if (ndm_view_wrap(tensor, shape, dtype, rank, shape, NDM_ROW_MAJOR) != NDM_OK)
         give_up("bad tensor", ndm_last_error());
-    int64_t parts = ndm_view_count(tensor) * facts_of(dtype)->parts, width = facts_of(dtype)->part_bytes;
+    int64_t parts = ndm_view_count(tensor) * facts_of(dtype)->parts,
+            width = facts_of(dtype)->part_bytes;
     tensor->data = malloc((size_t)(parts * width) + 1);
     if (!tensor->data)
         give_up("bad tensor", "out of memory");
@@ -90,7 +91,8 @@ static const char *run_vector(ndm_context *ctx, const vector *v)
     ndm_status status = NDM_OK;
     for (int k = 0; k < OPERANDS && !status; k++) {
         const ndm_view *given = k == DST && !v->tensor[k].dtype ? &got : &v->tensor[k];
-        if (given->dtype && !(status = ndm_alloc(ctx, &call.view[k], given->dtype, given->rank, given->shape)))
+        if (given->dtype &&
+            !(status = ndm_alloc(ctx, &call.view[k], given->dtype, given->rank, given->shape)))
             status = ndm_copy(ctx, &call.view[k], given, NULL);
     }
     status = status ? status : carry_out(ctx, v, &call);
@@ -109,9 +111,14 @@ static void finish_vector(ndm_context *const *contexts, vector *v)
     for (int32_t k = 0; *v->name && ndm_backend_name(k); k++) {
         const char *backend = ndm_backend_name(k);
         bool skipped = !contexts[k] && strcmp(backend, "cpu") != 0 && !getenv("NDM_REQUIRE_GPU");
-        const char *problem = skipped ? NULL : contexts[k] ? run_vector(contexts[k], v) : "no device";
+        const char *problem = skipped       ? NULL
+                              : contexts[k] ? run_vector(contexts[k], v)
+                                            : "no device";
         printf("%s %d - %s: %s%s%s\n", problem ? "not ok" : "ok", ++count, backend, v->name,
-               skipped ? " # SKIP no device" : problem ? ": " : "", problem ? problem : "");
+               skipped   ? " # SKIP no device"
+               : problem ? ": "
+                         : "",
+               problem ? problem : "");
         failures += problem != NULL;
     }
     for (int role = 0; role < ROLES; role++)

@@ -5,13 +5,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef ndm_status fill_function(ndm_context *, const ndm_view *, const ndm_view *, const ndm_options *);
-typedef ndm_status index_function(ndm_context *, const ndm_view *, const ndm_view *, int32_t, const ndm_view *, const ndm_options *);
+typedef ndm_status fill_function(ndm_context *, const ndm_view *, const ndm_view *,
+                                 const ndm_options *);
+typedef ndm_status index_function(ndm_context *, const ndm_view *, const ndm_view *, int32_t,
+                                  const ndm_view *, const ndm_options *);
 
 /* The linker gives these names. */
 fill_function real_fill __asm__("__real_ndm_fill"), faulty_fill __asm__("__wrap_ndm_fill");
 fill_function real_copy __asm__("__real_ndm_copy"), faulty_copy __asm__("__wrap_ndm_copy");
-index_function real_scatter_add __asm__("__real_ndm_scatter_add"), faulty_scatter_add __asm__("__wrap_ndm_scatter_add");
+index_function real_scatter_add __asm__("__real_ndm_scatter_add"), faulty_scatter_add
+    __asm__("__wrap_ndm_scatter_add");
 
 static bool planted(const char *fault)
 {
@@ -20,7 +23,8 @@ static bool planted(const char *fault)
 }
 
 /* Goes through f32 on the way from f64 to bf16, or skips copies of a million elements or more. */
-ndm_status faulty_copy(ndm_context *ctx, const ndm_view *dst, const ndm_view *src, const ndm_options *opt)
+ndm_status faulty_copy(ndm_context *ctx, const ndm_view *dst, const ndm_view *src,
+                       const ndm_options *opt)
 {
     ndm_view single;
     if (planted("skips") && dst->rank > 1 && ndm_view_count(dst) >= 1000000)
@@ -35,7 +39,8 @@ ndm_status faulty_copy(ndm_context *ctx, const ndm_view *dst, const ndm_view *sr
 }
 
 /* Fills one element past the end of a vector. */
-ndm_status faulty_fill(ndm_context *ctx, const ndm_view *dst, const ndm_view *value, const ndm_options *opt)
+ndm_status faulty_fill(ndm_context *ctx, const ndm_view *dst, const ndm_view *value,
+                       const ndm_options *opt)
 {
     ndm_view longer = *dst;
     if (planted("overruns") && dst->rank == 1 && dst->shape[0] > 1)
@@ -44,11 +49,12 @@ ndm_status faulty_fill(ndm_context *ctx, const ndm_view *dst, const ndm_view *va
 }
 
 /* Adds a vector's updates backwards. */
-ndm_status faulty_scatter_add(ndm_context *ctx, const ndm_view *dst, const ndm_view *src, int32_t axis,
-                              const ndm_view *index, const ndm_options *opt)
+ndm_status faulty_scatter_add(ndm_context *ctx, const ndm_view *dst, const ndm_view *src,
+                              int32_t axis, const ndm_view *index, const ndm_options *opt)
 {
     ndm_view backward_src = *src, backward_index = *index;
-    if (planted("reorders") && src->rank == 1 && index->rank == 1 && opt->index_mode != NDM_INDEX_CHECK) {
+    if (planted("reorders") && src->rank == 1 && index->rank == 1 &&
+        opt->index_mode != NDM_INDEX_CHECK) {
         ndm_view_slice(&backward_src, src, 0, NDM_OPEN_END, NDM_OPEN_END, -1);
         ndm_view_slice(&backward_index, index, 0, NDM_OPEN_END, NDM_OPEN_END, -1);
     }

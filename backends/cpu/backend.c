@@ -79,8 +79,8 @@ static void release(ndmi_queue *queue, void *memory)
 
 static ndm_status transfer(ndmi_queue *queue, void *dst, const void *src, int64_t bytes)
 {
-    ndmi_copy_plan plan = {.dst = dst, .src = src, .cast = {NDM_U8, NDM_U8, false},
-                           .layout = {1, {{bytes, {1, 1}}}}};
+    ndmi_copy_plan plan = {
+        .dst = dst, .src = src, .cast = {NDM_U8, NDM_U8, false}, .layout = {1, {{bytes, {1, 1}}}}};
     return ndmi_cpu_copy(queue, &plan);
 }
 
@@ -95,8 +95,9 @@ static bool take_fault(ndmi_queue *queue, bool deferred, ndmi_index_fault *fault
 }
 
 static const char *const kernel_names[NDMI_CPU_KERNELS + 1] = {
-    [NDMI_CPU_LINES] = "cpu.lines", [NDMI_CPU_BLOCKS] = "cpu.blocks", [NDMI_CPU_FILL] = "cpu.fill",
-    [NDMI_CPU_CHECK] = "cpu.check", [NDMI_CPU_READ] = "cpu.read", [NDMI_CPU_ASSIGN] = "cpu.assign",
+    [NDMI_CPU_LINES] = "cpu.lines", [NDMI_CPU_BLOCKS] = "cpu.blocks",
+    [NDMI_CPU_FILL] = "cpu.fill",   [NDMI_CPU_CHECK] = "cpu.check",
+    [NDMI_CPU_READ] = "cpu.read",   [NDMI_CPU_ASSIGN] = "cpu.assign",
     [NDMI_CPU_ADD] = "cpu.add",
 };
 

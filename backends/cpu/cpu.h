@@ -6,8 +6,14 @@
 #include "src/backend.h"
 
 enum {
-    NDMI_CPU_LINES, NDMI_CPU_BLOCKS, NDMI_CPU_FILL, NDMI_CPU_CHECK, NDMI_CPU_READ, NDMI_CPU_ASSIGN,
-    NDMI_CPU_ADD, NDMI_CPU_KERNELS
+    NDMI_CPU_LINES,
+    NDMI_CPU_BLOCKS,
+    NDMI_CPU_FILL,
+    NDMI_CPU_CHECK,
+    NDMI_CPU_READ,
+    NDMI_CPU_ASSIGN,
+    NDMI_CPU_ADD,
+    NDMI_CPU_KERNELS
 };
 
 typedef struct ndmi_cpu_queue {

@@ -15,8 +15,8 @@ ndm_status ndmi_cuda_status(cudaError_t error, const char *doing)
     ndm_status status = NDM_ERR_DEVICE;
     if (error == cudaErrorMemoryAllocation)
         status = NDM_ERR_MEMORY;
-    else if (error == cudaErrorNotSupported ||
-             (error >= cudaErrorStreamCaptureUnsupported && error <= cudaErrorStreamCaptureWrongThread))
+    else if (error == cudaErrorNotSupported || (error >= cudaErrorStreamCaptureUnsupported &&
+                                                error <= cudaErrorStreamCaptureWrongThread))
         status = NDM_ERR_UNSUPPORTED;
     return NDMI_FAIL(status, "CUDA failed while %s: %s", doing, cudaGetErrorString(error));
 }
@@ -65,14 +65,16 @@ static cudaError_t create_pool(ndmi_cuda_queue *cuda)
         .location = {.type = cudaMemLocationTypeDevice, .id = cuda->base.device}};
     uint64_t keep = UINT64_MAX;
     cudaError_t error = cudaMemPoolCreate(&cuda->pool, &properties);
-    return error ? error : cudaMemPoolSetAttribute(cuda->pool, cudaMemPoolAttrReleaseThreshold, &keep);
+    return error ? error
+                 : cudaMemPoolSetAttribute(cuda->pool, cudaMemPoolAttrReleaseThreshold, &keep);
 }
 
 /* On a stream of its own, since the default one would wait for the user's. */
 static cudaError_t create_fault_records(ndmi_cuda_queue *cuda)
 {
     cudaStream_t stream = NULL;
-    cudaError_t error = cudaHostAlloc((void **)&cuda->reports, 2 * sizeof *cuda->reports, cudaHostAllocMapped);
+    cudaError_t error =
+        cudaHostAlloc((void **)&cuda->reports, 2 * sizeof *cuda->reports, cudaHostAllocMapped);
     if (!error)
         error = cudaMalloc((void **)&cuda->races, 2 * sizeof *cuda->races);
     if (!error)
@@ -91,8 +93,10 @@ static ndm_status equip(ndmi_cuda_queue *cuda)
 {
     size_t free_bytes = 0, total_bytes = 0;
     NDMI_TRY(ndmi_cuda_status(ndmi_probe_kernels(), "loading kernels (see --with-cuda-arch)"));
-    NDMI_TRY(ndmi_cuda_status(cudaDeviceGetAttribute(&cuda->multiprocessors, cudaDevAttrMultiProcessorCount, cuda->base.device),
-                              "describing the GPU"));
+    NDMI_TRY(
+        ndmi_cuda_status(cudaDeviceGetAttribute(&cuda->multiprocessors,
+                                                cudaDevAttrMultiProcessorCount, cuda->base.device),
+                         "describing the GPU"));
     NDMI_TRY(ndmi_cuda_status(cudaMemGetInfo(&free_bytes, &total_bytes), "describing the GPU"));
     cuda->memory_bytes = (int64_t)total_bytes;
     NDMI_TRY(ndmi_cuda_status(create_pool(cuda), "creating a memory pool"));
@@ -141,7 +145,8 @@ static ndm_status open_queue(ndmi_queue **queue, int32_t device)
     ndmi_cuda_queue *cuda = malloc(sizeof *cuda);
     if (!cuda)
         return NDMI_FAIL(NDM_ERR_MEMORY, "out of host memory for a context");
-    *cuda = (ndmi_cuda_queue){.base = {.backend = &ndmi_cuda_backend, .device = device}, .driver_context = context};
+    *cuda = (ndmi_cuda_queue){.base = {.backend = &ndmi_cuda_backend, .device = device},
+                              .driver_context = context};
     ndm_status status = outside_streams(cuda, equip);
     if (status != NDM_OK) {
         close_queue(&cuda->base);
@@ -188,9 +193,12 @@ static ndm_status alloc(ndmi_queue *queue, int64_t bytes, void **memory)
     const ndmi_cuda_queue *cuda = (ndmi_cuda_queue *)queue;
     ndm_status status = NDM_ERR_MEMORY;
     if (bytes <= cuda->memory_bytes)
-        status = ndmi_cuda_status(cudaMallocFromPoolAsync(memory, (size_t)bytes, cuda->pool, queue->stream), "allocating");
+        status = ndmi_cuda_status(
+            cudaMallocFromPoolAsync(memory, (size_t)bytes, cuda->pool, queue->stream),
+            "allocating");
     if (status == NDM_ERR_MEMORY)
-        return NDMI_FAIL(status, "out of memory on GPU %d for %" PRId64 " bytes", queue->device, bytes);
+        return NDMI_FAIL(status, "out of memory on GPU %d for %" PRId64 " bytes", queue->device,
+                         bytes);
     return status;
 }
 
@@ -202,8 +210,9 @@ static void release(ndmi_queue *queue, void *memory)
 
 static ndm_status transfer(ndmi_queue *queue, void *dst, const void *src, int64_t bytes)
 {
-    return ndmi_cuda_launched(queue, NDMI_CUDA_TRANSFER,
-                              cudaMemcpyAsync(dst, src, (size_t)bytes, cudaMemcpyDefault, queue->stream));
+    return ndmi_cuda_launched(
+        queue, NDMI_CUDA_TRANSFER,
+        cudaMemcpyAsync(dst, src, (size_t)bytes, cudaMemcpyDefault, queue->stream));
 }
 
 static bool take_fault(ndmi_queue *queue, bool deferred, ndmi_index_fault *fault)

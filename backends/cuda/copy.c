@@ -4,8 +4,8 @@
 #include "src/arith.h"
 #include "src/error.h"
 
-#include <string.h>
 #include <stdlib.h>
+#include <string.h>
 #define KNOB(name, value) (getenv(name) ? atoi(getenv(name)) : (value))
 
 enum {
@@ -78,7 +78,8 @@ static ndm_status fill(ndmi_queue *queue, ndmi_copy_plan *plan)
 {
     int width = ndmi_width(plan->cast.to);
     const ndmi_axis *row = &plan->layout.axis[0];
-    bool rows = row->stride[NDMI_DST] == width && row->extent * width >= LONG_FILL_ROW && elements_are_aligned(plan);
+    bool rows = row->stride[NDMI_DST] == width && row->extent * width >= LONG_FILL_ROW &&
+                elements_are_aligned(plan);
     ndmi_fill_job job;
     job.dst = plan->dst;
     job.dtype = plan->cast.to;
@@ -107,7 +108,8 @@ static bool rows_are_efficient(const ndmi_copy_plan *plan)
     int64_t dst_bytes = layout->axis[0].extent * ndmi_width(plan->cast.to);
     uint64_t bits = address_bits(plan->src, layout, NDMI_SRC, 1) | (uint64_t)src_bytes |
                     address_bits(plan->dst, layout, NDMI_DST, 1) | (uint64_t)dst_bytes;
-    return layout->rank == 1 || ndmi_min(src_bytes, dst_bytes) >= (bits % 64 ? KNOB("K_ROW", 1024) : KNOB("K_AROW", 256));
+    return layout->rank == 1 || ndmi_min(src_bytes, dst_bytes) >=
+                                    (bits % 64 ? KNOB("K_ROW", 1024) : KNOB("K_AROW", 256));
 }
 
 ndm_status ndmi_cuda_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
@@ -120,7 +122,8 @@ ndm_status ndmi_cuda_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
         return copy_elements(queue, plan);
 
     int src_width = ndmi_width(plan->cast.from), dst_width = ndmi_width(plan->cast.to);
-    if (layout->axis[0].stride[NDMI_DST] == dst_width && layout->axis[0].stride[NDMI_SRC] == src_width) {
+    if (layout->axis[0].stride[NDMI_DST] == dst_width &&
+        layout->axis[0].stride[NDMI_SRC] == src_width) {
         int length = ndmi_vector_length(src_width, dst_width);
         if (layout->rank == 1 && (uintptr_t)plan->dst % (uintptr_t)(length * dst_width) == 0 &&
             (uintptr_t)plan->src % (uintptr_t)(length * src_width) == 0)

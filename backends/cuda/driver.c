@@ -64,7 +64,8 @@ int32_t ndmi_driver_current_device(void)
 {
     CUcontext context = NULL;
     CUdevice device = 0;
-    if (driver.get_current(&context) != CUDA_SUCCESS || !context || driver.get_device(&device) != CUDA_SUCCESS)
+    if (driver.get_current(&context) != CUDA_SUCCESS || !context ||
+        driver.get_device(&device) != CUDA_SUCCESS)
         return 0;
     return device;
 }
@@ -84,5 +85,6 @@ ndm_status ndmi_driver_swap(void *context, void **previous)
     CUcontext current = NULL;
     NDMI_TRY(driver_status(driver.get_current(&current), "finding the current GPU"));
     *previous = current;
-    return current == context ? NDM_OK : driver_status(driver.set_current(context), "selecting the GPU");
+    return current == context ? NDM_OK
+                              : driver_status(driver.set_current(context), "selecting the GPU");
 }

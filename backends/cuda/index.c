@@ -36,28 +36,35 @@ typedef struct write_scratch {
     size_t sort_bytes;
 } write_scratch;
 
-static ndm_status alloc_scratch(ndmi_queue *queue, write_scratch *scratch, const ndmi_write_plan *plan)
+static ndm_status alloc_scratch(ndmi_queue *queue, write_scratch *scratch,
+                                const ndmi_write_plan *plan)
 {
     enum { ALIGNMENT = 256 };
     int64_t count = ndmi_layout_count(&plan->updates);
-    *scratch = (write_scratch){.list = {.count = count, .target_count = (uint64_t)ndmi_layout_count(&plan->targets)}};
+    *scratch = (write_scratch){
+        .list = {.count = count, .target_count = (uint64_t)ndmi_layout_count(&plan->targets)}};
     if (count > ((ndmi_cuda_queue *)queue)->memory_bytes / 32)
-        return NDMI_FAIL(NDM_ERR_MEMORY, "out of memory on GPU %d for %" PRId64 " updates", queue->device, count);
-    NDMI_TRY(ndmi_cuda_status(ndmi_sort_updates(&scratch->list, &scratch->spare, NULL, &scratch->sort_bytes, queue->stream),
+        return NDMI_FAIL(NDM_ERR_MEMORY, "out of memory on GPU %d for %" PRId64 " updates",
+                         queue->device, count);
+    NDMI_TRY(ndmi_cuda_status(ndmi_sort_updates(&scratch->list, &scratch->spare, NULL,
+                                                &scratch->sort_bytes, queue->stream),
                               "sizing a sort"));
     int64_t array = ndmi_round_up(count * 8, ALIGNMENT);
-    NDMI_TRY(queue->backend->alloc(queue, 4 * array + ALIGNMENT + (int64_t)scratch->sort_bytes, &scratch->memory));
+    NDMI_TRY(queue->backend->alloc(queue, 4 * array + ALIGNMENT + (int64_t)scratch->sort_bytes,
+                                   &scratch->memory));
     char *memory = scratch->memory;
     scratch->list.targets = (void *)memory;
     scratch->list.src_offsets = (void *)(memory + array);
     scratch->spare.targets = (void *)(memory + 2 * array);
     scratch->spare.src_offsets = (void *)(memory + 3 * array);
-    scratch->list.any_bad = ndmi_index_can_fail(&plan->io.rule) ? (void *)(memory + 4 * array) : NULL;
+    scratch->list.any_bad =
+        ndmi_index_can_fail(&plan->io.rule) ? (void *)(memory + 4 * array) : NULL;
     scratch->for_sort = memory + 4 * array + ALIGNMENT;
     return NDM_OK;
 }
 
-static ndm_status sort_updates(ndmi_queue *queue, write_scratch *scratch, const ndmi_write_plan *plan)
+static ndm_status sort_updates(ndmi_queue *queue, write_scratch *scratch,
+                               const ndmi_write_plan *plan)
 {
     ndmi_list_job job;
     job.list = scratch->list;
@@ -71,17 +78,20 @@ static ndm_status sort_updates(ndmi_queue *queue, write_scratch *scratch, const 
     if (!error)
         error = ndmi_launch_list(&job, queue->stream);
     if (!error)
-        error = ndmi_sort_updates(&scratch->list, &scratch->spare, scratch->for_sort, &scratch->sort_bytes, queue->stream);
+        error = ndmi_sort_updates(&scratch->list, &scratch->spare, scratch->for_sort,
+                                  &scratch->sort_bytes, queue->stream);
     return ndmi_cuda_status(error, "sorting index");
 }
 
-static ndm_status apply_updates(ndmi_queue *queue, const ndmi_update_list *list, ndmi_write_plan *plan)
+static ndm_status apply_updates(ndmi_queue *queue, const ndmi_update_list *list,
+                                ndmi_write_plan *plan)
 {
     ndmi_indexing *io = &plan->io;
     if (!plan->add)
         ndmi_choose_unit(&plan->row, &io->cast,
                          (uintptr_t)io->dst | ndmi_layout_stride_bits(&plan->targets, NDMI_DST, 0) |
-                             (uintptr_t)io->src | ndmi_layout_stride_bits(&plan->updates, NDMI_SRC, 0));
+                             (uintptr_t)io->src |
+                             ndmi_layout_stride_bits(&plan->updates, NDMI_SRC, 0));
     ndmi_layout_push(&plan->row, (ndmi_axis){list->count, {[NDMI_INDEX] = 1}});
     ndmi_layout_merge(&plan->row);
     ndmi_apply_job job;

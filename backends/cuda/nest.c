@@ -8,27 +8,31 @@
 uint64_t ndmi_cuda_magic(int64_t extent)
 {
     __extension__ typedef unsigned __int128 wide;
-    return (uint64_t)(((wide)1 << (63 + ndmi_bit_length((uint64_t)extent - 1))) / (uint64_t)extent) + 1;
+    return (uint64_t)(((wide)1 << (63 + ndmi_bit_length((uint64_t)extent - 1))) /
+                      (uint64_t)extent) +
+           1;
 }
 
 static ndm_status check_rank(const ndmi_layout *layout)
 {
     if (layout->rank > NDMI_CUDA_MAX_AXES)
-        return NDMI_FAIL(NDM_ERR_UNSUPPORTED, "%" PRId64 " elements are too many for one call on a GPU",
+        return NDMI_FAIL(NDM_ERR_UNSUPPORTED,
+                         "%" PRId64 " elements are too many for one call on a GPU",
                          ndmi_layout_count(layout));
     return NDM_OK;
 }
 
 /* The two kinds of nest differ only in how many roles they keep. */
-#define FILL_NEST(nest, layout) \
-    do { \
-        (nest)->count = ndmi_layout_count(layout); \
-        (nest)->rank = (layout)->rank; \
-        for (int k = 0; k < (layout)->rank; k++) { \
-            (nest)->axis[k].extent = (layout)->axis[k].extent; \
+#define FILL_NEST(nest, layout)                                                \
+    do {                                                                       \
+        (nest)->count = ndmi_layout_count(layout);                             \
+        (nest)->rank = (layout)->rank;                                         \
+        for (int k = 0; k < (layout)->rank; k++) {                             \
+            (nest)->axis[k].extent = (layout)->axis[k].extent;                 \
             (nest)->axis[k].magic = ndmi_cuda_magic((layout)->axis[k].extent); \
-            memcpy((nest)->axis[k].stride, (layout)->axis[k].stride, sizeof(nest)->axis[k].stride); \
-        } \
+            memcpy((nest)->axis[k].stride, (layout)->axis[k].stride,           \
+                   sizeof(nest)->axis[k].stride);                              \
+        }                                                                      \
     } while (0)
 
 ndm_status ndmi_cuda_copy_nest(ndmi_copy_nest *nest, const ndmi_layout *layout)

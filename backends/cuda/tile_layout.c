@@ -19,7 +19,8 @@ ndmi_divisor ndmi_divisor_of(int64_t value)
     if (value == 0)
         return (ndmi_divisor){0};
     uint32_t shift = (uint32_t)ndmi_bit_length((uint64_t)value - 1);
-    return (ndmi_divisor){(uint32_t)value, (uint32_t)((UINT64_C(1) << (31 + shift)) / (uint64_t)value + 1), shift};
+    return (ndmi_divisor){(uint32_t)value,
+                          (uint32_t)((UINT64_C(1) << (31 + shift)) / (uint64_t)value + 1), shift};
 }
 
 static int64_t stride_of(const ndmi_tiling *tiling, int axis, int role)
@@ -28,14 +29,17 @@ static int64_t stride_of(const ndmi_tiling *tiling, int axis, int role)
 }
 
 /* The alignment that all of a role's runs have, in every tile, if the axes in `run` make a run. */
-static int64_t run_alignment(const ndmi_tiling *tiling, int role, const void *base, uint64_t run, int64_t most)
+static int64_t run_alignment(const ndmi_tiling *tiling, int role, const void *base, uint64_t run,
+                             int64_t most)
 {
     const ndmi_layout *layout = &tiling->plan->layout;
     uint64_t bits = (uintptr_t)base;
     for (int k = 0; k < layout->rank; k++) {
         uint64_t steps = 1;
         if (run >> k & 1) /* tiles start at multiples of their extent, and at the axis's end */
-            steps = tiling->extent[k] == layout->axis[k].extent ? 0 : (uint64_t)(tiling->extent[k] | layout->axis[k].extent);
+            steps = tiling->extent[k] == layout->axis[k].extent
+                        ? 0
+                        : (uint64_t)(tiling->extent[k] | layout->axis[k].extent);
         bits |= (steps & (0 - steps)) * (uint64_t)stride_of(tiling, k, role);
     }
     return ndmi_alignment(bits, most);
@@ -74,13 +78,15 @@ static int64_t lay_out_src_run(ndmi_tile_job *job, const ndmi_tiling *tiling, sh
     int64_t latest_start = step ? 0 : CHUNK - run_alignment(tiling, NDMI_SRC, job->src, run, CHUNK);
     job->src_step = step;
     job->src_run_bytes = (int32_t)bytes;
-    job->loads_per_run = ndmi_divisor_of(step ? bytes / width : ndmi_ceil_div(bytes + latest_start, CHUNK));
+    job->loads_per_run =
+        ndmi_divisor_of(step ? bytes / width : ndmi_ceil_div(bytes + latest_start, CHUNK));
     return bytes + latest_start;
 }
 
 /* The least stride from `least` on that keeps runs aligned as they are in global memory. An odd
  * number of chunks, or of words, spreads them over the banks. */
-static int64_t padded_stride(const ndmi_tile_job *job, int64_t least, int64_t global_stride, int width)
+static int64_t padded_stride(const ndmi_tile_job *job, int64_t least, int64_t global_stride,
+                             int width)
 {
     int64_t unit = job->src_step ? ndmi_max(width, 4) : CHUNK;
     int64_t stride = least + (((job->src_step ? 0 : global_stride) - least) & (unit - 1));
@@ -89,7 +95,8 @@ static int64_t padded_stride(const ndmi_tile_job *job, int64_t least, int64_t gl
 
 /* Gives the other axes their strides, in the order in which the stores will walk them. Returns the
  * bytes of the whole tile. */
-static int64_t lay_out_src_rows(const ndmi_tile_job *job, const ndmi_tiling *tiling, shared_axis *shared, int64_t bytes)
+static int64_t lay_out_src_rows(const ndmi_tile_job *job, const ndmi_tiling *tiling,
+                                shared_axis *shared, int64_t bytes)
 {
     int64_t vector = ndmi_tile_vector_length(tiling->width[NDMI_DST]), faster_columns = 1;
     for (int axis = 0; axis < tiling->plan->layout.rank; axis++) {
@@ -108,7 +115,8 @@ static int64_t lay_out_src_rows(const ndmi_tile_job *job, const ndmi_tiling *til
     return bytes;
 }
 
-static bool append_axis(ndmi_tile_axes *axes, int64_t extent, int64_t stride, const shared_axis *shared)
+static bool append_axis(ndmi_tile_axes *axes, int64_t extent, int64_t stride,
+                        const shared_axis *shared)
 {
     if (axes->rank == NDMI_TILE_AXES)
         return false;
@@ -122,7 +130,8 @@ static bool append_axis(ndmi_tile_axes *axes, int64_t extent, int64_t stride, co
 }
 
 /* Lists the tile's axes that are not in a role's run, by rising stride. */
-static bool list_rows(ndmi_tile_axes *rows, const ndmi_tiling *tiling, int role, const shared_axis *shared, int dst_run_axes)
+static bool list_rows(ndmi_tile_axes *rows, const ndmi_tiling *tiling, int role,
+                      const shared_axis *shared, int dst_run_axes)
 {
     rows->rank = rows->shared_origin = 0;
     rows->count = 1;
@@ -151,7 +160,8 @@ static int lay_out_dst_run(ndmi_tile_job *job, const ndmi_tiling *tiling, const 
                          stride_of(tiling, axis, NDMI_DST) != columns->count * job->dst_step))
             break;
         job->period = ndmi_divisor_of(columns->count * repeat);
-        job->period_stride = (int32_t)(repeat * shared[axis].stride + (repeat >> skew_shift) * CHUNK);
+        job->period_stride =
+            (int32_t)(repeat * shared[axis].stride + (repeat >> skew_shift) * CHUNK);
         if (!append_axis(columns, tiling->extent[axis], 0, &shared[axis]))
             break;
     }
@@ -165,7 +175,8 @@ static void count_stores(ndmi_tile_job *job, const ndmi_tiling *tiling, int dst_
     uint64_t run = (UINT64_C(1) << dst_run_axes) - 1;
     bool aligned = run_alignment(tiling, NDMI_DST, job->dst, run, vector * width) == vector * width;
     job->vectors_per_run = ndmi_divisor_of(vectors);
-    job->singles_per_run = ndmi_divisor_of(vectors ? length % vector + (aligned ? 0 : vector) : length);
+    job->singles_per_run =
+        ndmi_divisor_of(vectors ? length % vector + (aligned ? 0 : vector) : length);
 }
 
 bool ndmi_lay_out_tile(ndmi_tile_job *job, const ndmi_tiling *tiling)
@@ -174,7 +185,8 @@ bool ndmi_lay_out_tile(ndmi_tile_job *job, const ndmi_tiling *tiling)
     for (int axis = 0; axis < tiling->plan->layout.rank; axis++)
         shared[axis] = (shared_axis){.skew_shift = NDMI_NO_SKEW};
     job->dst = tiling->plan->dst;
-    int64_t data_bytes = lay_out_src_rows(job, tiling, shared, lay_out_src_run(job, tiling, shared));
+    int64_t data_bytes =
+        lay_out_src_rows(job, tiling, shared, lay_out_src_run(job, tiling, shared));
     int dst_run_axes = lay_out_dst_run(job, tiling, shared);
     if (!list_rows(&job->src_rows, tiling, NDMI_SRC, shared, dst_run_axes) ||
         !list_rows(&job->dst_rows, tiling, NDMI_DST, shared, dst_run_axes))
@@ -185,7 +197,8 @@ bool ndmi_lay_out_tile(ndmi_tile_job *job, const ndmi_tiling *tiling)
     int64_t column_table_bytes = ndmi_round_up(job->period.value, vector) * vector * 2;
     job->src_table_at = (uint32_t)ndmi_round_up(CHUNK + column_table_bytes, CHUNK);
     job->dst_table_at = job->src_table_at + 8 * (uint32_t)job->src_rows.count;
-    job->data_at = (uint32_t)ndmi_round_up(job->dst_table_at + 8 * (int64_t)job->dst_rows.count, 128);
+    job->data_at =
+        (uint32_t)ndmi_round_up(job->dst_table_at + 8 * (int64_t)job->dst_rows.count, 128);
     job->shared_bytes = job->data_at + (uint32_t)ndmi_round_up(data_bytes, CHUNK);
     return true;
 }

@@ -22,7 +22,8 @@ static void start_tiling(ndmi_tiling *tiling, const ndmi_copy_plan *plan)
         if (size == 0)
             continue;
         int place = moving++;
-        for (; place > 0 && ndmi_abs(layout->axis[by_src[place - 1]].stride[NDMI_SRC]) > size; place--)
+        for (; place > 0 && ndmi_abs(layout->axis[by_src[place - 1]].stride[NDMI_SRC]) > size;
+             place--)
             by_src[place] = by_src[place - 1];
         by_src[place] = axis;
     }
@@ -33,7 +34,8 @@ static void start_tiling(ndmi_tiling *tiling, const ndmi_copy_plan *plan)
     tiling->order_length[NDMI_SRC] = moving;
 }
 
-/* A role's fastest axis that the tile does not span, or -1, and the bytes of the run up to there. */
+/* A role's fastest axis that the tile does not span, or -1, and the bytes of the run up to there.
+ */
 static int frontier(const ndmi_tiling *tiling, int role, int64_t *run_bytes)
 {
     *run_bytes = tiling->width[role];
@@ -67,7 +69,8 @@ static int64_t aligned_multiple(const ndmi_tiling *tiling, int axis)
 static int64_t next_extent(const ndmi_tiling *tiling, int axis, int64_t least)
 {
     int64_t whole = tiling->plan->layout.axis[axis].extent;
-    int64_t multiple = ndmi_min(aligned_multiple(tiling, axis), INT64_C(1) << (ndmi_bit_length((uint64_t)least) - 1));
+    int64_t multiple = ndmi_min(aligned_multiple(tiling, axis),
+                                INT64_C(1) << ndmi_bit_length((uint64_t)least / 2));
     for (int64_t tiles = (whole - 1) / least + 1; tiles > 1; tiles--) {
         int64_t extent = ndmi_round_up(ndmi_max(ndmi_ceil_div(whole, tiles), least), multiple);
         if (extent < whole && ndmi_round_up(whole, extent) - whole <= whole / KNOB("K_WASTE", 16))
@@ -90,7 +93,8 @@ static bool grow(ndmi_tiling *tiling, int axis, int64_t budget)
 {
     int64_t old = tiling->extent[axis];
     ndmi_tile_job job;
-    tiling->extent[axis] = next_extent(tiling, axis, tile_bytes(tiling) <= budget / 4 ? 2 * old : old + old / 8 + 1);
+    tiling->extent[axis] =
+        next_extent(tiling, axis, tile_bytes(tiling) <= budget / 4 ? 2 * old : old + old / 8 + 1);
     if (tile_bytes(tiling) <= budget && ndmi_lay_out_tile(&job, tiling) &&
         job.shared_bytes <= ndmi_min(budget + budget / 4 + LEAST_TILE_BYTES, SHARED_LIMIT))
         return true;
@@ -112,7 +116,10 @@ static void choose_extents(ndmi_tiling *tiling, int64_t budget)
         }
         if (stuck[NDMI_DST] && stuck[NDMI_SRC])
             return;
-        int role = stuck[NDMI_DST] || (!stuck[NDMI_SRC] && run[NDMI_SRC] * bias < run[NDMI_DST] * 100) ? NDMI_SRC : NDMI_DST;
+        int role =
+            stuck[NDMI_DST] || (!stuck[NDMI_SRC] && run[NDMI_SRC] * bias < run[NDMI_DST] * 100)
+                ? NDMI_SRC
+                : NDMI_DST;
         stuck[role] = !grow(tiling, axis[role], budget);
     }
 }
@@ -128,10 +135,14 @@ static bool lay_out_grid(ndmi_tile_job *job, const ndmi_tiling *tiling)
     grid.rank = 0;
     for (int k = 0; k < layout->rank; k++) {
         ndmi_axis axis = layout->axis[k];
-        int64_t dst = axis.stride[NDMI_DST] * tiling->extent[k], src = ndmi_abs(axis.stride[NDMI_SRC]) * tiling->extent[k];
+        int64_t dst = axis.stride[NDMI_DST] * tiling->extent[k],
+                src = ndmi_abs(axis.stride[NDMI_SRC]) * tiling->extent[k];
         axis.extent = ndmi_ceil_div(axis.extent, tiling->extent[k]);
         axis.stride[AXIS] = k;
-        axis.stride[DISTANCE] = mode == 1 ? dst : mode == 2 ? src : mode == 3 ? ndmi_min(dst, src / 4) : ndmi_min(dst / 4, src);
+        axis.stride[DISTANCE] = mode == 1   ? dst
+                                : mode == 2 ? src
+                                : mode == 3 ? ndmi_min(dst, src / 4)
+                                            : ndmi_min(dst / 4, src);
         ndmi_layout_push(&grid, axis);
     }
     if (ndmi_layout_count(&grid) > INT32_MAX)
@@ -156,11 +167,13 @@ bool ndmi_plan_tiles(ndmi_tile_job *job, const ndmi_copy_plan *plan, int multipr
     ndmi_tiling tiling;
     start_tiling(&tiling, plan);
     /* Smaller tiles for a copy that would otherwise leave multiprocessors idle. */
-    int64_t share = ndmi_layout_count(&plan->layout) / (4 * (int64_t)multiprocessors) * tile_bytes(&tiling);
+    int64_t share =
+        ndmi_layout_count(&plan->layout) / (4 * (int64_t)multiprocessors) * tile_bytes(&tiling);
     int64_t budget = ndmi_max(ndmi_min(share, KNOB("K_TILE", 32768)), LEAST_TILE_BYTES);
     choose_extents(&tiling, budget);
     job->cast = plan->cast;
     job->threads = (uint32_t)KNOB("K_THREADS", 256);
     ndmi_plan_source_span(plan, &job->src_begin, &src_end);
-    return tile_bytes(&tiling) >= LEAST_TILE_BYTES / 8 && ndmi_lay_out_tile(job, &tiling) && lay_out_grid(job, &tiling);
+    return tile_bytes(&tiling) >= LEAST_TILE_BYTES / 8 && ndmi_lay_out_tile(job, &tiling) &&
+           lay_out_grid(job, &tiling);
 }

@@ -8,8 +8,8 @@
 /* A copy, and a tile's extent along each axis of its layout. */
 typedef struct ndmi_tiling {
     const ndmi_copy_plan *plan;
-    int width[2];                /* of an element, by role */
-    int order[2][NDM_MAX_RANK];  /* each role's axes by rising stride, without broadcast ones */
+    int width[2];               /* of an element, by role */
+    int order[2][NDM_MAX_RANK]; /* each role's axes by rising stride, without broadcast ones */
     int order_length[2];
     int64_t extent[NDM_MAX_RANK];
 } ndmi_tiling;

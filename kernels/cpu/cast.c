@@ -2,14 +2,16 @@
 #include "kernels/cpu/convert.h"
 #include "kernels/cpu/line.h"
 
-NDMI_INLINE void convert_element(int32_t from, int32_t to, char *dst, const char *src, bool saturate)
+NDMI_INLINE void convert_element(int32_t from, int32_t to, char *dst, const char *src,
+                                 bool saturate)
 {
     int32_t from_part = ndmi_part(from), to_part = ndmi_part(to);
     int from_width = ndmi_width(from_part), to_width = ndmi_width(to_part);
     uint64_t real = convert_scalar(from_part, to_part, load_bits(src, from_width), saturate);
     uint64_t imaginary = 0;
     if (ndmi_is_complex(from))
-        imaginary = convert_scalar(from_part, to_part, load_bits(src + from_width, from_width), saturate);
+        imaginary =
+            convert_scalar(from_part, to_part, load_bits(src + from_width, from_width), saturate);
     store_bits(dst, to_width, to == NDM_BOOL ? real | imaginary : real);
     if (ndmi_is_complex(to))
         store_bits(dst + to_width, to_width, imaginary);
@@ -32,11 +34,11 @@ NDMI_INLINE void convert_all(int32_t from, int32_t to, char *restrict dst, const
     X(S, F8E4M3) X(S, F8E5M2) X(S, F16) X(S, BF16) X(S, F32) X(S, F64) X(S, C64) X(S, C128)
 /* clang-format on */
 
-#define DEFINE_LOOP(FROM, TO) \
+#define DEFINE_LOOP(FROM, TO)                                                                   \
     static void cast_##FROM##_##TO(char *restrict dst, const char *restrict src, int64_t count, \
-                                   bool saturate) \
-    { \
-        convert_all(NDM_##FROM, NDM_##TO, dst, src, count, saturate); \
+                                   bool saturate)                                               \
+    {                                                                                           \
+        convert_all(NDM_##FROM, NDM_##TO, dst, src, count, saturate);                           \
     }
 #define DEFINE_LOOPS(FROM) EACH_TARGET(DEFINE_LOOP, FROM)
 EACH_SOURCE(DEFINE_LOOPS)

@@ -19,8 +19,14 @@
 #define F64_INFINITY UINT64_C(0x7FF0000000000000)
 #define F64_NAN UINT64_C(0x7FF8000000000000)
 
-typedef union { float value; uint32_t bits; } f32_pun;
-typedef union { double value; uint64_t bits; } f64_pun;
+typedef union {
+    float value;
+    uint32_t bits;
+} f32_pun;
+typedef union {
+    double value;
+    uint64_t bits;
+} f64_pun;
 
 NDMI_INLINE float f32_of(uint32_t bits) { return (f32_pun){.bits = bits}.value; }
 NDMI_INLINE uint32_t bits_of_f32(float value) { return (f32_pun){.value = value}.bits; }
@@ -116,7 +122,8 @@ NDMI_INLINE uint32_t narrow_from_f32(int32_t to, uint32_t bits, bool saturate)
     uint32_t code =
         (magnitude - rebias + (1U << (dropped - 1)) - 1 + ((magnitude >> dropped) & 1)) >> dropped;
     if (to != NDM_BF16) {
-        /* Adding a number whose last bit is worth one subnormal step lets the FPU do the rounding. */
+        /* Adding a number whose last bit is worth one subnormal step lets the FPU do the rounding.
+         */
         float anchor = power_of_two(1 - format.bias + dropped);
         uint32_t subnormal = bits_of_f32(f32_of(magnitude) + anchor) - bits_of_f32(anchor);
         code = magnitude < rebias + (1U << 23) ? subnormal : code;

@@ -8,7 +8,8 @@ void ndmi_cpu_copy_lines(void *job, int64_t begin, int64_t end)
     ndmi_walk walk;
     for (ndmi_walk_start(&walk, &plan->layout, begin, end); walk.length; ndmi_walk_next(&walk))
         ndmi_cast_line(plan->dst + walk.offset[NDMI_DST], walk.step[NDMI_DST],
-                       plan->src + walk.offset[NDMI_SRC], walk.step[NDMI_SRC], walk.length, plan->cast);
+                       plan->src + walk.offset[NDMI_SRC], walk.step[NDMI_SRC], walk.length,
+                       plan->cast);
 }
 
 enum { SIDE = 64 };

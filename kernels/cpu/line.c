@@ -41,7 +41,8 @@ void ndmi_cast_line(char *dst, int64_t dst_step, const char *src, int64_t src_st
         return;
     }
     ndmi_cast_loop *loop = ndmi_find_cast_loop(cast.from, cast.to);
-    bool gathers = src_step != src_width && count > 1, scatters = dst_step != dst_width && count > 1;
+    bool gathers = src_step != src_width && count > 1,
+         scatters = dst_step != dst_width && count > 1;
     if (!gathers && !scatters) {
         loop(dst, src, count, cast.saturate);
         return;

@@ -11,7 +11,8 @@ typedef struct ndmi_chunk {
     _Alignas(64) char bytes[NDMI_CHUNK * NDMI_MAX_WIDTH];
 } ndmi_chunk;
 
-typedef void ndmi_cast_loop(char *restrict dst, const char *restrict src, int64_t count, bool saturate);
+typedef void ndmi_cast_loop(char *restrict dst, const char *restrict src, int64_t count,
+                            bool saturate);
 
 /* The loop that casts contiguous elements between two dtypes. */
 ndmi_cast_loop *ndmi_find_cast_loop(int32_t from, int32_t to);

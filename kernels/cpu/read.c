@@ -58,7 +58,8 @@ void ndmi_cpu_read(void *job, int64_t begin, int64_t end)
 {
     ndmi_cpu_read_job *read = job;
     ndmi_walk walk;
-    for (ndmi_walk_start(&walk, &read->plan->layout, begin, end); walk.length; ndmi_walk_next(&walk)) {
+    for (ndmi_walk_start(&walk, &read->plan->layout, begin, end); walk.length;
+         ndmi_walk_next(&walk)) {
         if (!read->plan->io.dst)
             check_elements(read, &walk);
         else if (walk.step[NDMI_INDEX] == 0)

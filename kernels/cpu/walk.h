@@ -17,7 +17,8 @@ typedef struct ndmi_walk {
     int64_t coordinate[NDM_MAX_RANK];
 } ndmi_walk;
 
-static inline void ndmi_walk_start(ndmi_walk *walk, const ndmi_layout *layout, int64_t begin, int64_t end)
+static inline void ndmi_walk_start(ndmi_walk *walk, const ndmi_layout *layout, int64_t begin,
+                                   int64_t end)
 {
     walk->number = begin;
     walk->end = end;

@@ -37,7 +37,8 @@ static void assign_line(const target_line *line, ndmi_cast cast)
                    line->step[NDMI_SRC], line->length, cast);
 }
 
-NDMI_INLINE void add_each(int32_t dtype, char *restrict sums, const char *restrict terms, int64_t count)
+NDMI_INLINE void add_each(int32_t dtype, char *restrict sums, const char *restrict terms,
+                          int64_t count)
 {
     int width = ndmi_width(dtype);
     for (int64_t k = 0; k < count; k++) {
@@ -53,13 +54,17 @@ NDMI_INLINE void add_each(int32_t dtype, char *restrict sums, const char *restri
     }
 }
 
-static void add_scalars(int32_t dtype, char *restrict sums, const char *restrict terms, int64_t count)
+static void add_scalars(int32_t dtype, char *restrict sums, const char *restrict terms,
+                        int64_t count)
 {
     switch (dtype) {
     case NDM_BOOL: add_each(NDM_BOOL, sums, terms, count); break;
-    case NDM_I8: case NDM_U8: add_each(NDM_U8, sums, terms, count); break;
-    case NDM_I16: case NDM_U16: add_each(NDM_U16, sums, terms, count); break;
-    case NDM_I32: case NDM_U32: add_each(NDM_U32, sums, terms, count); break;
+    case NDM_I8:
+    case NDM_U8: add_each(NDM_U8, sums, terms, count); break;
+    case NDM_I16:
+    case NDM_U16: add_each(NDM_U16, sums, terms, count); break;
+    case NDM_I32:
+    case NDM_U32: add_each(NDM_U32, sums, terms, count); break;
     case NDM_F32: add_each(NDM_F32, sums, terms, count); break;
     case NDM_F64: add_each(NDM_F64, sums, terms, count); break;
     default: add_each(NDM_U64, sums, terms, count);
@@ -97,7 +102,8 @@ static void add_chunk(const target_line *line, ndmi_cast cast, int64_t start, in
     char *dst = line->dst + start * dst_step;
     ndmi_chunk sums, terms;
 
-    ndmi_cast_line(sums.bytes, width, dst, dst_step, length, (ndmi_cast){cast.to, accumulator, false});
+    ndmi_cast_line(sums.bytes, width, dst, dst_step, length,
+                   (ndmi_cast){cast.to, accumulator, false});
     for (const ndmi_cpu_update *update = line->first; update < line->end; update++) {
         const char *src = line->src + update->src_offset + start * src_step;
         if (!ready)
@@ -107,7 +113,8 @@ static void add_chunk(const target_line *line, ndmi_cast cast, int64_t start, in
     }
     if (floats)
         settle_sums(cast.to, sums.bytes, scalars, cast.saturate);
-    ndmi_cast_line(dst, dst_step, sums.bytes, width, length, (ndmi_cast){accumulator, cast.to, cast.saturate});
+    ndmi_cast_line(dst, dst_step, sums.bytes, width, length,
+                   (ndmi_cast){accumulator, cast.to, cast.saturate});
 }
 
 static void add_line(const target_line *line, ndmi_cast cast)
@@ -139,6 +146,12 @@ static void each_target_line(const ndmi_cpu_write_job *job, int64_t begin, int64
     }
 }
 
-void ndmi_cpu_assign(void *job, int64_t begin, int64_t end) { each_target_line(job, begin, end, assign_line); }
+void ndmi_cpu_assign(void *job, int64_t begin, int64_t end)
+{
+    each_target_line(job, begin, end, assign_line);
+}
 
-void ndmi_cpu_add(void *job, int64_t begin, int64_t end) { each_target_line(job, begin, end, add_line); }
+void ndmi_cpu_add(void *job, int64_t begin, int64_t end)
+{
+    each_target_line(job, begin, end, add_line);
+}

@@ -2,7 +2,8 @@
 // an assignment, and of its first for a sum.
 #include "kernels/cuda/nest.cuh"
 
-namespace {
+namespace
+{
 
 // An element of one update, and whether its neighbour in the list leaves it the owner.
 struct Share {
@@ -21,9 +22,11 @@ struct Share {
         update = item.offset[0][NDMI_INDEX];
         target = list.targets[update];
         int64_t neighbour = update + towards_neighbour;
-        if (target == list.target_count || (neighbour >= 0 && neighbour < list.count && list.targets[neighbour] == target))
+        if (target == list.target_count ||
+            (neighbour >= 0 && neighbour < list.count && list.targets[neighbour] == target))
             return;
-        dst = job.dst + item.offset[0][NDMI_DST] + offset_of<1>(job.targets, static_cast<int64_t>(target), NDMI_DST);
+        dst = job.dst + item.offset[0][NDMI_DST] +
+              offset_of<1>(job.targets, static_cast<int64_t>(target), NDMI_DST);
         src = job.src + item.offset[0][NDMI_SRC];
         owns = true;
     }
@@ -34,7 +37,9 @@ __global__ void __launch_bounds__(THREADS) assign_kernel(const __grid_constant__
 {
     Share share(job, +1);
     if (share.owns)
-        store_element<W::dst>(share.dst, W::convert(job.cast, load_element<W::src>(share.src + job.list.src_offsets[share.update])));
+        store_element<W::dst>(
+            share.dst, W::convert(job.cast, load_element<W::src>(
+                                                share.src + job.list.src_offsets[share.update])));
 }
 
 NDMI_DEVICE_INLINE uint32_t add_f32(uint32_t a, uint32_t b)
@@ -42,11 +47,15 @@ NDMI_DEVICE_INLINE uint32_t add_f32(uint32_t a, uint32_t b)
     return __float_as_uint(__fadd_rn(__uint_as_float(a), __uint_as_float(b)));
 }
 
-NDMI_DEVICE_INLINE uint64_t add_f64(uint64_t a, uint64_t b) { return as_bits(__dadd_rn(as_double(a), as_double(b))); }
+NDMI_DEVICE_INLINE uint64_t add_f64(uint64_t a, uint64_t b)
+{
+    return as_bits(__dadd_rn(as_double(a), as_double(b)));
+}
 
 // Applies one function to each part of a float accumulator, or of two.
 template <int AW, class Single, class Double>
-NDMI_DEVICE_INLINE Bits<AW> by_part(int32_t dtype, Bits<AW> a, Bits<AW> b, Single single, Double wide)
+NDMI_DEVICE_INLINE Bits<AW> by_part(int32_t dtype, Bits<AW> a, Bits<AW> b, Single single,
+                                    Double wide)
 {
     if constexpr (AW == 16)
         return {wide(a.real, b.real), wide(a.imaginary, b.imaginary)};
@@ -56,7 +65,8 @@ NDMI_DEVICE_INLINE Bits<AW> by_part(int32_t dtype, Bits<AW> a, Bits<AW> b, Singl
         return wide(a, b);
     else
         return single(static_cast<uint32_t>(a), static_cast<uint32_t>(b)) |
-               uint64_t{single(static_cast<uint32_t>(a >> 32), static_cast<uint32_t>(b >> 32))} << 32;
+               uint64_t{single(static_cast<uint32_t>(a >> 32), static_cast<uint32_t>(b >> 32))}
+                   << 32;
 }
 
 template <int AW> NDMI_DEVICE_INLINE Bits<AW> add(int32_t dtype, Bits<AW> a, Bits<AW> b)
@@ -66,8 +76,9 @@ template <int AW> NDMI_DEVICE_INLINE Bits<AW> add(int32_t dtype, Bits<AW> a, Bit
             return AW == 1 && dtype == NDM_BOOL ? (a | b) != 0 : a + b;
     }
     if constexpr (AW >= 4)
-        return by_part<AW>(dtype, a, b, [](uint32_t x, uint32_t y) { return add_f32(x, y); },
-                           [](uint64_t x, uint64_t y) { return add_f64(x, y); });
+        return by_part<AW>(
+            dtype, a, b, [](uint32_t x, uint32_t y) { return add_f32(x, y); },
+            [](uint64_t x, uint64_t y) { return add_f64(x, y); });
     return a;
 }
 
@@ -88,12 +99,17 @@ template <int AW> NDMI_DEVICE_INLINE void store_sum(ndmi_cast cast, char *dst, B
 {
     if constexpr (AW >= 4) {
         // f8e4m3 has no infinity: whatever rounds past 448 becomes NaN.
-        uint32_t last_number = cast.to == NDM_F8E4M3 && !cast.saturate ? __float_as_uint(464.0F) : F32_INFINITY;
+        uint32_t last_number =
+            cast.to == NDM_F8E4M3 && !cast.saturate ? __float_as_uint(464.0F) : F32_INFINITY;
         if (ndmi_is_float(cast.to))
             sum = by_part<AW>(
                 cast.to, sum, sum,
-                [=](uint32_t x, uint32_t) { return (x & ~F32_SIGN) > last_number ? F32_NAN : settle(x, cast.saturate); },
-                [=](uint64_t x, uint64_t) { return (x & ~F64_SIGN) > F64_INFINITY ? F64_NAN : settle(x, cast.saturate); });
+                [=](uint32_t x, uint32_t) {
+                    return (x & ~F32_SIGN) > last_number ? F32_NAN : settle(x, cast.saturate);
+                },
+                [=](uint64_t x, uint64_t) {
+                    return (x & ~F64_SIGN) > F64_INFINITY ? F64_NAN : settle(x, cast.saturate);
+                });
     }
     if constexpr (AW == 4) {
         ndmi_cast round = {NDM_F32, cast.to, cast.saturate};
@@ -115,7 +131,8 @@ __global__ void __launch_bounds__(THREADS) add_kernel(const __grid_constant__ nd
         return;
     const ndmi_update_list &list = job.list;
     int32_t accumulator = ndmi_accumulator(job.cast.to);
-    ndmi_cast to_term = {job.cast.from, accumulator, job.cast.saturate && !ndmi_is_float(accumulator)};
+    ndmi_cast to_term = {job.cast.from, accumulator,
+                         job.cast.saturate && !ndmi_is_float(accumulator)};
     Bits<W::dst> sum = load_sum<W::dst>(job.cast.to, share.dst);
     for (int64_t update = share.update, length = BATCH; length == BATCH; update += BATCH) {
         int64_t offset[BATCH];

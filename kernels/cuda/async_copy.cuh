@@ -22,7 +22,8 @@ NDMI_DEVICE_INLINE uint32_t shared_address(const void *pointer)
 NDMI_DEVICE_INLINE void stage_chunk(char *shared, const char *global, int bytes)
 {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(shared)),
-                 "l"(__cvta_generic_to_global(global)), "r"(bytes) : "memory");
+                 "l"(__cvta_generic_to_global(global)), "r"(bytes)
+                 : "memory");
 }
 
 template <int W> NDMI_DEVICE_INLINE void stage_element(char *shared, const char *global)
@@ -31,7 +32,8 @@ template <int W> NDMI_DEVICE_INLINE void stage_element(char *shared, const char 
         stage_chunk(shared, global, W);
     else if constexpr (W >= 4)
         asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(shared_address(shared)),
-                     "l"(__cvta_generic_to_global(global)), "n"(W) : "memory");
+                     "l"(__cvta_generic_to_global(global)), "n"(W)
+                     : "memory");
     else
         store_aligned<W>(shared, load_aligned<W>(global));
 }
@@ -40,7 +42,9 @@ template <int W> NDMI_DEVICE_INLINE void stage_element(char *shared, const char 
 NDMI_DEVICE_INLINE void init_barrier(void *barrier)
 {
     if (threadIdx.x == 0)
-        asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(barrier)), "r"(blockDim.x) : "memory");
+        asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(barrier)),
+                     "r"(blockDim.x)
+                     : "memory");
 }
 
 // Waits for all threads' staged copies and plain stores.
@@ -59,7 +63,9 @@ NDMI_DEVICE_INLINE void await_staged(void *barrier)
                      "mbarrier.test_wait.shared.b64 complete, [%1], %2;\n"
 #endif
                      "selp.u32 %0, 1, 0, complete; }"
-                     : "=r"(done) : "r"(address), "l"(phase) : "memory");
+                     : "=r"(done)
+                     : "r"(address), "l"(phase)
+                     : "memory");
     } while (!done);
 }
 

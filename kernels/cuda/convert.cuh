@@ -21,8 +21,14 @@ NDMI_DEVICE_INLINE void map(const In (&in)[N], Out (&out)[N], Function function)
         out[k] = static_cast<Out>(function(in[k]));
 }
 
-NDMI_DEVICE_INLINE double as_double(uint64_t bits) { return __longlong_as_double(static_cast<long long>(bits)); }
-NDMI_DEVICE_INLINE uint64_t as_bits(double value) { return static_cast<uint64_t>(__double_as_longlong(value)); }
+NDMI_DEVICE_INLINE double as_double(uint64_t bits)
+{
+    return __longlong_as_double(static_cast<long long>(bits));
+}
+NDMI_DEVICE_INLINE uint64_t as_bits(double value)
+{
+    return static_cast<uint64_t>(__double_as_longlong(value));
+}
 
 template <int W> NDMI_DEVICE_INLINE auto as_signed(Bits<W> bits)
 {
@@ -37,13 +43,15 @@ NDMI_DEVICE_INLINE uint64_t real_part(Bits128 bits) { return bits.real; }
 NDMI_DEVICE_INLINE uint32_t settle(uint32_t bits, bool saturate)
 {
     uint32_t magnitude = bits & ~F32_SIGN;
-    return (bits & F32_SIGN) | (magnitude > F32_INFINITY ? F32_NAN : min(magnitude, F32_INFINITY - saturate));
+    return (bits & F32_SIGN) |
+           (magnitude > F32_INFINITY ? F32_NAN : min(magnitude, F32_INFINITY - saturate));
 }
 
 NDMI_DEVICE_INLINE uint64_t settle(uint64_t bits, bool saturate)
 {
     uint64_t magnitude = bits & ~F64_SIGN;
-    return (bits & F64_SIGN) | (magnitude > F64_INFINITY ? F64_NAN : min(magnitude, F64_INFINITY - saturate));
+    return (bits & F64_SIGN) |
+           (magnitude > F64_INFINITY ? F64_NAN : min(magnitude, F64_INFINITY - saturate));
 }
 
 // ---- To f32 ----
@@ -160,7 +168,8 @@ NDMI_DEVICE_INLINE uint32_t round_to_e5m2(float magnitude)
 
 // The code after LARGEST is what an overflow gives.
 template <int DW, uint32_t LARGEST, uint32_t NAN_CODE, int N, class Round>
-NDMI_DEVICE_INLINE void narrow_with(const uint32_t (&in)[N], uint32_t (&out)[N], bool saturate, Round round)
+NDMI_DEVICE_INLINE void narrow_with(const uint32_t (&in)[N], uint32_t (&out)[N], bool saturate,
+                                    Round round)
 {
     uint32_t limit = LARGEST + !saturate;
     map(in, out, [=](uint32_t x) {
@@ -175,14 +184,18 @@ NDMI_DEVICE_INLINE void narrow(ndmi_cast cast, const uint32_t (&in)[N], uint32_t
 {
     if constexpr (DW == 1) {
         if (cast.to == NDM_F8E4M3)
-            narrow_with<1, 0x7E, 0x7F>(in, out, cast.saturate, [](float x) { return round_to_e4m3(x); });
+            narrow_with<1, 0x7E, 0x7F>(in, out, cast.saturate,
+                                       [](float x) { return round_to_e4m3(x); });
         else
-            narrow_with<1, 0x7B, 0x7E>(in, out, cast.saturate, [](float x) { return round_to_e5m2(x); });
+            narrow_with<1, 0x7B, 0x7E>(in, out, cast.saturate,
+                                       [](float x) { return round_to_e5m2(x); });
     } else if (cast.to == NDM_F16) {
-        narrow_with<2, 0x7BFF, 0x7E00>(in, out, cast.saturate,
-                                       [](float x) { return uint32_t{__half_as_ushort(__float2half_rn(x))}; });
+        narrow_with<2, 0x7BFF, 0x7E00>(in, out, cast.saturate, [](float x) {
+            return uint32_t{__half_as_ushort(__float2half_rn(x))};
+        });
     } else {
-        narrow_with<2, 0x7F7F, 0x7FC0>(in, out, cast.saturate, [](float x) { return round_magnitude<7, 127>(x); });
+        narrow_with<2, 0x7F7F, 0x7FC0>(in, out, cast.saturate,
+                                       [](float x) { return round_magnitude<7, 127>(x); });
     }
 }
 
@@ -206,7 +219,8 @@ NDMI_DEVICE_INLINE void to_f64(ndmi_cast cast, const Bits<SW> (&in)[N], uint64_t
     }
     if constexpr (SW < 16) {
         if (ndmi_is_signed(cast.from))
-            return map(in, out, [](Bits<SW> x) { return as_bits(static_cast<double>(as_signed<SW>(x))); });
+            return map(in, out,
+                       [](Bits<SW> x) { return as_bits(static_cast<double>(as_signed<SW>(x))); });
         if (!ndmi_is_float(cast.from))
             return map(in, out, [=](Bits<SW> x) {
                 return as_bits(static_cast<double>(SW == 1 && cast.from == NDM_BOOL ? x != 0 : x));
@@ -230,7 +244,10 @@ NDMI_DEVICE_INLINE void truncate(float x, uint32_t &out) { out = __float2uint_rz
 NDMI_DEVICE_INLINE void truncate(float x, int64_t &out) { out = x != x ? 0 : __float2ll_rz(x); }
 NDMI_DEVICE_INLINE void truncate(float x, uint64_t &out) { out = x != x ? 0 : __float2ull_rz(x); }
 NDMI_DEVICE_INLINE void truncate(double x, int32_t &out) { out = x != x ? 0 : __double2int_rz(x); }
-NDMI_DEVICE_INLINE void truncate(double x, uint32_t &out) { out = x != x ? 0 : __double2uint_rz(x); }
+NDMI_DEVICE_INLINE void truncate(double x, uint32_t &out)
+{
+    out = x != x ? 0 : __double2uint_rz(x);
+}
 NDMI_DEVICE_INLINE void truncate(double x, int64_t &out) { out = x != x ? 0 : __double2ll_rz(x); }
 NDMI_DEVICE_INLINE void truncate(double x, uint64_t &out) { out = x != x ? 0 : __double2ull_rz(x); }
 
@@ -238,7 +255,8 @@ template <int DW, class Float, int N>
 NDMI_DEVICE_INLINE void truncate_all(bool to_signed, const Float (&in)[N], Bits<DW> (&out)[N])
 {
     using Signed = std::make_signed_t<Bits<DW>>;
-    Signed most = static_cast<Signed>(largest_integer<DW>(to_signed)), least = to_signed ? -most - 1 : 0;
+    Signed most = static_cast<Signed>(largest_integer<DW>(to_signed)),
+           least = to_signed ? -most - 1 : 0;
     if (DW >= 4 && !to_signed)
         return map(in, out, [](Float x) {
             Bits<DW> whole;
@@ -253,7 +271,8 @@ NDMI_DEVICE_INLINE void truncate_all(bool to_signed, const Float (&in)[N], Bits<
 }
 
 template <int SW, int DW, int N>
-NDMI_DEVICE_INLINE void floats_to_integers(ndmi_cast cast, const Bits<SW> (&in)[N], Bits<DW> (&out)[N])
+NDMI_DEVICE_INLINE void floats_to_integers(ndmi_cast cast, const Bits<SW> (&in)[N],
+                                           Bits<DW> (&out)[N])
 {
     if constexpr (SW >= 8) {
         if (SW == 16 || cast.from == NDM_F64) {
@@ -271,7 +290,8 @@ NDMI_DEVICE_INLINE void floats_to_integers(ndmi_cast cast, const Bits<SW> (&in)[
 
 // Clamps in the source's type, to bounds that do nothing unless the cast saturates.
 template <int SW, int DW, int N>
-NDMI_DEVICE_INLINE void integers_to_integers(ndmi_cast cast, const Bits<SW> (&in)[N], Bits<DW> (&out)[N])
+NDMI_DEVICE_INLINE void integers_to_integers(ndmi_cast cast, const Bits<SW> (&in)[N],
+                                             Bits<DW> (&out)[N])
 {
     using Signed = std::make_signed_t<Bits<SW>>;
     bool from_signed = ndmi_is_signed(cast.from), to_signed = ndmi_is_signed(cast.to);
@@ -364,7 +384,8 @@ template <int SRC_WIDTH, int DST_WIDTH, bool CASTS> struct Widths {
     static constexpr int src = SRC_WIDTH, dst = DST_WIDTH;
 
     template <int N>
-    static NDMI_DEVICE_INLINE void convert(ndmi_cast cast, const Bits<src> (&in)[N], Bits<dst> (&out)[N])
+    static NDMI_DEVICE_INLINE void convert(ndmi_cast cast, const Bits<src> (&in)[N],
+                                           Bits<dst> (&out)[N])
     {
         if constexpr (CASTS)
             convert_all<src, dst>(cast, in, out);

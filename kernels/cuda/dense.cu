@@ -4,7 +4,8 @@
 #ifndef DENSE_UNROLL
 #define DENSE_UNROLL 2
 #endif
-namespace {
+namespace
+{
 
 // Widening casts load little for each store, so they keep more loads in flight.
 template <class W> constexpr int UNROLL = W::dst > W::src ? 2 * DENSE_UNROLL : DENSE_UNROLL;

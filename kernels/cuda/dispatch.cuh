@@ -28,7 +28,7 @@ template <class Function> cudaError_t with_widths(ndmi_cast cast, Function funct
                 if (cast.from == cast.to)
                     return function(Widths<SW, DW, false>{});
             }
-            return function(Widths<SW, DW, SW < 16 || DW < 16>{}); // only c128 is 16 wide
+            return function(Widths < SW, DW, SW < 16 || DW<16>{}); // only c128 is 16 wide
         });
     });
 }
@@ -47,7 +47,8 @@ cudaError_t launch_blocks(void (*kernel)(Job), const Job *job, int64_t blocks, u
 
 // Launches enough threads for each to take `unroll` items, THREADS apart from first_item().
 template <class Job>
-cudaError_t launch(void (*kernel)(Job), const Job *job, int64_t items, int unroll, cudaStream_t stream)
+cudaError_t launch(void (*kernel)(Job), const Job *job, int64_t items, int unroll,
+                   cudaStream_t stream)
 {
     return launch_blocks(kernel, job, (items - 1) / (THREADS * unroll) + 1, THREADS, 0, stream);
 }

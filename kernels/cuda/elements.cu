@@ -1,12 +1,14 @@
 // Any copy, an element at a time.
 #include "kernels/cuda/nest.cuh"
 
-namespace {
+namespace
+{
 
 constexpr int UNROLL = 4;
 
 template <class W>
-__global__ void __launch_bounds__(THREADS) elements_kernel(const __grid_constant__ ndmi_elements_job job)
+__global__ void __launch_bounds__(THREADS)
+    elements_kernel(const __grid_constant__ ndmi_elements_job job)
 {
     Items<UNROLL, 2> items(job.nest);
     Bits<W::src> in[UNROLL];

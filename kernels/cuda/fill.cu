@@ -4,7 +4,8 @@
 #ifndef FILL_UNROLL
 #define FILL_UNROLL 4
 #endif
-namespace {
+namespace
+{
 
 constexpr int UNROLL = FILL_UNROLL;
 
@@ -19,7 +20,8 @@ template <int W> NDMI_DEVICE_INLINE Bits<W> value_of(const ndmi_fill_job &job)
 }
 
 template <int W>
-__global__ void __launch_bounds__(THREADS) fill_rows_kernel(const __grid_constant__ ndmi_fill_job job)
+__global__ void __launch_bounds__(THREADS)
+    fill_rows_kernel(const __grid_constant__ ndmi_fill_job job)
 {
     constexpr int N = 16 / W;
     Bits<W> value = value_of<W>(job), copies[N];
@@ -33,7 +35,8 @@ __global__ void __launch_bounds__(THREADS) fill_rows_kernel(const __grid_constan
 }
 
 template <int W>
-__global__ void __launch_bounds__(THREADS) fill_elements_kernel(const __grid_constant__ ndmi_fill_job job)
+__global__ void __launch_bounds__(THREADS)
+    fill_elements_kernel(const __grid_constant__ ndmi_fill_job job)
 {
     Bits<W> value = value_of<W>(job);
     Items<UNROLL, 1> items(job.nest);

@@ -10,15 +10,19 @@ NDMI_DEVICE_INLINE uint64_t load_index(const ndmi_index_source &index, int64_t o
     if (dtype >= NDM_I64)
         return load_aligned<8>(address);
     if (dtype >= NDM_I32)
-        return dtype == NDM_I32 ? int64_t{as_signed<4>(load_aligned<4>(address))} : load_aligned<4>(address);
+        return dtype == NDM_I32 ? int64_t{as_signed<4>(load_aligned<4>(address))}
+                                : load_aligned<4>(address);
     if (dtype >= NDM_I16)
-        return dtype == NDM_I16 ? int64_t{as_signed<2>(load_aligned<2>(address))} : load_aligned<2>(address);
-    return dtype == NDM_I8 ? int64_t{as_signed<1>(load_aligned<1>(address))} : load_aligned<1>(address);
+        return dtype == NDM_I16 ? int64_t{as_signed<2>(load_aligned<2>(address))}
+                                : load_aligned<2>(address);
+    return dtype == NDM_I8 ? int64_t{as_signed<1>(load_aligned<1>(address))}
+                           : load_aligned<1>(address);
 }
 
 // The first call to get here owns the report until the host takes it. Of its threads, only those
 // that lower the position take the lock, so an index full of bad values is not slow.
-static __device__ __noinline__ void report_bad_index(const ndmi_index_source &index, const ndmi_index_nest &nest, int64_t item)
+static __device__ __noinline__ void report_bad_index(const ndmi_index_source &index,
+                                                     const ndmi_index_nest &nest, int64_t item)
 {
     int64_t position = offset_of<NDMI_ROLES>(nest, item, NDMI_POSITION);
     unsigned long long inverted = ~static_cast<unsigned long long>(position);
@@ -27,7 +31,8 @@ static __device__ __noinline__ void report_bad_index(const ndmi_index_source &in
     if (best >= inverted)
         return;
     unsigned long long owner = atomicCAS(&race->call, 0ULL, index.call);
-    if ((owner != 0 && owner != index.call) || atomicMax(&race->inverted_position, inverted) >= inverted)
+    if ((owner != 0 && owner != index.call) ||
+        atomicMax(&race->inverted_position, inverted) >= inverted)
         return;
     while (atomicCAS(&race->lock, 0U, 1U) != 0)
         if (best != inverted)

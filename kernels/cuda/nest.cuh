@@ -5,12 +5,14 @@
 
 NDMI_DEVICE_INLINE int64_t divide(int64_t number, int64_t extent, uint64_t magic)
 {
-    return static_cast<int64_t>(__umul64hi(2 * static_cast<uint64_t>(number), magic) >> (64 - __clzll(extent - 1)));
+    return static_cast<int64_t>(__umul64hi(2 * static_cast<uint64_t>(number), magic) >>
+                                (64 - __clzll(extent - 1)));
 }
 
 // Adds the offsets of U items, over the axes from `first` on, for as many roles as `offset` has.
 template <class Nest, int U, int ROLES>
-NDMI_DEVICE_INLINE void add_offsets(const Nest &nest, int first, int64_t (&number)[U], int64_t (&offset)[U][ROLES])
+NDMI_DEVICE_INLINE void add_offsets(const Nest &nest, int first, int64_t (&number)[U],
+                                    int64_t (&offset)[U][ROLES])
 {
 #pragma unroll 1
     for (int k = first; k < nest.rank; k++) {
@@ -32,7 +34,8 @@ template <int U, int ROLES> struct Items {
     int64_t offset[U][ROLES] = {};
     int64_t left; // items from this thread's first to the end
 
-    template <class Nest> NDMI_DEVICE_INLINE explicit Items(const Nest &nest) : left(nest.count - first_item<U>())
+    template <class Nest>
+    NDMI_DEVICE_INLINE explicit Items(const Nest &nest) : left(nest.count - first_item<U>())
     {
         int64_t number[U];
 #pragma unroll
@@ -44,7 +47,8 @@ template <int U, int ROLES> struct Items {
     NDMI_DEVICE_INLINE bool exists(int u) const { return u * THREADS < left; }
 };
 
-template <int ROLES, class Nest> NDMI_DEVICE_INLINE int64_t offset_of(const Nest &nest, int64_t item, int role)
+template <int ROLES, class Nest>
+NDMI_DEVICE_INLINE int64_t offset_of(const Nest &nest, int64_t item, int role)
 {
     int64_t number[1] = {item}, offset[1][ROLES] = {};
     add_offsets(nest, 0, number, offset);

@@ -1,7 +1,8 @@
 // index_select and gather.
 #include "kernels/cuda/index.cuh"
 
-namespace {
+namespace
+{
 
 constexpr int UNROLL = 4;
 
@@ -16,7 +17,8 @@ __global__ void __launch_bounds__(THREADS) read_kernel(const __grid_constant__ n
 #pragma unroll
     for (int u = 0; u < UNROLL; u++)
         if (coordinate[u] >= 0)
-            in[u] = load_element<W::src>(job.src + items.offset[u][NDMI_SRC] + coordinate[u] * job.table_stride);
+            in[u] = load_element<W::src>(job.src + items.offset[u][NDMI_SRC] +
+                                         coordinate[u] * job.table_stride);
     W::convert(job.cast, in, out);
 #pragma unroll
     for (int u = 0; u < UNROLL; u++)

@@ -5,13 +5,15 @@
 #ifndef ROWS_UNROLL
 #define ROWS_UNROLL 2
 #endif
-namespace {
+namespace
+{
 
 template <class W> constexpr int UNROLL = W::dst > W::src ? 2 * ROWS_UNROLL : ROWS_UNROLL;
 
 // The vector that starts `shift` bytes into `low`, and runs on into `high`.
 template <int W, int N>
-NDMI_DEVICE_INLINE Vector<W, N> shift_down(const Vector<W, N> &low, const Vector<W, N> &high, int shift)
+NDMI_DEVICE_INLINE Vector<W, N> shift_down(const Vector<W, N> &low, const Vector<W, N> &high,
+                                           int shift)
 {
     constexpr int words = Vector<W, N>::words;
     uint32_t word[2 * words];

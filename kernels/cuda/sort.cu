@@ -4,7 +4,8 @@
 
 #include <cub/device/device_radix_sort.cuh>
 
-namespace {
+namespace
+{
 
 constexpr int UNROLL = 4;
 
@@ -19,7 +20,8 @@ __global__ void __launch_bounds__(THREADS) list_kernel(const __grid_constant__ n
             return;
         int64_t update = first_item<UNROLL>() + u * THREADS;
         int64_t lane = divide(update, job.lane_length, job.lane_magic);
-        job.list.targets[update] = coordinate[u] < 0 ? job.list.target_count : lane * job.index.rule.extent + coordinate[u];
+        job.list.targets[update] = coordinate[u] < 0 ? job.list.target_count
+                                                     : lane * job.index.rule.extent + coordinate[u];
         job.list.src_offsets[update] = items.offset[u][NDMI_SRC];
         if (coordinate[u] == NDMI_BAD)
             *job.list.any_bad = 1;
@@ -38,8 +40,9 @@ cudaError_t ndmi_sort_updates(ndmi_update_list *list, const ndmi_update_list *sp
 {
     cub::DoubleBuffer<uint64_t> targets(list->targets, spare->targets);
     cub::DoubleBuffer<int64_t> offsets(list->src_offsets, spare->src_offsets);
-    cudaError_t error = cub::DeviceRadixSort::SortPairs(scratch, *scratch_bytes, targets, offsets, list->count, 0,
-                                                        ndmi_bit_length(list->target_count), stream);
+    cudaError_t error =
+        cub::DeviceRadixSort::SortPairs(scratch, *scratch_bytes, targets, offsets, list->count, 0,
+                                        ndmi_bit_length(list->target_count), stream);
     list->targets = targets.Current();
     list->src_offsets = offsets.Current();
     return error;

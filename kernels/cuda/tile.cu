@@ -5,13 +5,15 @@
 
 extern __shared__ __align__(16) char shared_memory[];
 
-namespace {
+namespace
+{
 
 constexpr int COLUMN_TABLE_AT = 16; // after the barrier
 
 NDMI_DEVICE_INLINE int divide(int number, ndmi_divisor divisor)
 {
-    return static_cast<int>(__umulhi(2 * static_cast<uint32_t>(number), divisor.magic) >> divisor.shift);
+    return static_cast<int>(__umulhi(2 * static_cast<uint32_t>(number), divisor.magic) >>
+                            divisor.shift);
 }
 
 // Where a row or column lies in global memory and in the tile's data, in one word.
@@ -32,7 +34,8 @@ NDMI_DEVICE_INLINE Place place_of(const ndmi_tile_axes &axes, int number)
         int rest = k + 1 < axes.rank ? divide(number, axis.extent) : 0;
         int coordinate = number - rest * static_cast<int>(axis.extent.value);
         global += coordinate * axis.stride;
-        shared += coordinate * axis.shared_stride + (coordinate >> axis.skew_shift) * NDMI_TILE_CHUNK;
+        shared +=
+            coordinate * axis.shared_stride + (coordinate >> axis.skew_shift) * NDMI_TILE_CHUNK;
         number = rest;
     }
     return {global * 0x10000 + (shared & 0xFFFF)};
@@ -55,7 +58,8 @@ template <int V> struct ColumnTable {
 
     NDMI_DEVICE_INLINE char *entry(uint32_t start) const
     {
-        return shared_memory + COLUMN_TABLE_AT + (start % V * ((job.period.value + V - 1) / V) + start / V) * Entry::bytes;
+        return shared_memory + COLUMN_TABLE_AT +
+               (start % V * ((job.period.value + V - 1) / V) + start / V) * Entry::bytes;
     }
 
     NDMI_DEVICE_INLINE void build() const
@@ -86,7 +90,8 @@ template <int V> struct ColumnTable {
 
 // Calls function(row, k) for k < per_row in every row, with a warp's threads along a row.
 template <class Function>
-NDMI_DEVICE_INLINE void for_each_in_rows(const Place *rows, int row_count, ndmi_divisor per_row, Function function)
+NDMI_DEVICE_INLINE void for_each_in_rows(const Place *rows, int row_count, ndmi_divisor per_row,
+                                         Function function)
 {
     int count = row_count * static_cast<int>(per_row.value);
 #pragma unroll 2
@@ -96,7 +101,8 @@ NDMI_DEVICE_INLINE void for_each_in_rows(const Place *rows, int row_count, ndmi_
     }
 }
 
-NDMI_DEVICE_INLINE void stage_covering_chunks(const ndmi_tile_job &job, const Place *rows, char *data, const char *src)
+NDMI_DEVICE_INLINE void stage_covering_chunks(const ndmi_tile_job &job, const Place *rows,
+                                              char *data, const char *src)
 {
     for_each_in_rows(rows, job.src_rows.count, job.loads_per_run, [&](Place row, int k) {
         const char *run = src + row.global();
@@ -110,7 +116,8 @@ NDMI_DEVICE_INLINE void stage_covering_chunks(const ndmi_tile_job &job, const Pl
 }
 
 template <int SW>
-NDMI_DEVICE_INLINE void stage_elements(const ndmi_tile_job &job, const Place *rows, char *data, const char *src)
+NDMI_DEVICE_INLINE void stage_elements(const ndmi_tile_job &job, const Place *rows, char *data,
+                                       const char *src)
 {
     for_each_in_rows(rows, job.src_rows.count, job.loads_per_run, [&](Place row, int k) {
         stage_element<SW>(data + row.shared() + k * SW, src + row.global() + k * job.src_step);
@@ -118,7 +125,8 @@ NDMI_DEVICE_INLINE void stage_elements(const ndmi_tile_job &job, const Place *ro
 }
 
 template <class W, int V>
-NDMI_DEVICE_INLINE void store_tile(const ndmi_tile_job &job, const Place *rows, const char *data, char *dst)
+NDMI_DEVICE_INLINE void store_tile(const ndmi_tile_job &job, const Place *rows, const char *data,
+                                   char *dst)
 {
     ColumnTable<V> columns{job};
     int length = job.columns.count;
@@ -151,14 +159,17 @@ NDMI_DEVICE_INLINE void store_tile(const ndmi_tile_job &job, const Place *rows, 
 template <class W>
 __global__ void __launch_bounds__(512, 3) tile_kernel(const __grid_constant__ ndmi_tile_job job)
 {
-    constexpr int V = W::dst >= STORE_BYTES ? 1 : STORE_BYTES / W::dst > 8 ? 8 : STORE_BYTES / W::dst;
+    constexpr int V = W::dst >= STORE_BYTES      ? 1
+                      : STORE_BYTES / W::dst > 8 ? 8
+                                                 : STORE_BYTES / W::dst;
     char *dst = job.dst;
     const char *src = job.src;
     int number = static_cast<int>(blockIdx.x);
 #pragma unroll 1
     for (int k = 0; k < job.grid_rank; k++) {
         const auto &axis = job.grid[k];
-        int rest = divide(number, axis.tiles), tile = number - rest * static_cast<int>(axis.tiles.value);
+        int rest = divide(number, axis.tiles),
+            tile = number - rest * static_cast<int>(axis.tiles.value);
         int64_t start = min(int64_t{tile} * axis.tile_extent, axis.last_start);
         dst += start * axis.stride[NDMI_DST];
         src += start * axis.stride[NDMI_SRC];
@@ -188,6 +199,7 @@ __global__ void __launch_bounds__(512, 3) tile_kernel(const __grid_constant__ nd
 cudaError_t ndmi_launch_tiles(const ndmi_tile_job *job, cudaStream_t stream)
 {
     return with_widths(job->cast, [&](auto widths) {
-        return launch_blocks(tile_kernel<decltype(widths)>, job, job->tile_count, job->threads, job->shared_bytes, stream);
+        return launch_blocks(tile_kernel<decltype(widths)>, job, job->tile_count, job->threads,
+                             job->shared_bytes, stream);
     });
 }

@@ -93,7 +93,10 @@ template <int W, int N> struct Vector {
             store_aligned<bytes>(address, word[0]);
     }
 
-    NDMI_DEVICE_INLINE uint64_t pair(int k) const { return word[2 * k] | uint64_t{word[2 * k + 1]} << 32; }
+    NDMI_DEVICE_INLINE uint64_t pair(int k) const
+    {
+        return word[2 * k] | uint64_t{word[2 * k + 1]} << 32;
+    }
 
     NDMI_DEVICE_INLINE Bits<W> operator[](int k) const
     {
@@ -116,7 +119,8 @@ template <int W, int N> struct Vector {
 #pragma unroll
         for (int k = 0; k < words; k++) {
             if constexpr (W == 16)
-                out.word[k] = static_cast<uint32_t>((k < 2 ? element[0].real : element[0].imaginary) >> (k % 2 * 32));
+                out.word[k] = static_cast<uint32_t>(
+                    (k < 2 ? element[0].real : element[0].imaginary) >> (k % 2 * 32));
             else if constexpr (W == 8)
                 out.word[k] = static_cast<uint32_t>(element[k / 2] >> (k % 2 * 32));
             else if constexpr (W == 4 || N == 1)
@@ -126,8 +130,9 @@ template <int W, int N> struct Vector {
             else if constexpr (N == 2)
                 out.word[k] = __byte_perm(element[0], element[1], 0x40);
             else
-                out.word[k] = __byte_perm(__byte_perm(element[4 * k], element[4 * k + 1], 0x40),
-                                          __byte_perm(element[4 * k + 2], element[4 * k + 3], 0x40), 0x5410);
+                out.word[k] =
+                    __byte_perm(__byte_perm(element[4 * k], element[4 * k + 1], 0x40),
+                                __byte_perm(element[4 * k + 2], element[4 * k + 3], 0x40), 0x5410);
         }
         return out;
     }

@@ -29,7 +29,8 @@ static bool is_wanted(const bench_case *c, const request *r, bool on_gpu)
             return true;
     if (r->sweep || r->name_count)
         return r->sweep && is_named(c, "sweep");
-    return r->list || (c->by_default && (on_gpu || !bench_needs_gpu(c)));
+    return r->list || is_named(c, "copies") || is_named(c, "indexing") ||
+           (on_gpu && is_named(c, "transfers"));
 }
 
 static const char *unknown_name(const bench_case *cases, int count, const request *r)
@@ -64,15 +65,19 @@ static void list_case(const bench_case *c, bool json, bool first)
     static const char *const patterns[] = {"uniform", "unique", "zipf"};
     static const char *const hosts[] = {"", "pageable", "pinned"};
     if (!json) {
-        printf("%-10s %-24s %s %s to %s, (%s)%s%s%s%s%s\n", c->group, c->name, op_name(c->op), ndm_dtype_name(c->from),
-               ndm_dtype_name(c->to), c->shape, *c->slices ? " [" : "", c->slices, *c->slices ? "]" : "", *c->axes ? " axes " : "", c->axes);
+        printf("%-10s %-24s %s %s to %s, (%s)%s%s%s%s%s\n", c->group, c->name, op_name(c->op),
+               ndm_dtype_name(c->from), ndm_dtype_name(c->to), c->shape, *c->slices ? " [" : "",
+               c->slices, *c->slices ? "]" : "", *c->axes ? " axes " : "", c->axes);
         return;
     }
     open_json_object(c, first);
-    printf(", \"op\": \"%s\", \"from\": \"%s\", \"to\": \"%s\", \"shape\": [%s], \"slices\": \"%s\", \"axes\": [%s], "
-           "\"view_of\": \"%s\", \"axis\": %d, \"index_shape\": [%s], \"pattern\": \"%s\", \"host\": \"%s\"}",
-           op_name(c->op), ndm_dtype_name(c->from), ndm_dtype_name(c->to), c->shape, c->slices, c->axes,
-           c->view_of == DST ? "dst" : "src", c->axis, c->index_shape, patterns[c->pattern], hosts[c->host]);
+    printf(", \"op\": \"%s\", \"from\": \"%s\", \"to\": \"%s\", \"shape\": [%s], \"slices\": "
+           "\"%s\", \"axes\": [%s], "
+           "\"view_of\": \"%s\", \"axis\": %d, \"index_shape\": [%s], \"pattern\": \"%s\", "
+           "\"host\": \"%s\"}",
+           op_name(c->op), ndm_dtype_name(c->from), ndm_dtype_name(c->to), c->shape, c->slices,
+           c->axes, c->view_of == DST ? "dst" : "src", c->axis, c->index_shape,
+           patterns[c->pattern], hosts[c->host]);
 }
 
 static void print_result(const bench_case *c, const bench_result *result, bool json, bool first)
@@ -80,10 +85,12 @@ static void print_result(const bench_case *c, const bench_result *result, bool j
     double rate = (double)result->bytes / result->us / 1e3, share = result->floor_us / result->us;
     if (json) {
         open_json_object(c, first);
-        printf(", \"us\": %.3f, \"floor_us\": %.3f, \"gb_per_s\": %.1f, \"share\": %.4f, \"kernel\": \"%s\"}", result->us,
-               result->floor_us, rate, share, result->kernel);
+        printf(", \"us\": %.3f, \"floor_us\": %.3f, \"gb_per_s\": %.1f, \"share\": %.4f, "
+               "\"kernel\": \"%s\"}",
+               result->us, result->floor_us, rate, share, result->kernel);
     } else {
-        printf("%-24s %12.1f %12.1f %8.1f %6.1f%%  %s\n", c->name, result->us, result->floor_us, rate, 100 * share, result->kernel);
+        printf("%-24s %12.1f %12.1f %8.1f %6.1f%%  %s\n", c->name, result->us, result->floor_us,
+               rate, 100 * share, result->kernel);
     }
     fflush(stdout);
 }
@@ -98,8 +105,9 @@ static void print_summaries(const bench_case *cases, double *shares, int count)
         if (size < 2)
             continue;
         double median = bench_median(shares + first, size);
-        printf("%s: %d cases, geometric mean %.1f%%, median %.1f%%, worst %.1f%%\n", cases[first].group, size,
-               100 * exp(log_sum / size), 100 * median, 100 * shares[first]);
+        printf("%s: %d cases, geometric mean %.1f%%, median %.1f%%, worst %.1f%%\n",
+               cases[first].group, size, 100 * exp(log_sum / size), 100 * median,
+               100 * shares[first]);
     }
 }
 
@@ -111,7 +119,8 @@ static int run_cases(ndm_context *ctx, const bench_case *cases, int count, bool 
     if (json)
         puts("[");
     else
-        printf("backend: %s\n%-24s %12s %12s %8s %7s  %s\n", cli_describe(ctx), "case", "us", "floor us", "GB/s", "share", "kernel");
+        printf("backend: %s\n%-24s %12s %12s %8s %7s  %s\n", cli_describe(ctx), "case", "us",
+               "floor us", "GB/s", "share", "kernel");
     for (; done < count; done++) {
         bench_result result;
         cli_progress(cases[done].name, done, count);
@@ -138,7 +147,8 @@ static int bench(const request *r)
     static bench_case cases[BENCH_MAX_CASES];
     int count = bench_list_cases(cases, (uint64_t)r->seed);
     if (unknown_name(cases, count, r))
-        return cli_misuse("'ndmove bench --list' has no case or group", unknown_name(cases, count, r));
+        return cli_misuse("'ndmove bench --list' has no case or group",
+                          unknown_name(cases, count, r));
     if (r->list) {
         count = keep_wanted(cases, count, r, true);
         fputs(r->json ? "[\n" : "", stdout);
@@ -150,17 +160,22 @@ static int bench(const request *r)
     ndm_context *ctx = NULL;
     int status = cli_open(&ctx, r->backend);
     if (status == 0)
-        status = run_cases(ctx, cases, keep_wanted(cases, count, r, strcmp(ndm_context_backend(ctx), "cpu") != 0), r->json);
+        status = run_cases(
+            ctx, cases, keep_wanted(cases, count, r, strcmp(ndm_context_backend(ctx), "cpu") != 0),
+            r->json);
     ndm_close(ctx);
     return status;
 }
 
 int cli_bench(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"backend", required_argument, NULL, 'b'}, {"json", no_argument, NULL, 'j'},
-        {"list", no_argument, NULL, 'l'}, {"sweep", no_argument, NULL, 'w'},
-        {"seed", required_argument, NULL, 's'}, {"help", no_argument, NULL, 'h'}, {0}};
+    static const struct option options[] = {{"backend", required_argument, NULL, 'b'},
+                                            {"json", no_argument, NULL, 'j'},
+                                            {"list", no_argument, NULL, 'l'},
+                                            {"sweep", no_argument, NULL, 'w'},
+                                            {"seed", required_argument, NULL, 's'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
     request r = {.seed = 1};
     for (int option = 0; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
         switch (option) {

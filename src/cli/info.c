@@ -13,7 +13,8 @@ static void list_devices(const char *backend)
         char name[32], text[256];
         snprintf(name, sizeof name, "%s:%d", backend, device);
         bool described = ndm_device_describe(backend, device, text, sizeof text) == NDM_OK;
-        printf("%-7s %s\n", strcmp(backend, "cpu") ? name : backend, described ? text : ndm_last_error());
+        printf("%-7s %s\n", strcmp(backend, "cpu") ? name : backend,
+               described ? text : ndm_last_error());
     }
 }
 
@@ -45,7 +46,8 @@ static void show_default(void)
 int cli_info(int argc, char **argv)
 {
     if (argc > 1)
-        return strcmp(argv[1], "--help") == 0 ? cli_help() : cli_misuse("unexpected argument", argv[1]);
+        return strcmp(argv[1], "--help") == 0 ? cli_help()
+                                              : cli_misuse("unexpected argument", argv[1]);
     printf("ndmove %s\n", ndm_version());
     for (int32_t k = 0; ndm_backend_name(k); k++)
         list_devices(ndm_backend_name(k));

@@ -46,7 +46,8 @@ int cli_other_option(int option, char **argv)
         return cli_help();
     if (option == ':')
         return cli_misuse("a value is missing after", argv[optind - 1]);
-    return cli_misuse("unknown option", optopt ? (char[]){'-', (char)optopt, '\0'} : argv[optind - 1]);
+    return cli_misuse("unknown option",
+                      optopt ? (char[]){'-', (char)optopt, '\0'} : argv[optind - 1]);
 }
 
 bool cli_parse_count(const char *text, int64_t least, int64_t *value)
@@ -71,7 +72,8 @@ const char *cli_describe(const ndm_context *ctx)
     static char text[320];
     char device[256] = "";
     ndm_device_describe(ndm_context_backend(ctx), ndm_context_device(ctx), device, sizeof device);
-    snprintf(text, sizeof text, "%s:%d (%s)", ndm_context_backend(ctx), ndm_context_device(ctx), device);
+    snprintf(text, sizeof text, "%s:%d (%s)", ndm_context_backend(ctx), ndm_context_device(ctx),
+             device);
     return text;
 }
 

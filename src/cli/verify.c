@@ -44,7 +44,8 @@ static int verify(ndm_context *ctx, const selection *cases)
         printf("FAILED: no case reached the kernel %s\n", unused_kernel(ctx));
         return EXIT_MISMATCH;
     }
-    printf("cases: %" PRId64 " passed, %" PRId64 " ran on the GPU\ndigest: %016" PRIx64 "\n", t.cases, t.on_gpu, t.digest);
+    printf("cases: %" PRId64 " passed, %" PRId64 " ran on the GPU\ndigest: %016" PRIx64 "\n",
+           t.cases, t.on_gpu, t.digest);
     return 0;
 }
 
@@ -52,15 +53,13 @@ int cli_verify(int argc, char **argv)
 {
     static const struct option options[] = {
         {"backend", required_argument, NULL, 'b'}, {"seed", required_argument, NULL, 's'},
-        {"cases", required_argument, NULL, 'n'}, {"case", required_argument, NULL, 'c'},
-        {"help", no_argument, NULL, 'h'}, {0}};
+        {"cases", required_argument, NULL, 'n'},   {"case", required_argument, NULL, 'c'},
+        {"help", no_argument, NULL, 'h'},          {0}};
     selection cases = {DEFAULT_SEED, -1, case_cycle()};
     const char *backend = NULL;
     for (int option = 0; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
         switch (option) {
-        case 'b':
-            backend = optarg;
-            break;
+        case 'b': backend = optarg; break;
         case 's':
         case 'c':
             if (!cli_parse_count(optarg, 0, option == 's' ? &cases.seed : &cases.first))
@@ -70,8 +69,7 @@ int cli_verify(int argc, char **argv)
             if (!cli_parse_count(optarg, 1, &cases.count))
                 return cli_misuse("expected a number from 1 up, not", optarg);
             break;
-        default:
-            return cli_other_option(option, argv);
+        default: return cli_other_option(option, argv);
         }
     }
     if (optind < argc)

@@ -54,7 +54,8 @@ static inline char *element_at(const ndm_view *view, const int64_t *at, int rank
 }
 
 /* What an indexing call loops over. */
-static inline box box_of_updates(bool per_element, const ndm_view *table, int axis, const ndm_view *index)
+static inline box box_of_updates(bool per_element, const ndm_view *table, int axis,
+                                 const ndm_view *index)
 {
     box b = {0};
     box_extend(&b, table->shape, per_element ? 0 : axis);

@@ -10,14 +10,15 @@ static int64_t fair_extent(int64_t count, int n)
 
 void draw_shape(rng *r, ndm_view *view, int rank, int64_t count)
 {
-    int32_t order[NDM_MAX_RANK];
+    int32_t order[NDM_MAX_RANK] = {0};
     bool round = rng_one_in(r, 3);
     rng_permutation(r, order, rank);
     view->rank = rank;
     for (int k = 0; k < rank; k++) {
         int64_t fair = fair_extent(count, rank - k), extent = count;
         if (k < rank - 1)
-            extent = rng_one_in(r, 4) ? rng_between(r, 1, 4) : rng_between(r, fair / 2 + 1, 2 * fair);
+            extent =
+                rng_one_in(r, 4) ? rng_between(r, 1, 4) : rng_between(r, fair / 2 + 1, 2 * fair);
         if (round && extent > 4) {
             int64_t multiple = extent > 32 ? 16 : 4;
             extent = (extent + multiple - 1) / multiple * multiple;
@@ -29,7 +30,7 @@ void draw_shape(rng *r, ndm_view *view, int rank, int64_t count)
 
 void draw_tall_shape(rng *r, ndm_view *view, int twos)
 {
-    int32_t order[NDM_MAX_RANK];
+    int32_t order[NDM_MAX_RANK] = {0};
     view->rank = rng_one_in(r, 4) ? NDM_MAX_RANK : (int32_t)rng_between(r, 9, 24);
     rng_permutation(r, order, view->rank);
     for (int k = 0; k < view->rank; k++)
@@ -49,7 +50,7 @@ void draw_broadcast_shape(rng *r, ndm_view *view)
 /* Gaps go on few axes, or the span of a tall shape would explode. */
 static void lay_out(rng *r, ndm_view *view, int features)
 {
-    int32_t order[NDM_MAX_RANK];
+    int32_t order[NDM_MAX_RANK] = {0};
     int gaps_left = 2;
     int64_t stride = 1;
     rng_permutation(r, order, view->rank);
@@ -57,7 +58,8 @@ static void lay_out(rng *r, ndm_view *view, int features)
         int axis = features & PERMUTED ? order[k] : k;
         int64_t extent = view->shape[axis];
         if (extent <= 1) {
-            view->strides[axis] = rng_one_in(r, 2) ? stride : (int64_t)rng_bits(r); /* means nothing */
+            view->strides[axis] =
+                rng_one_in(r, 2) ? stride : (int64_t)rng_bits(r); /* means nothing */
             continue;
         }
         if ((features & REPEATED) && rng_one_in(r, 3)) {
@@ -85,7 +87,8 @@ void draw_strides(rng *r, ndm_view *view, int features, int64_t *span, int64_t *
     *span = width;
     *origin = 0;
     for (int axis = 0; axis < view->rank; axis++) {
-        int64_t reach = view->shape[axis] > 1 ? (view->shape[axis] - 1) * view->strides[axis] * width : 0;
+        int64_t reach =
+            view->shape[axis] > 1 ? (view->shape[axis] - 1) * view->strides[axis] * width : 0;
         *span += reach < 0 ? -reach : reach;
         *origin -= reach < 0 ? reach : 0;
         empty |= view->shape[axis] == 0;

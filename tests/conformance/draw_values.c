@@ -9,7 +9,8 @@ void draw_bytes(rng *r, uint8_t *bytes, int64_t size)
     write_bits(bytes + at, (int)(size - at), rng_bits(r));
 }
 
-/* Clears a random number of low bits, and moves by -1, 0 or +1: that makes ties, and near misses. */
+/* Clears a random number of low bits, and moves by -1, 0 or +1: that makes ties, and near misses.
+ */
 static uint64_t near_a_tie(uint64_t bits, uint64_t dice, int width)
 {
     return (bits & UINT64_MAX << (dice & 63) % (unsigned)width) + (dice >> 6 & 1) - (dice >> 7 & 1);
@@ -17,7 +18,8 @@ static uint64_t near_a_tie(uint64_t bits, uint64_t dice, int width)
 
 static uint64_t draw_integer(uint64_t bits, uint64_t dice, int size, bool special)
 {
-    uint64_t value = near_a_tie(bits >> (64 - size) >> (dice >> 8 & 63) % (unsigned)size, dice, size);
+    uint64_t value =
+        near_a_tie(bits >> (64 - size) >> (dice >> 8 & 63) % (unsigned)size, dice, size);
     if (special) /* at or beside a power of two, where ranges end */
         value = near_a_tie(UINT64_C(1) << (dice >> 8 & 63) % (unsigned)size, dice, size);
     return dice >> 14 & 1 ? 0 - value : value;
@@ -26,19 +28,22 @@ static uint64_t draw_integer(uint64_t bits, uint64_t dice, int size, bool specia
 static uint64_t draw_float(uint64_t bits, uint64_t dice, const dtype_facts *type, bool special)
 {
     /* Where the narrower floats and the integers end. */
-    static const int edges[16] = {-150, -149, -134, -133, -126, -25, -24, -17, -10, 7, 8, 15, 16, 31, 63, 127};
+    static const int edges[16] = {-150, -149, -134, -133, -126, -25, -24, -17,
+                                  -10,  7,    8,    15,   16,   31,  63,  127};
     int top = (1 << type->exponent_bits) - 1, bias = top / 2;
     int field = bias + (int)(dice >> 8 & 7) - 4;
     uint64_t all_ones = (UINT64_C(1) << type->mantissa_bits) - 1;
     uint64_t mantissa = near_a_tie(bits, dice, type->mantissa_bits + 1) & all_ones;
     if (special) {
-        int fields[4] = {0, top, (int)(bits >> 52) & top, bias + edges[dice >> 8 & 15] + (int)(dice >> 12 & 1)};
+        int fields[4] = {0, top, (int)(bits >> 52) & top,
+                         bias + edges[dice >> 8 & 15] + (int)(dice >> 12 & 1)};
         uint64_t mantissas[4] = {0, all_ones, mantissa, mantissa};
         field = fields[dice >> 16 & 3];
         field = field < 0 ? 0 : field > top ? top - 1 : field;
         mantissa = mantissas[dice >> 18 & 3];
     }
-    return ((dice >> 14 & 1) << type->exponent_bits | (uint64_t)field) << type->mantissa_bits | mantissa;
+    return ((dice >> 14 & 1) << type->exponent_bits | (uint64_t)field) << type->mantissa_bits |
+           mantissa;
 }
 
 void draw_values(rng *r, uint8_t *bytes, int64_t count, int32_t dtype)
@@ -63,7 +68,8 @@ static uint64_t draw_outlier(rng *r, int64_t extent, int size)
 {
     uint64_t top_bit = UINT64_C(1) << (size - 1), n = (uint64_t)extent;
     uint64_t wild = rng_bits(r);
-    uint64_t outliers[] = {n, n + 1, 0 - n, 0 - n - 1, 3 * n + 2, UINT64_MAX, 0, top_bit, top_bit - 1, wild};
+    uint64_t outliers[] = {n,          n + 1, 0 - n,   0 - n - 1,   3 * n + 2,
+                           UINT64_MAX, 0,     top_bit, top_bit - 1, wild};
     return outliers[rng_below(r, sizeof outliers / sizeof *outliers)];
 }
 

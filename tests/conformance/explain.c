@@ -13,7 +13,8 @@ static words list_of(const int64_t *numbers, int count)
     words out = {""};
     size_t used = 0;
     for (int k = 0; k < count && used < sizeof out.text; k++)
-        used += (size_t)snprintf(out.text + used, sizeof out.text - used, "%s%" PRId64, k ? ", " : "", numbers[k]);
+        used += (size_t)snprintf(out.text + used, sizeof out.text - used, "%s%" PRId64,
+                                 k ? ", " : "", numbers[k]);
     return out;
 }
 
@@ -23,8 +24,9 @@ static words element_bits(const uint8_t *element, int32_t dtype)
     words out = {""};
     size_t used = 0;
     for (int at = 0; at < bytes_of(dtype); at += type->part_bytes)
-        used += (size_t)snprintf(out.text + used, sizeof out.text - used, "%s%0*" PRIX64, at ? "," : "",
-                                 2 * type->part_bytes, read_bits(element + at, type->part_bytes));
+        used +=
+            (size_t)snprintf(out.text + used, sizeof out.text - used, "%s%0*" PRIX64, at ? "," : "",
+                             2 * type->part_bytes, read_bits(element + at, type->part_bytes));
     return out;
 }
 
@@ -34,12 +36,15 @@ void case_print(FILE *out, const test_case *c)
     const op_call *call = &c->call;
     fprintf(out, "  ndm_%s, flags %u", op_name(call->kind), call->options.flags);
     if (op_has_index(call->kind))
-        fprintf(out, ", axis %d, index_mode %d, index_base %d", call->axis, call->options.index_mode, call->options.index_base);
+        fprintf(out, ", axis %d, index_mode %d, index_base %d", call->axis,
+                call->options.index_mode, call->options.index_base);
     for (int k = 0; k < op_operand_count(call->kind); k++) {
         const ndm_view *view = &call->view[k];
-        fprintf(out, "\n  %-5s %s, shape (%s), strides (%s), %" PRId64 " bytes into the buffer of %s%s", names[k],
-                ndm_dtype_name(view->dtype), list_of(view->shape, view->rank).text, list_of(view->strides, view->rank).text,
-                c->offset[k], names[c->buffer_of[k]], c->buffer[c->buffer_of[k]].on_host ? ", on the host" : "");
+        fprintf(out,
+                "\n  %-5s %s, shape (%s), strides (%s), %" PRId64 " bytes into the buffer of %s%s",
+                names[k], ndm_dtype_name(view->dtype), list_of(view->shape, view->rank).text,
+                list_of(view->strides, view->rank).text, c->offset[k], names[c->buffer_of[k]],
+                c->buffer[c->buffer_of[k]].on_host ? ", on the host" : "");
     }
     fputc('\n', out);
 }
@@ -52,8 +57,10 @@ void case_explain(const test_case *c, const uint8_t *got, char *text, size_t siz
         int64_t at = c->offset[DST] + offset_at(dst, b.at, b.rank);
         for (int k = 0; k < bytes_of(dst->dtype); k++) {
             if (got[at + k] != c->expected[at + k]) {
-                snprintf(text, size, "first differing element: dst[%s] has bits %.40s, expected %.40s", list_of(b.at, b.rank).text,
-                         element_bits(got + at, dst->dtype).text, element_bits(c->expected + at, dst->dtype).text);
+                snprintf(text, size,
+                         "first differing element: dst[%s] has bits %.40s, expected %.40s",
+                         list_of(b.at, b.rank).text, element_bits(got + at, dst->dtype).text,
+                         element_bits(c->expected + at, dst->dtype).text);
                 return;
             }
         }
@@ -61,6 +68,8 @@ void case_explain(const test_case *c, const uint8_t *got, char *text, size_t siz
     int64_t at = 0;
     while (at < c->buffer[DST].size - 1 && got[at] == c->expected[at])
         at++;
-    snprintf(text, size, "a byte outside dst's elements was written: %" PRId64 " from its data, now %02X, was %02X",
+    snprintf(text, size,
+             "a byte outside dst's elements was written: %" PRId64
+             " from its data, now %02X, was %02X",
              at - c->offset[DST], got[at], c->expected[at]);
 }

@@ -118,7 +118,8 @@ static void draw_index_shapes(rng *r, op_call *call, const case_kind *kind)
     table->shape[axis] = rng_between(r, 1, rng_one_in(r, 3) ? 4 : 2 * picks + 2);
     if (kind->size == SMALL && rng_one_in(r, 25))
         table->shape[axis] = 0;
-    set_shape(&call->view[INDEX], values->shape + (per_element ? 0 : axis), per_element ? rank : covered);
+    set_shape(&call->view[INDEX], values->shape + (per_element ? 0 : axis),
+              per_element ? rank : covered);
     if (!reads && rng_one_in(r, 5))
         draw_broadcast_shape(r, values);
     call->axis = rng_one_in(r, 2) ? axis : axis - table->rank;
@@ -176,7 +177,8 @@ op_call case_call(const test_case *c, void *const base[OPERANDS])
 
 static op_call call_before(const test_case *c)
 {
-    return case_call(c, (void *[]){c->buffer[DST].bytes, c->buffer[SRC].bytes, c->buffer[INDEX].bytes});
+    return case_call(
+        c, (void *[]){c->buffer[DST].bytes, c->buffer[SRC].bytes, c->buffer[INDEX].bytes});
 }
 
 static void draw_operand_values(rng *r, const test_case *c, int operand)
@@ -205,7 +207,8 @@ static bool draw_contents(rng *r, test_case *c)
         draw_operand_values(r, c, SRC);
     if (op_has_index(call.kind)) {
         const ndm_view *table = &call.view[op_reads_table(call.kind) ? SRC : DST];
-        draw_indices(r, &call.view[INDEX], table->shape[(call.axis + table->rank) % table->rank], &call.options);
+        draw_indices(r, &call.view[INDEX], table->shape[(call.axis + table->rank) % table->rank],
+                     &call.options);
     }
     return true;
 }
@@ -235,7 +238,8 @@ bool case_generate(test_case *c, uint64_t seed, int64_t number)
 {
     const case_kind *kind = &kinds[number % KINDS];
     /* 40 shares no factor with 17, so all pairs come up, and a short run already mixes widths. */
-    int pair = (int)((number / KINDS % case_cycle() * 40 + number % KINDS * 23) % ((int64_t)DTYPES * DTYPES));
+    int pair = (int)((number / KINDS % case_cycle() * 40 + number % KINDS * 23) %
+                     ((int64_t)DTYPES * DTYPES));
     rng stream = rng_stream(seed, (uint64_t)number), *r = &stream;
     *c = (test_case){.call.kind = kind->op};
     op_call *call = &c->call;

@@ -2,7 +2,8 @@
 
 static const struct {
     const char *name;
-    ndm_status (*indexed)(ndm_context *, const ndm_view *, const ndm_view *, int32_t, const ndm_view *, const ndm_options *);
+    ndm_status (*indexed)(ndm_context *, const ndm_view *, const ndm_view *, int32_t,
+                          const ndm_view *, const ndm_options *);
 } operations[OP_KINDS] = {
     [OP_COPY] = {"copy", NULL},
     [OP_FILL] = {"fill", NULL},
@@ -23,5 +24,6 @@ ndm_status op_invoke(ndm_context *ctx, const op_call *call)
         return ndm_copy(ctx, &view[DST], &view[SRC], &call->options);
     if (call->kind == OP_FILL)
         return ndm_fill(ctx, &view[DST], &view[SRC], &call->options);
-    return operations[call->kind].indexed(ctx, &view[DST], &view[SRC], call->axis, &view[INDEX], &call->options);
+    return operations[call->kind].indexed(ctx, &view[DST], &view[SRC], call->axis, &view[INDEX],
+                                          &call->options);
 }

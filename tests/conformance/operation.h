@@ -6,8 +6,15 @@
 #include <stdbool.h>
 
 typedef enum op_kind {
-    OP_COPY, OP_FILL, OP_INDEX_SELECT, OP_GATHER, OP_INDEX_COPY, OP_SCATTER, OP_INDEX_ADD,
-    OP_SCATTER_ADD, OP_KINDS
+    OP_COPY,
+    OP_FILL,
+    OP_INDEX_SELECT,
+    OP_GATHER,
+    OP_INDEX_COPY,
+    OP_SCATTER,
+    OP_INDEX_ADD,
+    OP_SCATTER_ADD,
+    OP_KINDS
 } op_kind;
 
 enum { DST, SRC, INDEX, OPERANDS };
@@ -20,7 +27,10 @@ typedef struct op_call {
 } op_call;
 
 static inline bool op_has_index(op_kind kind) { return kind >= OP_INDEX_SELECT; }
-static inline bool op_reads_table(op_kind kind) { return kind == OP_INDEX_SELECT || kind == OP_GATHER; }
+static inline bool op_reads_table(op_kind kind)
+{
+    return kind == OP_INDEX_SELECT || kind == OP_GATHER;
+}
 static inline bool op_adds(op_kind kind) { return kind == OP_INDEX_ADD || kind == OP_SCATTER_ADD; }
 static inline int op_operand_count(op_kind kind) { return op_has_index(kind) ? 3 : 2; }
 

@@ -22,8 +22,10 @@ typedef struct indexing {
 static exact index_value(const ndm_view *index, const int64_t *at)
 {
     int bytes = bytes_of(index->dtype);
-    exact value = read_bits(element_at(index, at, index->rank), bytes), range = (exact)1 << (8 * bytes);
-    return facts_of(index->dtype)->class == CLASS_SIGNED && value >= range / 2 ? value - range : value;
+    exact value = read_bits(element_at(index, at, index->rank), bytes),
+          range = (exact)1 << (8 * bytes);
+    return facts_of(index->dtype)->class == CLASS_SIGNED && value >= range / 2 ? value - range
+                                                                               : value;
 }
 
 static int64_t coordinate_of(const indexing *op, exact value)
@@ -63,11 +65,15 @@ static bool aim(indexing *op)
     for (int k = 0; k < op->table->rank; k++)
         if (k != op->axis)
             op->target[k] = at[k < op->axis ? k : k + op->loop.rank - op->table->rank];
-    op->target[op->axis] = coordinate_of(op, index_value(op->index, per_element ? at : at + op->axis));
+    op->target[op->axis] =
+        coordinate_of(op, index_value(op->index, per_element ? at : at + op->axis));
     return op->target[op->axis] >= 0;
 }
 
-static char *target_element(const indexing *op) { return element_at(op->table, op->target, op->table->rank); }
+static char *target_element(const indexing *op)
+{
+    return element_at(op->table, op->target, op->table->rank);
+}
 
 static void read_table(indexing *op)
 {
@@ -85,8 +91,14 @@ static void accumulate(int32_t dtype, char *sum, const char *term)
 {
     const dtype_facts *type = facts_of(dtype);
     for (int at = 0; at < bytes_of(dtype); at += type->part_bytes) {
-        union { uint64_t bits; double f64; } a = {read_bits(sum + at, type->part_bytes)}, b = {read_bits(term + at, type->part_bytes)};
-        union { uint32_t bits; float f32; } x = {(uint32_t)a.bits}, y = {(uint32_t)b.bits};
+        union {
+            uint64_t bits;
+            double f64;
+        } a = {read_bits(sum + at, type->part_bytes)}, b = {read_bits(term + at, type->part_bytes)};
+        union {
+            uint32_t bits;
+            float f32;
+        } x = {(uint32_t)a.bits}, y = {(uint32_t)b.bits};
         if (type->part == NDM_F64) {
             a.f64 += b.f64;
         } else if (type->part == NDM_F32) {
@@ -145,8 +157,10 @@ static void write_table(indexing *op, cell *cells, int64_t cell_count, oracle_ve
 static oracle_verdict run_indexing(const op_call *call, bool saturate)
 {
     oracle_verdict verdict = {NDM_OK};
-    indexing op = {.call = call, .table = &call->view[op_reads_table(call->kind) ? SRC : DST],
-                   .index = &call->view[INDEX], .saturate = saturate};
+    indexing op = {.call = call,
+                   .table = &call->view[op_reads_table(call->kind) ? SRC : DST],
+                   .index = &call->view[INDEX],
+                   .saturate = saturate};
     op.axis = call->axis < 0 ? call->axis + op.table->rank : call->axis;
     op.loop = box_of_updates(op_per_element(call->kind), op.table, op.axis, op.index);
     find_first_bad(&op, &verdict);
@@ -172,6 +186,7 @@ oracle_verdict oracle_run(const op_call *call)
         return run_indexing(call, saturate);
     box b = box_of(dst);
     for (int64_t left = box_count(&b); left > 0; left--, box_step(&b))
-        oracle_cast(dst->dtype, element_at(dst, b.at, b.rank), src->dtype, element_at(src, b.at, b.rank), saturate);
+        oracle_cast(dst->dtype, element_at(dst, b.at, b.rank), src->dtype,
+                    element_at(src, b.at, b.rank), saturate);
     return (oracle_verdict){NDM_OK};
 }

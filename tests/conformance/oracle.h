@@ -14,7 +14,10 @@ typedef struct dtype_facts {
 
 const dtype_facts *facts_of(int32_t dtype);
 
-static inline int bytes_of(int32_t dtype) { return facts_of(dtype)->parts * facts_of(dtype)->part_bytes; }
+static inline int bytes_of(int32_t dtype)
+{
+    return facts_of(dtype)->parts * facts_of(dtype)->part_bytes;
+}
 
 /* Up to 8 bytes, little-endian. */
 static inline uint64_t read_bits(const void *address, int bytes)

@@ -67,7 +67,8 @@ static number decode(const dtype_facts *type, uint64_t bits)
         return (number){fraction ? NOT_A_NUMBER : INFINITE, top_bit, 0, 0};
     if (field == 0)
         return (number){FINITE, top_bit, fraction, least_exponent(type)};
-    return (number){FINITE, top_bit, fraction + ones(type->mantissa_bits) + 1, least_exponent(type) + field - 1};
+    return (number){FINITE, top_bit, fraction + ones(type->mantissa_bits) + 1,
+                    least_exponent(type) + field - 1};
 }
 
 /* significand / 2^shift, to nearest, with ties to even. */
@@ -123,7 +124,8 @@ static uint64_t encode_integer(const dtype_facts *type, number x, bool clamp)
     return x.negative ? 0 - magnitude : magnitude;
 }
 
-static uint64_t cast_part(const dtype_facts *to, const dtype_facts *from, uint64_t bits, bool saturate)
+static uint64_t cast_part(const dtype_facts *to, const dtype_facts *from, uint64_t bits,
+                          bool saturate)
 {
     if (to->part == from->part)
         return bits;
@@ -144,7 +146,8 @@ void oracle_cast(int32_t to, void *dst, int32_t from, const void *src, bool satu
     }
     uint64_t real = cast_part(out, in, read_bits(src, in->part_bytes), saturate), imaginary = 0;
     if (in->parts == 2)
-        imaginary = cast_part(out, in, read_bits((const char *)src + in->part_bytes, in->part_bytes), saturate);
+        imaginary = cast_part(
+            out, in, read_bits((const char *)src + in->part_bytes, in->part_bytes), saturate);
     write_bits(dst, out->part_bytes, to == NDM_BOOL ? real || imaginary : real);
     if (out->parts == 2)
         write_bits((char *)dst + out->part_bytes, out->part_bytes, imaginary);

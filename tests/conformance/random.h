@@ -18,9 +18,15 @@ static inline uint64_t scramble(uint64_t bits)
 }
 
 /* One of a seed's many independent streams. */
-static inline rng rng_stream(uint64_t seed, uint64_t stream) { return (rng){scramble(scramble(seed) + stream)}; }
+static inline rng rng_stream(uint64_t seed, uint64_t stream)
+{
+    return (rng){scramble(scramble(seed) + stream)};
+}
 
-static inline uint64_t rng_bits(rng *r) { return scramble(r->state += UINT64_C(0x9E3779B97F4A7C15)); }
+static inline uint64_t rng_bits(rng *r)
+{
+    return scramble(r->state += UINT64_C(0x9E3779B97F4A7C15));
+}
 
 /* Both ends included. */
 static inline int64_t rng_between(rng *r, int64_t least, int64_t most)

@@ -21,7 +21,8 @@ const char *unused_kernel(const ndm_context *ctx)
 {
     const char *backend = ndm_context_backend(ctx);
     for (int32_t k = 0; ndm_kernel_name(ctx, k); k++)
-        if (strncmp(ndm_kernel_name(ctx, k), backend, strlen(backend)) == 0 && !ndm_kernel_uses(ctx, k))
+        if (strncmp(ndm_kernel_name(ctx, k), backend, strlen(backend)) == 0 &&
+            !ndm_kernel_uses(ctx, k))
             return ndm_kernel_name(ctx, k);
     return NULL;
 }
@@ -40,7 +41,8 @@ static ndm_status place(ndm_context *ctx, const case_buffer *buffer, void *bytes
         return NDM_ERR_MEMORY;
     bytes = bytes ? bytes : p->to_free;
     memcpy(bytes, buffer->bytes, (size_t)buffer->size);
-    p->host = (ndm_view){.data = bytes, .dtype = NDM_U8, .rank = 1, .shape = {buffer->size}, .strides = {1}};
+    p->host = (ndm_view){
+        .data = bytes, .dtype = NDM_U8, .rank = 1, .shape = {buffer->size}, .strides = {1}};
     if (buffer->on_host || !is_gpu(ctx))
         return NDM_OK;
     ndm_status status = ndm_alloc(ctx, &p->device, NDM_U8, 1, &buffer->size);
@@ -72,7 +74,8 @@ static bool check_status(ndm_context *ctx, const test_case *c, ndm_status *statu
         return FAIL(t, "expected status \"%s\", got \"%s\" %s", ndm_status_text(c->verdict.status),
                     ndm_status_text(*status), *status ? ndm_last_error() : "");
     char phrase[96];
-    snprintf(phrase, sizeof phrase, "value %s at position %" PRId64 ",", c->verdict.bad_value, c->verdict.bad_position);
+    snprintf(phrase, sizeof phrase, "value %s at position %" PRId64 ",", c->verdict.bad_value,
+             c->verdict.bad_position);
     if (*status == NDM_ERR_INDEX && !strstr(ndm_last_error(), phrase))
         return FAIL(t, "expected the error to name %s but it is: %s", phrase, ndm_last_error());
     return true;
@@ -84,7 +87,8 @@ static bool check_bytes(ndm_context *ctx, const test_case *c, const placed *buff
         const placed *p = &buffers[k];
         if (p->device.data && ndm_copy(ctx, &p->host, &p->device, NULL) != NDM_OK)
             return FAIL(t, "cannot fetch the result: %s", ndm_last_error());
-        if (!p->host.data || memcmp(p->host.data, k == DST ? c->expected : c->buffer[k].bytes, (size_t)c->buffer[k].size) == 0)
+        if (!p->host.data || memcmp(p->host.data, k == DST ? c->expected : c->buffer[k].bytes,
+                                    (size_t)c->buffer[k].size) == 0)
             continue;
         if (k != DST)
             return FAIL(t, "%s was changed", k == SRC ? "src" : "index");
@@ -134,11 +138,13 @@ bool case_run(ndm_context *ctx, const test_case *c, tally *t)
     ndm_status status = NDM_OK;
     for (int k = 0; k < OPERANDS && status == NDM_OK; k++) {
         bool in_arena = c->buffer[k].size < t->host_room;
-        if (c->buffer[k].bytes)
-            status = place(ctx, &c->buffer[k], in_arena ? t->host_arena + k * t->host_room : NULL, &buffers[k]);
+        if (k == DST || c->buffer[k].bytes)
+            status = place(ctx, &c->buffer[k], in_arena ? t->host_arena + k * t->host_room : NULL,
+                           &buffers[k]);
     }
     bool passed = status == NDM_OK ? run_placed(ctx, c, buffers, t)
-                                   : FAIL(t, "cannot set up the operands: %s %s", ndm_status_text(status), ndm_last_error());
+                                   : FAIL(t, "cannot set up the operands: %s %s",
+                                          ndm_status_text(status), ndm_last_error());
     for (int k = 0; k < OPERANDS; k++) {
         ndm_free(ctx, &buffers[k].device);
         free(buffers[k].to_free);

@@ -9,7 +9,7 @@
 /* Starts as all zeros. */
 typedef struct tally {
     int64_t cases, on_gpu;
-    uint64_t digest;    /* of the statuses and bytes that the backend gave */
+    uint64_t digest; /* of the statuses and bytes that the backend gave */
     /* If set, host buffers that fit lie here, host_room bytes apart: a test's way to pin them. */
     char *host_arena;
     int64_t host_room;

@@ -36,7 +36,8 @@ static void run_with_check(const TTest *test, const char *title)
     char problem[4096] = "the test did not run";
     TestResult **failed = srunner_failures(runner);
     if (srunner_ntests_failed(runner))
-        snprintf(problem, sizeof problem, "%s:%d: %s", tr_lfile(failed[0]), tr_lno(failed[0]), tr_msg(failed[0]));
+        snprintf(problem, sizeof problem, "%s:%d: %s", tr_lfile(failed[0]), tr_lno(failed[0]),
+                 tr_msg(failed[0]));
     report(title, srunner_ntests_failed(runner) || !srunner_ntests_run(runner) ? problem : NULL);
     free(failed);
     srunner_free(runner);

@@ -28,7 +28,8 @@ extern ndm_context *ctx;
 #define LENGTH(array) ((int64_t)(sizeof(array) / sizeof((array)[0])))
 
 /* Expands to a rank and a shape. */
-#define SHAPE(...) (int32_t) LENGTH(((const int64_t[]){__VA_ARGS__})), ((const int64_t[]){__VA_ARGS__})
+#define SHAPE(...) \
+    (int32_t) LENGTH(((const int64_t[]){__VA_ARGS__})), ((const int64_t[]){__VA_ARGS__})
 
 #define OK(call) expect_status(call, NDM_OK, "", __FILE__, __LINE__)
 

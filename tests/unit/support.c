@@ -61,18 +61,20 @@ bool ctx_is_gpu(void) { return strcmp(ndm_context_backend(ctx), "cuda") == 0; }
 void expect_status(ndm_status got, ndm_status want, const char *words, const char *file, int line)
 {
     if (got != want || !strstr(ndm_last_error(), words))
-        ck_abort_msg("%s:%d: expected \"%s\" with \"%s\", got \"%s\": %s", file, line, ndm_status_text(want), words,
-                     ndm_status_text(got), ndm_last_error());
+        ck_abort_msg("%s:%d: expected \"%s\" with \"%s\", got \"%s\": %s", file, line,
+                     ndm_status_text(want), words, ndm_status_text(got), ndm_last_error());
 }
 
 void expect_bytes(const ndm_view *view, const void *bytes, const char *file, int line)
 {
     int64_t width = bytes_of(view->dtype), size = ndm_view_count(view) * width;
     const char *got = scratch(size), *want = bytes;
-    expect_status(ndm_copy(ctx, host_array(got, view->dtype, view->rank, view->shape), view, NULL), NDM_OK, "", file, line);
+    expect_status(ndm_copy(ctx, host_array(got, view->dtype, view->rank, view->shape), view, NULL),
+                  NDM_OK, "", file, line);
     int shown = facts_of(view->dtype)->part_bytes;
     for (int64_t at = 0; at < size; at += shown)
         if (read_bits(got + at, shown) != read_bits(want + at, shown))
-            ck_abort_msg("%s:%d: %s element %" PRId64 " has bits %" PRIX64 ", expected %" PRIX64, file, line,
-                         ndm_dtype_name(view->dtype), at / width, read_bits(got + at, shown), read_bits(want + at, shown));
+            ck_abort_msg("%s:%d: %s element %" PRId64 " has bits %" PRIX64 ", expected %" PRIX64,
+                         file, line, ndm_dtype_name(view->dtype), at / width,
+                         read_bits(got + at, shown), read_bits(want + at, shown));
 }

@@ -1,4 +1,5 @@
-/* Casts against the oracle: every value of the short dtypes, and every boundary of the long ones. */
+/* Casts against the oracle: every value of the short dtypes, and every boundary of the long ones.
+ */
 #include "tests/unit/suite.h"
 
 #include <inttypes.h>
@@ -16,9 +17,11 @@ enum { MOST_PATTERNS = 1 << 20 };
 static void expect_casts(const patterns *p, int32_t from, int32_t to)
 {
     static char in[MOST_PATTERNS * 16], want[MOST_PATTERNS * 16], got[MOST_PATTERNS * 16];
-    int64_t count = p->count, parts = facts_of(from)->parts, part_bytes = bytes_of(p->part), width = bytes_of(to);
+    int64_t count = p->count, parts = facts_of(from)->parts, part_bytes = bytes_of(p->part),
+            width = bytes_of(to);
     for (int64_t k = 0; k < count * parts; k++) /* imaginary parts take the list backwards */
-        write_bits(in + k * part_bytes, (int)part_bytes, p->bits[k % parts ? count - 1 - k / parts : k / parts]);
+        write_bits(in + k * part_bytes, (int)part_bytes,
+                   p->bits[k % parts ? count - 1 - k / parts : k / parts]);
     ndm_view src, dst;
     OK(ndm_alloc(ctx, &src, from, 1, &count));
     OK(ndm_alloc(ctx, &dst, to, 1, &count));
@@ -29,8 +32,10 @@ static void expect_casts(const patterns *p, int32_t from, int32_t to)
         for (int64_t k = 0; k < count; k++) {
             oracle_cast(to, want + k * width, from, in + k * bytes_of(from), saturate);
             if (memcmp(got + k * width, want + k * width, (size_t)width) != 0)
-                ck_abort_msg("%s %" PRIX64 " to %s%s gave %" PRIX64 ", expected %" PRIX64, ndm_dtype_name(from), p->bits[k],
-                             ndm_dtype_name(to), saturate ? ", saturating," : "", read_bits(got + k * width, facts_of(to)->part_bytes),
+                ck_abort_msg("%s %" PRIX64 " to %s%s gave %" PRIX64 ", expected %" PRIX64,
+                             ndm_dtype_name(from), p->bits[k], ndm_dtype_name(to),
+                             saturate ? ", saturating," : "",
+                             read_bits(got + k * width, facts_of(to)->part_bytes),
                              read_bits(want + k * width, facts_of(to)->part_bytes));
         }
     }
@@ -95,7 +100,8 @@ START_TEST(every_rounding_boundary_of_the_narrow_floats)
 }
 END_TEST
 
-/* Powers of two end every integer range and every binade. Beside each lie the ties of f32 and f64. */
+/* Powers of two end every integer range and every binade. Beside each lie the ties of f32 and f64.
+ */
 START_TEST(every_power_of_two_to_every_dtype)
 {
     static const double factors[] = {1, 1 + 0x1p-24, 1 + 0x3p-24, 2 - 0x1p-24, 1.5};

@@ -14,10 +14,12 @@ START_TEST(all_cases_match_the_oracle_and_reach_every_kernel)
     for (int64_t number = 0; number < case_cycle(); number++) {
         test_case c;
         ck_assert(case_generate(&c, DEFAULT_SEED, number));
-        bool passed = case_run(ctx, &c, &ours) && (!cpu || (case_run(cpu, &c, &cpus) && cpus.digest == ours.digest));
+        bool passed = case_run(ctx, &c, &ours) &&
+                      (!cpu || (case_run(cpu, &c, &cpus) && cpus.digest == ours.digest));
         case_free(&c);
-        ck_assert_msg(passed, "%s%s; replay with: ndmove verify --backend %s --case %" PRId64, ours.failure, cpus.failure,
-                      ndm_context_backend(*cpus.failure ? cpu : ctx), number);
+        ck_assert_msg(passed, "%s%s; replay with: ndmove verify --backend %s --case %" PRId64,
+                      ours.failure, cpus.failure, ndm_context_backend(*cpus.failure ? cpu : ctx),
+                      number);
     }
     ndm_close(cpu);
     ck_assert_pstr_eq(unused_kernel(ctx), NULL);
@@ -25,4 +27,7 @@ START_TEST(all_cases_match_the_oracle_and_reach_every_kernel)
 }
 END_TEST
 
-void conformance_tests(void) { run_on_each_backend(all_cases_match_the_oracle_and_reach_every_kernel); }
+void conformance_tests(void)
+{
+    run_on_each_backend(all_cases_match_the_oracle_and_reach_every_kernel);
+}

@@ -29,7 +29,8 @@ START_TEST(backend_strings)
     expect_opens("cpu", "cpu");
     FAILS(ndm_open(&opened, "cuda:999"), NDM_ERR_DEVICE, "");
     ck_assert_ptr_null(opened);
-    static const char *const malformed[] = {"", "gpu", "cud", "cuda:", "cuda:-1", "cuda:1x", "cuda:99999999999", "auto:0"};
+    static const char *const malformed[] = {
+        "", "gpu", "cud", "cuda:", "cuda:-1", "cuda:1x", "cuda:99999999999", "auto:0"};
     for (int k = 0; k < LENGTH(malformed); k++)
         FAILS(ndm_open(&opened, malformed[k]), NDM_ERR_ARGUMENT, malformed[k]);
     FAILS(ndm_open(NULL, "cpu"), NDM_ERR_ARGUMENT, "ctx is NULL");
@@ -47,7 +48,8 @@ START_TEST(alloc_gives_dense_own_memory)
 {
     ndm_view view;
     OK(ndm_alloc(ctx, &view, NDM_F16, SHAPE(3, 5)));
-    ck_assert(view.memory == (ctx_is_gpu() ? NDM_CUDA : NDM_HOST) && view.strides[0] == 5 && view.strides[1] == 1);
+    ck_assert(view.memory == (ctx_is_gpu() ? NDM_CUDA : NDM_HOST) && view.strides[0] == 5 &&
+              view.strides[1] == 1);
     ndm_free(ctx, &view);
     ck_assert_ptr_null(view.data);
     ndm_free(ctx, &view);
@@ -58,8 +60,10 @@ END_TEST
 
 static ndm_status select_one(int64_t position, uint32_t flags, bool on_host)
 {
-    ndm_view *(*make)(const void *, int32_t, int32_t, const int64_t *) = on_host ? host_array : own_array;
-    return ndm_index_select(ctx, make(scratch(4), NDM_F32, SHAPE(1)), make(scratch(40), NDM_F32, SHAPE(10)), 0,
+    ndm_view *(*make)(const void *, int32_t, int32_t, const int64_t *) =
+        on_host ? host_array : own_array;
+    return ndm_index_select(ctx, make(scratch(4), NDM_F32, SHAPE(1)),
+                            make(scratch(40), NDM_F32, SHAPE(10)), 0,
                             make(&position, NDM_I64, SHAPE(1)), &(ndm_options){.flags = flags});
 }
 
@@ -83,7 +87,8 @@ static void disturb_floating_point_mode(bool disturbed)
     fesetround(disturbed ? FE_UPWARD : FE_TONEAREST);
 #ifdef __x86_64__
     enum { FLUSH_BOTH_WAYS = 0x8040 };
-    _mm_setcsr(disturbed ? _mm_getcsr() | FLUSH_BOTH_WAYS : _mm_getcsr() & ~(unsigned)FLUSH_BOTH_WAYS);
+    _mm_setcsr(disturbed ? _mm_getcsr() | FLUSH_BOTH_WAYS
+                         : _mm_getcsr() & ~(unsigned)FLUSH_BOTH_WAYS);
 #endif
 }
 
@@ -134,7 +139,8 @@ START_TEST(contexts_work_side_by_side)
     for (int k = 0; k < 3; k++)
         pthread_join(threads[k], NULL);
     for (int k = 0; k < 3; k++)
-        ck_assert_msg(tallies[k].cases == 100 && tallies[k].digest == tallies[0].digest, "%s", tallies[k].failure);
+        ck_assert_msg(tallies[k].cases == 100 && tallies[k].digest == tallies[0].digest, "%s",
+                      tallies[k].failure);
 }
 END_TEST
 

@@ -1,4 +1,5 @@
-/* Values that other libraries get wrong. The expectations are literals, so they hold the oracle too. */
+/* Values that other libraries get wrong. The expectations are literals, so they hold the oracle
+ * too. */
 #include "tests/unit/suite.h"
 
 #include <math.h>
@@ -15,14 +16,16 @@ static void *repeated(const void *pattern, int64_t bytes)
     return all;
 }
 
-static void expect_cast(int32_t from, const void *values, int32_t to, const void *want, int64_t count, uint32_t flags)
+static void expect_cast(int32_t from, const void *values, int32_t to, const void *want,
+                        int64_t count, uint32_t flags)
 {
     for (int64_t k = 0; k < count; k++) {
-        char oracle[16];
+        char oracle[16] = {0};
         oracle_cast(to, oracle, from, (const char *)values + k * bytes_of(from), flags != 0);
         ck_assert_mem_eq(oracle, (const char *)want + k * bytes_of(to), (size_t)bytes_of(to));
     }
-    ndm_view *src = own_array(repeated(values, count * bytes_of(from)), from, SHAPE(count * REPEATS));
+    ndm_view *src =
+        own_array(repeated(values, count * bytes_of(from)), from, SHAPE(count * REPEATS));
     ndm_view *dst = own_array(NULL, to, SHAPE(count * REPEATS));
     OK(ndm_copy(ctx, dst, src, &(ndm_options){.flags = flags}));
     HOLDS(dst, repeated(want, count * bytes_of(to)));
@@ -58,7 +61,8 @@ START_TEST(nan_keeps_its_sign_and_in_a_move_its_payload)
 {
     expect_cast(NDM_F16, &(uint16_t){0xFE01}, NDM_F32, &(uint32_t){0xFFC00000}, 1, 0);
     expect_cast(NDM_F16, &(uint16_t){0xFE01}, NDM_F16, &(uint16_t){0xFE01}, 1, 0);
-    expect_cast(NDM_F32, &(uint32_t){0xFF800001}, NDM_C64, (uint32_t[]){0xFF800001, 0}, 1, NDM_SATURATE);
+    expect_cast(NDM_F32, &(uint32_t){0xFF800001}, NDM_C64, (uint32_t[]){0xFF800001, 0}, 1,
+                NDM_SATURATE);
     expect_cast(NDM_F16, &(uint16_t){0xFC00}, NDM_F32, &(uint32_t){0xFF7FFFFF}, 1, NDM_SATURATE);
 }
 END_TEST
@@ -79,15 +83,19 @@ START_TEST(bool_is_any_byte_but_zero)
 END_TEST
 
 /* Adds the updates into one zero, in each of many lanes, by both operations. */
-static void expect_sum(int32_t dtype, const void *updates, int64_t count, const void *want, uint32_t flags)
+static void expect_sum(int32_t dtype, const void *updates, int64_t count, const void *want,
+                       uint32_t flags)
 {
-    ndm_view *src = own_array(updates, dtype, SHAPE(count)), *index = own_array(scratch(count), NDM_U8, SHAPE(count));
+    ndm_view *src = own_array(updates, dtype, SHAPE(count)),
+             *index = own_array(scratch(count), NDM_U8, SHAPE(count));
     ndm_view each_lane;
     OK(ndm_view_broadcast(&each_lane, index, SHAPE(REPEATS, count)));
     for (int scatter = 0; scatter < 2; scatter++) {
-        ndm_view *dst = own_array(scratch((int64_t)REPEATS * bytes_of(dtype)), dtype, SHAPE(REPEATS, 1));
+        ndm_view *dst =
+            own_array(scratch((int64_t)REPEATS * bytes_of(dtype)), dtype, SHAPE(REPEATS, 1));
         ndm_options options = {.flags = flags};
-        OK(scatter ? ndm_scatter_add(ctx, dst, src, 1, &each_lane, &options) : ndm_index_add(ctx, dst, src, 1, index, &options));
+        OK(scatter ? ndm_scatter_add(ctx, dst, src, 1, &each_lane, &options)
+                   : ndm_index_add(ctx, dst, src, 1, index, &options));
         HOLDS(dst, repeated(want, bytes_of(dtype)));
     }
 }
@@ -122,8 +130,11 @@ START_TEST(a_bad_index_affects_one_call)
 {
     ndm_view *table = own_array(counting((int64_t)10 * REPEATS), NDM_F32, SHAPE(10, REPEATS));
     ndm_view *dst = own_array(NULL, NDM_F32, SHAPE(3, REPEATS));
-    FAILS(ndm_index_select(ctx, dst, table, 0, own_array((int64_t[]){0, 1, 20}, NDM_I64, SHAPE(3)), NULL), NDM_ERR_INDEX, "value 20 at position 2");
-    OK(ndm_index_select(ctx, dst, table, 0, own_array((int64_t[]){0, 1, 2}, NDM_I64, SHAPE(3)), NULL));
+    FAILS(ndm_index_select(ctx, dst, table, 0, own_array((int64_t[]){0, 1, 20}, NDM_I64, SHAPE(3)),
+                           NULL),
+          NDM_ERR_INDEX, "value 20 at position 2");
+    OK(ndm_index_select(ctx, dst, table, 0, own_array((int64_t[]){0, 1, 2}, NDM_I64, SHAPE(3)),
+                        NULL));
     HOLDS(dst, counting((int64_t)3 * REPEATS));
 }
 END_TEST
@@ -140,7 +151,8 @@ START_TEST(a_source_inside_its_destination_is_read_first)
 }
 END_TEST
 
-static ndm_view restrided(const ndm_view *view, int32_t rank, const int64_t *shape, const int64_t *strides)
+static ndm_view restrided(const ndm_view *view, int32_t rank, const int64_t *shape,
+                          const int64_t *strides)
 {
     ndm_view out = *view;
     out.rank = rank;
@@ -151,11 +163,13 @@ static ndm_view restrided(const ndm_view *view, int32_t rank, const int64_t *sha
 
 START_TEST(a_zero_stride_matters_only_on_a_real_axis)
 {
-    ndm_view *buffer = own_array(NULL, NDM_F32, SHAPE(192)), *src = own_array(counting(192), NDM_F32, SHAPE(3, 8, 8));
+    ndm_view *buffer = own_array(NULL, NDM_F32, SHAPE(192)),
+             *src = own_array(counting(192), NDM_F32, SHAPE(3, 8, 8));
     ndm_view channels_last = restrided(buffer, SHAPE(1, 3, 8, 8), (int64_t[]){0, 1, 24, 3});
     ndm_view one_place = restrided(buffer, SHAPE(10), (int64_t[]){0});
     OK(ndm_copy(ctx, &channels_last, src, NULL));
-    FAILS(ndm_copy(ctx, &one_place, own_array(counting(10), NDM_F32, SHAPE(10)), NULL), NDM_ERR_OVERLAP, "dst");
+    FAILS(ndm_copy(ctx, &one_place, own_array(counting(10), NDM_F32, SHAPE(10)), NULL),
+          NDM_ERR_OVERLAP, "dst");
     float want[192];
     for (int k = 0; k < 192; k++)
         want[k % 64 * 3 + k / 64] = (float)k;
@@ -167,7 +181,8 @@ START_TEST(no_grid_limit_shows)
 {
     enum { COUNT = 524288 * 4 };
     float *want = counting(COUNT);
-    ndm_view src = restrided(own_array(want, NDM_F32, SHAPE(COUNT)), SHAPE(524288, 2, 2), (int64_t[]){4, 1, 2});
+    ndm_view src = restrided(own_array(want, NDM_F32, SHAPE(COUNT)), SHAPE(524288, 2, 2),
+                             (int64_t[]){4, 1, 2});
     ndm_view *dst = own_array(NULL, NDM_F32, SHAPE(524288, 2, 2));
     OK(ndm_copy(ctx, dst, &src, NULL));
     for (int k = 0; k < COUNT; k++)
@@ -178,8 +193,10 @@ END_TEST
 
 START_TEST(gather_takes_any_strides)
 {
-    ndm_view src = restrided(own_array(counting((int64_t)4 * REPEATS), NDM_F32, SHAPE(4, REPEATS)), SHAPE(REPEATS, 4), (int64_t[]){1, REPEATS});
-    ndm_view index = restrided(own_array((int16_t[]){3, 0}, NDM_I16, SHAPE(2)), SHAPE(REPEATS, 2), (int64_t[]){0, 1});
+    ndm_view src = restrided(own_array(counting((int64_t)4 * REPEATS), NDM_F32, SHAPE(4, REPEATS)),
+                             SHAPE(REPEATS, 4), (int64_t[]){1, REPEATS});
+    ndm_view index = restrided(own_array((int16_t[]){3, 0}, NDM_I16, SHAPE(2)), SHAPE(REPEATS, 2),
+                               (int64_t[]){0, 1});
     ndm_view *dst = own_array(NULL, NDM_F32, SHAPE(REPEATS, 2));
     OK(ndm_gather(ctx, dst, &src, 1, &index, NULL));
     float(*want)[2] = scratch(REPEATS * sizeof *want);
@@ -196,7 +213,8 @@ START_TEST(an_upload_leaves_the_gaps)
     for (int64_t rows = 4; rows <= REPEATS; rows += REPEATS - 4) {
         float *want = repeated((float[]){-1, -1, -1, -1, -1, -1, -1, -1}, 32);
         ndm_view *buffer = own_array(want, NDM_F32, SHAPE(rows, 8));
-        OK(ndm_copy(ctx, sliced(buffer, 1, 0, 3, 1), host_array(counting(rows * 3), NDM_F32, SHAPE(rows, 3)), NULL));
+        OK(ndm_copy(ctx, sliced(buffer, 1, 0, 3, 1),
+                    host_array(counting(rows * 3), NDM_F32, SHAPE(rows, 3)), NULL));
         for (int k = 0; k < rows * 3; k++)
             want[k / 3 * 8 + k % 3] = (float)k;
         HOLDS(buffer, want);

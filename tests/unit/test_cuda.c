@@ -16,7 +16,8 @@ static const int32_t twelve[12] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11};
 
 START_TEST(labels_and_alignment_are_checked)
 {
-    ndm_view *device = own_array(twelve, NDM_I32, SHAPE(12)), *host = host_array(scratch(48), NDM_I32, SHAPE(12));
+    ndm_view *device = own_array(twelve, NDM_I32, SHAPE(12)),
+             *host = host_array(scratch(48), NDM_I32, SHAPE(12));
     ndm_view wrong = *device;
     wrong.memory = NDM_HOST;
     FAILS(ndm_copy(ctx, host, &wrong, NULL), NDM_ERR_ARGUMENT, "src is labelled NDM_HOST");
@@ -32,7 +33,8 @@ END_TEST
 
 START_TEST(a_contiguous_part_of_a_host_array_is_one_transfer)
 {
-    ndm_view *rows = sliced(host_array(scratch(4 << 20), NDM_F32, SHAPE(1024, 1024)), 0, 100, 300, 1);
+    ndm_view *rows =
+        sliced(host_array(scratch(4 << 20), NDM_F32, SHAPE(1024, 1024)), 0, 100, 300, 1);
     ndm_view *device = own_array(NULL, NDM_F32, SHAPE(200, 1024));
     OK(ndm_copy(ctx, device, rows, NULL));
     OK(ndm_copy(ctx, rows, device, NULL));
@@ -44,7 +46,8 @@ END_TEST
 START_TEST(host_operands_alone_go_to_the_cpu)
 {
     int32_t out[12];
-    OK(ndm_copy(ctx, host_array(out, NDM_I32, SHAPE(12)), host_array(twelve, NDM_I32, SHAPE(12)), NULL));
+    OK(ndm_copy(ctx, host_array(out, NDM_I32, SHAPE(12)), host_array(twelve, NDM_I32, SHAPE(12)),
+                NULL));
     ck_assert_mem_eq(out, twelve, sizeof out);
     ck_assert(kernel_uses(ctx, "cpu") == 1 && kernel_uses(ctx, "cuda") == 0);
 }
@@ -69,7 +72,10 @@ static void run_cases_in(cudaError_t (*allocate)(void **, size_t))
     CUDA(allocate == cudaMallocHost ? cudaFreeHost(arena) : cudaFree(arena));
 }
 
-static cudaError_t allocate_managed(void **memory, size_t bytes) { return cudaMallocManaged(memory, bytes, cudaMemAttachGlobal); }
+static cudaError_t allocate_managed(void **memory, size_t bytes)
+{
+    return cudaMallocManaged(memory, bytes, cudaMemAttachGlobal);
+}
 
 START_TEST(pinned_operands_match_the_oracle) { run_cases_in(cudaMallocHost); }
 END_TEST
@@ -91,11 +97,14 @@ START_TEST(calls_follow_earlier_work_on_the_stream)
     CUDA(cudaMallocHost((void **)&pinned, sizeof twelve));
     OK(ndm_set_stream(ctx, stream));
     int32_t *sources[] = {pinned, scratch(sizeof twelve)};
-    ndm_view *targets[] = {own_array(NULL, NDM_F32, SHAPE(3)), host_array(scratch(12), NDM_F32, SHAPE(3))};
+    ndm_view *targets[] = {own_array(NULL, NDM_F32, SHAPE(3)),
+                           host_array(scratch(12), NDM_F32, SHAPE(3))};
     for (int k = 0; k < 4; k++) {
         memset(sources[k % 2], 0, sizeof twelve);
         CUDA(cudaLaunchHostFunc(stream, write_late, sources[k % 2]));
-        OK(ndm_copy(ctx, targets[k / 2], sliced(host_array(sources[k % 2], NDM_I32, SHAPE(12)), 0, 1, 12, 4), &(ndm_options){.flags = NDM_ASYNC}));
+        OK(ndm_copy(ctx, targets[k / 2],
+                    sliced(host_array(sources[k % 2], NDM_I32, SHAPE(12)), 0, 1, 12, 4),
+                    &(ndm_options){.flags = NDM_ASYNC}));
         HOLDS(targets[k / 2], ((float[]){1, 5, 9}));
     }
     OK(ndm_set_stream(ctx, NULL));
@@ -107,7 +116,8 @@ END_TEST
 START_TEST(refusals_leave_a_capture_intact)
 {
     const ndm_options async = {.flags = NDM_ASYNC};
-    ndm_view *dst = own_array(twelve, NDM_I32, SHAPE(4)), *index = own_array((int32_t[]){3, 3}, NDM_I32, SHAPE(2)), spare;
+    ndm_view *dst = own_array(twelve, NDM_I32, SHAPE(4)),
+             *index = own_array((int32_t[]){3, 3}, NDM_I32, SHAPE(2)), spare;
     cudaStream_t stream = NULL;
     cudaGraph_t graph = NULL;
     cudaGraphExec_t replay = NULL;
@@ -117,7 +127,8 @@ START_TEST(refusals_leave_a_capture_intact)
     FAILS(ndm_sync(ctx), NDM_ERR_UNSUPPORTED, "captured");
     FAILS(ndm_alloc(ctx, &spare, NDM_I32, SHAPE(4)), NDM_ERR_UNSUPPORTED, "captured");
     FAILS(ndm_index_add(ctx, dst, index, 0, index, NULL), NDM_ERR_UNSUPPORTED, "without NDM_ASYNC");
-    FAILS(ndm_copy(ctx, dst, host_array(twelve, NDM_I32, SHAPE(4)), &async), NDM_ERR_UNSUPPORTED, "pageable");
+    FAILS(ndm_copy(ctx, dst, host_array(twelve, NDM_I32, SHAPE(4)), &async), NDM_ERR_UNSUPPORTED,
+          "pageable");
     OK(ndm_index_add(ctx, dst, index, 0, index, &async));
     CUDA(cudaStreamEndCapture(stream, &graph));
     CUDA(cudaGraphInstantiate(&replay, graph, 0));

@@ -20,7 +20,8 @@ static op_call good_call(op_kind kind)
 }
 
 /* The spoiled call fails and writes nothing, and then the good one works. */
-static void expect_refusal(const op_call *good, const op_call *bad, ndm_status status, const char *words)
+static void expect_refusal(const op_call *good, const op_call *bad, ndm_status status,
+                           const char *words)
 {
     FAILS(op_invoke(ctx, bad), status, words);
     HOLDS(&good->view[DST], before);
@@ -28,10 +29,10 @@ static void expect_refusal(const op_call *good, const op_call *bad, ndm_status s
     OK(ndm_copy(ctx, &good->view[DST], host_array(before, NDM_F32, SHAPE(2, 3)), NULL));
 }
 
-#define SPOIL(change, status, words) \
-    do { \
-        op_call bad = good; \
-        (change); \
+#define SPOIL(change, status, words)                \
+    do {                                            \
+        op_call bad = good;                         \
+        (change);                                   \
         expect_refusal(&good, &bad, status, words); \
     } while (0)
 
@@ -39,7 +40,8 @@ static const char *about(op_kind kind, int operand, const char *words)
 {
     static const char *const names[] = {"dst", "src", "index"};
     static char text[128];
-    snprintf(text, sizeof text, "ndm_%s: %s %s", op_name(kind), kind == OP_FILL && operand == SRC ? "value" : names[operand], words);
+    snprintf(text, sizeof text, "ndm_%s: %s %s", op_name(kind),
+             kind == OP_FILL && operand == SRC ? "value" : names[operand], words);
     return text;
 }
 
@@ -50,15 +52,19 @@ static void spoil_view(op_kind kind, int k)
     SPOIL(bad.view[k].flags = 6, NDM_ERR_ARGUMENT, about(kind, k, "has unknown flags 0x6"));
     SPOIL(bad.view[k].reserved[3] = 9, NDM_ERR_ARGUMENT, about(kind, k, "has reserved[3] = 9"));
     SPOIL(bad.view[k].memory = 2, NDM_ERR_ARGUMENT, about(kind, k, "has memory 2"));
-    SPOIL((bad.view[k].memory = NDM_CUDA, bad.view[k].device = 99), NDM_ERR_ARGUMENT, about(kind, k, "is "));
+    SPOIL((bad.view[k].memory = NDM_CUDA, bad.view[k].device = 99), NDM_ERR_ARGUMENT,
+          about(kind, k, "is "));
     SPOIL(bad.view[k].dtype = 0, NDM_ERR_DTYPE, about(kind, k, "has unknown dtype 0"));
     SPOIL(bad.view[k].dtype = 18, NDM_ERR_DTYPE, about(kind, k, "has unknown dtype 18"));
     SPOIL(bad.view[k].rank = 65, NDM_ERR_SHAPE, about(kind, k, "has rank 65"));
     SPOIL(bad.view[k].rank = -1, NDM_ERR_SHAPE, about(kind, k, "has rank -1"));
-    SPOIL(bad.view[k].shape[0] = -4, NDM_ERR_SHAPE, about(kind, k, "has negative extent -4 on axis 0"));
+    SPOIL(bad.view[k].shape[0] = -4, NDM_ERR_SHAPE,
+          about(kind, k, "has negative extent -4 on axis 0"));
     SPOIL(bad.view[k].shape[0] = INT64_MAX, NDM_ERR_SHAPE, about(kind, k, "is too large"));
-    SPOIL((bad.view[k].shape[0] = 2, bad.view[k].strides[0] = INT64_MIN), NDM_ERR_SHAPE, about(kind, k, "is too large"));
-    SPOIL((bad.view[k].shape[0] = 2, bad.view[k].strides[0] = -(INT64_C(1) << 60)), NDM_ERR_SHAPE, "address space");
+    SPOIL((bad.view[k].shape[0] = 2, bad.view[k].strides[0] = INT64_MIN), NDM_ERR_SHAPE,
+          about(kind, k, "is too large"));
+    SPOIL((bad.view[k].shape[0] = 2, bad.view[k].strides[0] = -(INT64_C(1) << 60)), NDM_ERR_SHAPE,
+          "address space");
 }
 
 START_TEST(malformed_views)
@@ -79,8 +85,10 @@ START_TEST(malformed_calls)
         SPOIL(bad.options.reserved0 = 1, NDM_ERR_ARGUMENT, "reserved");
         SPOIL(bad.options.reserved[13] = 1, NDM_ERR_ARGUMENT, "reserved");
         SPOIL(bad.view[DST].flags = NDM_READ_ONLY, NDM_ERR_ARGUMENT, "dst is read-only");
-        SPOIL(bad.view[SRC].shape[1] = 2, NDM_ERR_SHAPE, kind == OP_FILL ? "value has shape (1, 2)" : "src");
-        SPOIL(bad.view[DST].strides[0] = 2, NDM_ERR_OVERLAP, "dst of shape (2, 3) and strides (2, 1)");
+        SPOIL(bad.view[SRC].shape[1] = 2, NDM_ERR_SHAPE,
+              kind == OP_FILL ? "value has shape (1, 2)" : "src");
+        SPOIL(bad.view[DST].strides[0] = 2, NDM_ERR_OVERLAP,
+              "dst of shape (2, 3) and strides (2, 1)");
         FAILS(op_invoke(NULL, &good), NDM_ERR_ARGUMENT, "ctx is NULL");
     }
 }
@@ -105,7 +113,9 @@ START_TEST(malformed_indexing)
 {
     for (op_kind kind = OP_INDEX_SELECT; kind < OP_KINDS; kind++) {
         op_call good = good_call(kind);
-        SPOIL(bad.axis = 2, NDM_ERR_ARGUMENT, op_reads_table(kind) ? "axis 2 is not an axis of src" : "axis 2 is not an axis of dst");
+        SPOIL(bad.axis = 2, NDM_ERR_ARGUMENT,
+              op_reads_table(kind) ? "axis 2 is not an axis of src"
+                                   : "axis 2 is not an axis of dst");
         SPOIL(bad.axis = -3, NDM_ERR_ARGUMENT, "axis -3");
         SPOIL(bad.view[INDEX].dtype = NDM_BOOL, NDM_ERR_DTYPE, "index has dtype bool");
         SPOIL(bad.view[INDEX].dtype = NDM_F32, NDM_ERR_DTYPE, "index has dtype f32");
@@ -137,11 +147,16 @@ END_TEST
 START_TEST(out_of_memory)
 {
     ndm_view huge;
-    FAILS(ndm_alloc(ctx, &huge, NDM_F32, SHAPE(INT64_C(1) << 58)), NDM_ERR_MEMORY, "1152921504606846976 bytes");
+    FAILS(ndm_alloc(ctx, &huge, NDM_F32, SHAPE(INT64_C(1) << 58)), NDM_ERR_MEMORY,
+          "1152921504606846976 bytes");
     /* A broadcast index names more updates than any memory could sort. */
     op_call good = good_call(OP_INDEX_ADD);
-    SPOIL((bad.view[INDEX].shape[0] = INT64_C(1) << 56, bad.view[INDEX].strides[0] = 0, bad.view[SRC].shape[0] = 1), NDM_ERR_MEMORY, "index");
-    SPOIL((bad.view[INDEX].shape[0] = INT64_C(1) << 60, bad.view[INDEX].strides[0] = 0, bad.view[SRC].shape[0] = 1), NDM_ERR_SHAPE, "too large");
+    SPOIL((bad.view[INDEX].shape[0] = INT64_C(1) << 56, bad.view[INDEX].strides[0] = 0,
+           bad.view[SRC].shape[0] = 1),
+          NDM_ERR_MEMORY, "index");
+    SPOIL((bad.view[INDEX].shape[0] = INT64_C(1) << 60, bad.view[INDEX].strides[0] = 0,
+           bad.view[SRC].shape[0] = 1),
+          NDM_ERR_SHAPE, "too large");
 }
 END_TEST
 

@@ -44,7 +44,8 @@ START_TEST(tangled_strides_are_judged_exactly)
     for (int round = 0; round < 20000; round++) {
         op_call call = {.kind = OP_COPY};
         call.view[DST] = tangled_view(&r, arena, rng_one_in(&r, 2) ? NDM_U8 : NDM_U32, NULL);
-        call.view[SRC] = tangled_view(&r, arena, rng_one_in(&r, 2) ? NDM_U8 : NDM_U16, &call.view[DST]);
+        call.view[SRC] =
+            tangled_view(&r, arena, rng_one_in(&r, 2) ? NDM_U8 : NDM_U16, &call.view[DST]);
         bool twice = names_twice(&call.view[DST]);
         memcpy(arena, original, ARENA);
         memcpy(want, original, ARENA);
@@ -71,7 +72,8 @@ static void expect_one_kernel(const ndm_view *dst, const ndm_view *src)
 
 START_TEST(views_that_only_interleave_need_no_temporary)
 {
-    ndm_view *cube = own_array(scratch((int64_t)4 * 130 * 130 * 130), NDM_F32, SHAPE(130, 130, 130));
+    ndm_view *cube =
+        own_array(scratch((int64_t)4 * 130 * 130 * 130), NDM_F32, SHAPE(130, 130, 130));
     for (int32_t axis = 0; axis < 3; axis++) {
         expect_one_kernel(sliced(cube, axis, 0, 2, 1), sliced(cube, axis, -4, -2, 1));
         expect_one_kernel(sliced(cube, axis, 0, 130, 2), sliced(cube, axis, 1, 130, 2));
@@ -88,7 +90,8 @@ START_TEST(a_hopeless_search_gives_up)
         dst.shape[axis] = 2;
         dst.strides[axis] = (INT64_C(1) << 50) + (int64_t)(scramble((uint64_t)axis + 1) >> 14);
     }
-    FAILS(ndm_fill(ctx, &dst, host_array(dst.data, NDM_U8, 0, NULL), NULL), NDM_ERR_UNSUPPORTED, "too tangled");
+    FAILS(ndm_fill(ctx, &dst, host_array(dst.data, NDM_U8, 0, NULL), NULL), NDM_ERR_UNSUPPORTED,
+          "too tangled");
 }
 END_TEST
 
