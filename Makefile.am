@@ -9,7 +9,7 @@ libndmove_la_SOURCES =
 libndmove_la_LIBADD = $(HWLOC_LIBS) $(CUDA_LIBS)
 libndmove_la_LDFLAGS = -version-info $(NDM_LIBRARY_VERSION) -no-undefined -export-symbols-regex '^ndm_'
 
-pkginclude_HEADERS = include/ndmove/ndmove.h
+pkginclude_HEADERS = include/ndmove/dlpack.h include/ndmove/ndmove.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = ndmove.pc
 

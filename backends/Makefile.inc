@@ -12,8 +12,10 @@ libndmove_la_SOURCES += \
 	backends/cuda/driver.c \
 	backends/cuda/driver.h \
 	backends/cuda/index.c \
+	backends/cuda/ledger.c \
 	backends/cuda/nest.c \
 	backends/cuda/queue.h \
+	backends/cuda/runtime.c \
 	backends/cuda/tile_layout.c \
 	backends/cuda/tile_plan.c \
 	backends/cuda/tile_plan.h

@@ -35,7 +35,7 @@ if HAVE_CUDA
 libndmove_la_SOURCES += $(cuda_sources) $(cuda_headers)
 
 # Automake tracks no dependencies for nvcc.
-$(cuda_sources:.cu=.lo): $(cuda_headers) $(pkginclude_HEADERS) src/arith.h src/dtype.h src/index_rule.h src/layout.h
+$(cuda_sources:.cu=.lo): $(cuda_headers) include/ndmove/ndmove.h src/arith.h src/dtype.h src/index_rule.h src/layout.h
 endif
 
 AM_V_NVCC = $(am__v_NVCC_@AM_V@)

@@ -9,6 +9,8 @@ AC_ARG_WITH([cuda-arch],
 AC_ARG_VAR([NVCC], [CUDA compiler])
 AC_ARG_VAR([NVCCFLAGS], [CUDA compiler flags, such as -ccbin=g++-12])
 
+AS_CASE([$NVCCFLAGS], [*use_fast_math*|*ftz?true*],
+        [AC_MSG_ERROR([ndmove's results are exact: take --use_fast_math and -ftz=true out of NVCCFLAGS])])
 AS_IF([test "x$with_cuda" = xauto && test -n "$with_cuda_arch"], [with_cuda=yes])
 ndm_cuda_problem=
 AS_IF([test "x$with_cuda" = xno], [ndm_cuda_problem="turned off"], [_NDM_CUDA_FIND])

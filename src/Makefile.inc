@@ -6,6 +6,8 @@ libndmove_la_SOURCES += \
 	src/context.c \
 	src/context.h \
 	src/copy.c \
+	src/dlpack.c \
+	src/dlpack_abi.h \
 	src/dtype.c \
 	src/dtype.h \
 	src/error.c \
@@ -24,6 +26,8 @@ libndmove_la_SOURCES += \
 	src/registry.c \
 	src/stage.c \
 	src/stage.h \
+	src/tensor.c \
+	src/tensor.h \
 	src/topology.c \
 	src/topology.h \
 	src/version.c \

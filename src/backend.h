@@ -4,7 +4,7 @@
 
 #include "src/plan.h"
 
-enum { NDMI_MAX_KERNELS = 32, NDMI_CURRENT_DEVICE = -1 };
+enum { NDMI_MAX_KERNELS = 32, NDMI_CURRENT_DEVICE = -1, NDMI_EVERY_DEVICE = -2 };
 
 typedef struct ndmi_backend ndmi_backend;
 
@@ -16,12 +16,31 @@ typedef struct ndmi_queue {
     uint64_t kernel_uses[NDMI_MAX_KERNELS];
 } ndmi_queue;
 
+typedef enum ndmi_patience {
+    NDMI_ONLY_ASK,
+    NDMI_WAIT_FOR_MARKS,
+    NDMI_WAIT_FOR_DEVICE
+} ndmi_patience;
+
+/* A backend's account of work that may still be running, for tensors. They outlive contexts and
+ * streams, so all but `mark` need no queue, and any thread may call them. */
+typedef struct ndmi_ledger {
+    /* Enters all that the queue's stream holds so far. */
+    void (*mark)(ndmi_queue *queue);
+    /* Clears `*idle` if marked work is unfinished on return. */
+    ndm_status (*settle)(int32_t device, ndmi_patience patience, bool *idle);
+    /* These two take effect after the marked work, without waiting for it. */
+    ndm_status (*order_stream)(int32_t device, void *stream);
+    void (*retire)(int32_t device, void *memory);
+} ndmi_ledger;
+
 /* Slots that fail set the error message. From `locate` on, they are called between `enter` and
  * `leave`, and what they do happens in the order of queue->stream. */
 struct ndmi_backend {
     const char *name;
     int32_t memory;                  /* the label of what `alloc` gives */
     const char *const *kernel_names; /* ends with NULL */
+    const ndmi_ledger *ledger;       /* NULL if work never outlasts its call */
 
     ndm_status (*count_devices)(int32_t *count);
     ndm_status (*describe)(int32_t device, char *text, size_t size);
@@ -32,8 +51,9 @@ struct ndmi_backend {
     ndm_status (*enter)(ndmi_queue *queue, void **saved);
     void (*leave)(ndmi_queue *queue, void *saved);
 
-    /* Where a byte lies, and for NDMI_DEVICE on which device. */
-    ndm_status (*locate)(ndmi_queue *queue, const void *address, ndmi_place *place,
+    /* Where the byte at `address` lies, and for NDMI_DEVICE on which device. It counts as pinned
+     * only if one registration covers `bytes` from there. */
+    ndm_status (*locate)(ndmi_queue *queue, const void *address, int64_t bytes, ndmi_place *place,
                          int32_t *device);
     bool (*is_capturing)(ndmi_queue *queue);
     ndm_status (*wait)(ndmi_queue *queue);
@@ -59,6 +79,9 @@ extern const ndmi_backend ndmi_cuda_backend;
 
 /* Backends call this for each kernel that they start. */
 static inline void ndmi_note_kernel(ndmi_queue *queue, int kernel) { queue->kernel_uses[kernel]++; }
+
+/* The ledger for memory that is not the host's, or NULL in a build with no such backend. */
+const ndmi_ledger *ndmi_device_ledger(void);
 
 /* Opens the queue that a backend string names; see ndm_open. */
 ndm_status ndmi_open_queue(ndmi_queue **queue, const char *spec);

@@ -3,6 +3,7 @@
 #include "src/arith.h"
 #include "src/error.h"
 #include "src/overlap.h"
+#include "src/tensor.h"
 
 static ndm_status check_options(const ndm_options *opt)
 {
@@ -50,7 +51,7 @@ static ndm_status check_place(ndmi_queue *own, const char *name, const ndm_view 
     *place = NDMI_DEVICE; /* an empty operand is within anyone's reach */
     if (!ndmi_has_elements(view))
         return NDM_OK;
-    NDMI_TRY(own->backend->locate(own, view->data, place, &device));
+    NDMI_TRY(own->backend->locate(own, view->data, 1, place, &device));
     if (labelled_host ? *place == NDMI_DEVICE : *place < NDMI_MANAGED)
         return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s is labelled %s, but %p is %s memory", name,
                          labelled_host ? "NDM_HOST" : "NDM_CUDA", view->data,
@@ -102,15 +103,11 @@ static ndm_status check(ndmi_call *call)
 /* Part of an array can be registered and the rest not. Such an array counts as pageable. */
 static ndm_status confirm_pinned(ndmi_queue *own, ndmi_operand *operand)
 {
-    const char *ends[] = {operand->data + operand->lowest,
-                          operand->data + operand->lowest + operand->span - 1};
-    for (int k = 0; k < 2; k++) {
-        ndmi_place place = NDMI_PAGEABLE;
-        int32_t device = 0;
-        NDMI_TRY(own->backend->locate(own, ends[k], &place, &device));
-        if (place != NDMI_PINNED)
-            operand->place = NDMI_PAGEABLE;
-    }
+    int32_t device = 0;
+    NDMI_TRY(own->backend->locate(own, operand->data + operand->lowest, operand->span,
+                                  &operand->place, &device));
+    if (operand->place != NDMI_PINNED)
+        operand->place = NDMI_PAGEABLE;
     return NDM_OK;
 }
 
@@ -136,10 +133,8 @@ static ndm_status begin(ndmi_call *call)
     if (call->must_wait)
         NDMI_TRY(ndmi_refuse_capture(ctx, async ? "work on pageable memory, or on the host alone,"
                                                 : "a call without NDM_ASYNC"));
-    if (!on_device || pageable || (host_value && !async)) {
+    if (!on_device || pageable || (host_value && !async))
         NDMI_TRY(ctx->own->backend->wait(ctx->own));
-        ndmi_collect_deferred(ctx, ctx->own);
-    }
     return NDM_OK;
 }
 
@@ -160,11 +155,17 @@ static ndm_status complete(ndmi_call *call, ndm_status status)
     if (call->must_wait) {
         ndm_status waited = worker->backend->wait(worker);
         ndmi_index_fault fault;
-        ndmi_collect_deferred(call->ctx, worker);
+        /* A deferred fault on the host comes after any that the stream has had by now. */
+        if (worker == call->ctx->host && worker->backend->take_fault(worker, true, &fault)) {
+            ndmi_collect_deferred(call->ctx);
+            ndmi_keep_deferred(call->ctx, &fault);
+        }
         if (worker->backend->take_fault(worker, false, &fault) && status == NDM_OK)
             status = ndmi_report_fault(&fault);
         if (waited != NDM_OK)
             status = waited;
+    } else if (ndmi_tensors_exist() && worker->backend->ledger) {
+        worker->backend->ledger->mark(worker);
     }
     for (int k = 0; k < call->temporary_count; k++) {
         ndmi_queue *owner = call->temporaries[k].owner;

@@ -6,6 +6,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+struct ndmi_late_free {
+    struct ndmi_late_free *next;
+    void *memory;
+};
+
 static ndm_status open_context(ndm_context **out, const char *backend)
 {
     if (!out)
@@ -35,6 +40,15 @@ void ndm_close(ndm_context *ctx)
 {
     if (!ctx)
         return;
+    for (struct ndmi_late_free *late = ctx->late_frees, *next = NULL; late; late = next) {
+        next = late->next;
+        void *saved = NULL;
+        if (ctx->own->backend->enter(ctx->own, &saved) == NDM_OK) {
+            ctx->own->backend->release(ctx->own, late->memory);
+            ctx->own->backend->leave(ctx->own, saved);
+        }
+        free(late);
+    }
     if (ctx->host && ctx->host != ctx->own)
         ctx->host->backend->close(ctx->host);
     if (ctx->own)
@@ -58,13 +72,18 @@ ndm_status ndmi_refuse_capture(ndm_context *ctx, const char *what)
     return NDM_OK;
 }
 
-void ndmi_collect_deferred(ndm_context *ctx, ndmi_queue *queue)
+void ndmi_keep_deferred(ndm_context *ctx, const ndmi_index_fault *fault)
+{
+    if (!ctx->has_deferred)
+        ctx->deferred = *fault;
+    ctx->has_deferred = true;
+}
+
+void ndmi_collect_deferred(ndm_context *ctx)
 {
     ndmi_index_fault fault;
-    if (queue->backend->take_fault(queue, true, &fault) && !ctx->has_deferred) {
-        ctx->deferred = fault;
-        ctx->has_deferred = true;
-    }
+    if (ctx->own->backend->take_fault(ctx->own, true, &fault))
+        ndmi_keep_deferred(ctx, &fault);
 }
 
 ndm_status ndmi_report_fault(const ndmi_index_fault *fault)
@@ -86,7 +105,7 @@ static ndm_status sync_entered(ndm_context *ctx)
 {
     NDMI_TRY(ndmi_refuse_capture(ctx, "a wait"));
     NDMI_TRY(ctx->own->backend->wait(ctx->own));
-    ndmi_collect_deferred(ctx, ctx->own);
+    ndmi_collect_deferred(ctx);
     if (!ctx->has_deferred)
         return NDM_OK;
     ctx->has_deferred = false;
@@ -145,12 +164,24 @@ ndm_status ndm_alloc(ndm_context *ctx, ndm_view *out, int32_t dtype, int32_t ran
     return ndmi_blame(__func__, alloc_array(ctx, out, dtype, rank, shape));
 }
 
+static void free_at_close(ndm_context *ctx, void *memory)
+{
+    struct ndmi_late_free *late = malloc(sizeof *late);
+    if (late) {
+        *late = (struct ndmi_late_free){ctx->late_frees, memory};
+        ctx->late_frees = late;
+    }
+}
+
 void ndm_free(ndm_context *ctx, ndm_view *view)
 {
     void *saved = NULL;
     if (!ctx || !view || !view->data || ctx->own->backend->enter(ctx->own, &saved) != NDM_OK)
         return;
-    ctx->own->backend->release(ctx->own, view->data);
+    if (ctx->own->backend->is_capturing(ctx->own))
+        free_at_close(ctx, view->data);
+    else
+        ctx->own->backend->release(ctx->own, view->data);
     ctx->own->backend->leave(ctx->own, saved);
     view->data = NULL;
 }

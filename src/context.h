@@ -7,14 +7,18 @@ struct ndm_context {
     ndmi_queue *own;  /* what was opened */
     ndmi_queue *host; /* works on host operands; the same as `own` in a CPU context */
     bool has_deferred;
-    ndmi_index_fault deferred; /* the earliest bad index that ndm_sync has yet to report */
+    ndmi_index_fault deferred;         /* the earliest bad index that ndm_sync has yet to report */
+    struct ndmi_late_free *late_frees; /* freed under capture: the graph may use them until close */
 };
 
 /* Fails if the context's stream is being captured. `what` names the thing that cannot be. */
 ndm_status ndmi_refuse_capture(ndm_context *ctx, const char *what);
 
-/* After a wait: moves a queue's deferred fault to the context, unless that has an earlier one. */
-void ndmi_collect_deferred(ndm_context *ctx, ndmi_queue *queue);
+/* Keeps a fault for ndm_sync, unless the context has an earlier one. */
+void ndmi_keep_deferred(ndm_context *ctx, const ndmi_index_fault *fault);
+
+/* After a wait: does that with the deferred fault of the context's own queue. */
+void ndmi_collect_deferred(ndm_context *ctx);
 
 /* Sets the message for a bad index, and returns NDM_ERR_INDEX. */
 ndm_status ndmi_report_fault(const ndmi_index_fault *fault);

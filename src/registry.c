@@ -26,6 +26,14 @@ const char *ndm_backend_name(int32_t number)
     return number >= 0 && number < NDMI_LENGTH(registry) ? registry[number].name : NULL;
 }
 
+const ndmi_ledger *ndmi_device_ledger(void)
+{
+    for (int k = 0; k < NDMI_LENGTH(registry); k++)
+        if (registry[k].backend && registry[k].backend->ledger)
+            return registry[k].backend->ledger;
+    return NULL;
+}
+
 static ndm_status find_backend(const char *name, size_t length, const ndmi_backend **backend)
 {
     for (int k = 0; k < NDMI_LENGTH(registry); k++) {
@@ -38,8 +46,7 @@ static ndm_status find_backend(const char *name, size_t length, const ndmi_backe
                              registry[k].name, registry[k].name);
         return NDM_OK;
     }
-    return NDMI_FAIL(NDM_ERR_ARGUMENT, "unknown backend \"%.64s\": use auto, cpu, cuda or cuda:N",
-                     name);
+    return NDMI_FAIL(NDM_ERR_ARGUMENT, "unknown backend \"%.64s\": there are cpu and cuda", name);
 }
 
 static ndm_status check_device(const ndmi_backend *backend, int32_t device)

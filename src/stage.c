@@ -4,13 +4,17 @@
 #include "src/error.h"
 #include "src/overlap.h"
 
+/* Memory under a host label may have any alignment. */
+static bool is_aligned(const ndmi_operand *operand)
+{
+    return (uintptr_t)operand->data % (uintptr_t)ndmi_width(ndmi_part(operand->dtype)) == 0;
+}
+
 bool ndmi_is_remote(const ndmi_call *call, const ndmi_operand *operand)
 {
     if (call->worker == call->ctx->host || operand->place == NDMI_DEVICE)
         return false;
-    /* Managed memory under a host label may have any alignment. */
-    uintptr_t alignment = (uintptr_t)ndmi_width(ndmi_part(operand->dtype));
-    return operand->place != NDMI_MANAGED || (uintptr_t)operand->data % alignment != 0;
+    return operand->place != NDMI_MANAGED || !is_aligned(operand);
 }
 
 /* Closes the gaps in an operand. Its axes keep their order in memory, so that packing streams, and
@@ -114,7 +118,8 @@ ndm_status ndmi_stage_output(ndmi_call *call, ndmi_stand_in *stand_in, bool keep
     const ndmi_operand *dst = &call->operands[NDMI_DST];
     stand_in->original = NULL;
     *target = dst;
-    if (!ndmi_is_remote(call, dst))
+    /* A write to some of the elements goes straight to pinned memory, and leaves the rest alone. */
+    if (!ndmi_is_remote(call, dst) || (keep_values && dst->place == NDMI_PINNED && is_aligned(dst)))
         return NDM_OK;
     NDMI_TRY(ndmi_blame(dst->name, make_stand_in(call, stand_in, dst)));
     *target = &stand_in->copy;

@@ -18,8 +18,9 @@ tests_conformance_libconformance_la_SOURCES = \
 	tests/conformance/run.h
 
 check_PROGRAMS = tests/onnx tests/ndmove-faulty
-TESTS = tests/suite tests/onnx tests/cli.sh tests/install/install.sh
-EXTRA_DIST += tests/cli.sh tests/tap.sh tests/install/install.sh tests/conformance/digest.txt
+TESTS = tests/suite tests/onnx tests/cli.sh tests/install/install.sh tests/dlpack/headers.sh
+EXTRA_DIST += tests/cli.sh tests/tap.sh tests/install/install.sh tests/conformance/digest.txt \
+	tests/dlpack/headers.sh tests/dlpack/client.c
 
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
 AM_LOG_DRIVER_FLAGS = --comments
@@ -46,6 +47,7 @@ tests_suite_SOURCES = \
 	tests/unit/test_context.c \
 	tests/unit/test_contract.c \
 	tests/unit/test_cuda.c \
+	tests/unit/test_dlpack.c \
 	tests/unit/test_errors.c \
 	tests/unit/test_large.c \
 	tests/unit/test_overlap.c \

@@ -19,7 +19,9 @@ the_gpu_gives_the_recorded_digest() {
 
 the_digest_follows_the_seed_and_not_the_threads() {
     digest() { OMP_NUM_THREADS=$1 ./ndmove verify --backend cpu --seed "$2" --cases 200 | grep '^digest: '; }
-    one=$(digest 1 2) five=$(digest 5 2) other=$(digest 1 3)
+    one=$(digest 1 2)
+    five=$(digest 5 2)
+    other=$(digest 1 3)
     [ "$one" = "$five" ]
     [ "$one" != "$other" ]
 }
@@ -41,9 +43,14 @@ a_sum_in_another_order_is_caught() { catches reorders 'first differing element';
 
 info_lists_every_backend() {
     exits 0 ./ndmove info
-    printed '^cpu +.*cores'
+    printed '^cpu +.*threads: [1-9]'
     printed '^cuda(:0 +.*compute| +unavailable: .+)'
     printed '^default (cpu|cuda)'
+}
+
+binding_threads_loses_none() {
+    exits 0 env -u OMP_NUM_THREADS OMP_PROC_BIND=true ./ndmove info
+    printed "^cpu .*threads: $(env -u OMP_NUM_THREADS nproc)\$"
 }
 
 bench_prints_json() {
@@ -84,6 +91,7 @@ check double_rounding_is_caught
 check a_write_past_the_end_is_caught
 check a_sum_in_another_order_is_caught
 check info_lists_every_backend
+check binding_threads_loses_none
 check bench_prints_json
 check bench_checks_its_results
 check mistakes_get_a_message_and_a_status

@@ -16,8 +16,7 @@ static ndm_status describe(int32_t device, char *text, size_t size)
 {
     (void)device;
     const ndmi_topology *host = ndmi_host_topology();
-    snprintf(text, size, "%s, %d cores usable, %d OpenMP threads", host->processor, host->cores,
-             ndmi_cpu_max_threads());
+    snprintf(text, size, "%s, OpenMP threads: %d", host->processor, ndmi_cpu_max_threads());
     return NDM_OK;
 }
 
@@ -27,6 +26,7 @@ static ndm_status open_queue(ndmi_queue **queue, int32_t device)
     ndmi_cpu_queue *opened = calloc(1, sizeof *opened);
     if (!opened)
         return NDMI_FAIL(NDM_ERR_MEMORY, "out of host memory for a context");
+    ndmi_cpu_watch_for_forks();
     opened->base.backend = &ndmi_cpu_backend;
     *queue = &opened->base;
     return NDM_OK;
@@ -42,9 +42,10 @@ static ndm_status enter(ndmi_queue *queue, void **saved)
 
 static void leave(ndmi_queue *queue, void *saved) { (void)queue, (void)saved; }
 
-static ndm_status locate(ndmi_queue *queue, const void *address, ndmi_place *place, int32_t *device)
+static ndm_status locate(ndmi_queue *queue, const void *address, int64_t bytes, ndmi_place *place,
+                         int32_t *device)
 {
-    (void)queue, (void)address;
+    (void)queue, (void)address, (void)bytes;
     *place = NDMI_PAGEABLE;
     *device = 0;
     return NDM_OK;

@@ -22,6 +22,9 @@ typedef struct ndmi_cpu_queue {
     ndmi_index_fault fault[2];
 } ndmi_cpu_queue;
 
+/* From now on, a forked child works on one thread. */
+void ndmi_cpu_watch_for_forks(void);
+
 /* The most threads that a call will use. */
 int ndmi_cpu_max_threads(void);
 

@@ -4,6 +4,7 @@
 #include "src/topology.h"
 
 #include <omp.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 /* Every thread has a mode of its own, which the user may have changed: rounding, flushing to zero,
@@ -36,9 +37,26 @@ enum {
     PIECES_PER_THREAD = 4         /* evens out items of unequal cost */
 };
 
+/* OpenMP's threads do not survive a fork, and libgomp would wait for them for ever. */
+static bool forked;
+
+static void note_fork(void) { forked = true; }
+static void register_fork_handler(void) { pthread_atfork(NULL, NULL, note_fork); }
+
+void ndmi_cpu_watch_for_forks(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, register_fork_handler);
+}
+
+/* With places, OpenMP has bound this thread to one of them, and the affinity mask shows only that.
+ */
 int ndmi_cpu_max_threads(void)
 {
-    return getenv("OMP_NUM_THREADS") ? omp_get_max_threads() : ndmi_host_topology()->cores;
+    if (forked)
+        return 1;
+    return getenv("OMP_NUM_THREADS") || omp_get_num_places() > 0 ? omp_get_max_threads()
+                                                                 : ndmi_host_topology()->cores;
 }
 
 int ndmi_cpu_threads_for(int64_t bytes)

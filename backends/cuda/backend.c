@@ -7,27 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-ndm_status ndmi_cuda_status(cudaError_t error, const char *doing)
-{
-    if (error == cudaSuccess)
-        return NDM_OK;
-    cudaGetLastError(); /* or a later call would report it again */
-    ndm_status status = NDM_ERR_DEVICE;
-    if (error == cudaErrorMemoryAllocation)
-        status = NDM_ERR_MEMORY;
-    else if (error == cudaErrorNotSupported || (error >= cudaErrorStreamCaptureUnsupported &&
-                                                error <= cudaErrorStreamCaptureWrongThread))
-        status = NDM_ERR_UNSUPPORTED;
-    return NDMI_FAIL(status, "CUDA failed while %s: %s", doing, cudaGetErrorString(error));
-}
-
-ndm_status ndmi_cuda_launched(ndmi_queue *queue, int kernel, cudaError_t error)
-{
-    NDMI_TRY(ndmi_cuda_status(error, "starting work on the stream"));
-    ndmi_note_kernel(queue, kernel);
-    return NDM_OK;
-}
-
 static ndm_status count_devices(int32_t *count)
 {
     NDMI_TRY(ndmi_driver_load());
@@ -100,38 +79,32 @@ static ndm_status equip(ndmi_cuda_queue *cuda)
     NDMI_TRY(ndmi_cuda_status(cudaMemGetInfo(&free_bytes, &total_bytes), "describing the GPU"));
     cuda->memory_bytes = (int64_t)total_bytes;
     NDMI_TRY(ndmi_cuda_status(create_pool(cuda), "creating a memory pool"));
+    NDMI_TRY(ndmi_cuda_status(ndmi_cuda_join_ledger(cuda), "creating a stream"));
     return ndmi_cuda_status(create_fault_records(cuda), "allocating for a context");
 }
 
-static ndm_status unequip(ndmi_cuda_queue *cuda)
+static void unequip(ndmi_cuda_queue *cuda)
 {
-    if (!cuda->base.backend->is_capturing(&cuda->base))
+    if (!ndmi_cuda_is_capturing(cuda->base.stream))
         cudaStreamSynchronize(cuda->base.stream);
+    ndmi_cuda_leave_ledger(cuda);
     cudaFree(cuda->races);
     cudaFreeHost(cuda->reports);
-    if (cuda->pool)
+    if (cuda->pool) /* tensors may outlive it: CUDA keeps it until they are freed */
         cudaMemPoolDestroy(cuda->pool);
     cudaGetLastError();
-    return NDM_OK;
-}
-
-/* Runs set-up or tear-down on the queue's device, without harming a capture elsewhere. */
-static ndm_status outside_streams(ndmi_cuda_queue *cuda, ndm_status (*action)(ndmi_cuda_queue *))
-{
-    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
-    void *saved = NULL;
-    NDMI_TRY(enter(&cuda->base, &saved));
-    cudaThreadExchangeStreamCaptureMode(&mode);
-    ndm_status status = action(cuda);
-    cudaThreadExchangeStreamCaptureMode(&mode);
-    leave(&cuda->base, saved);
-    return status;
 }
 
 static void close_queue(ndmi_queue *queue)
 {
-    outside_streams((ndmi_cuda_queue *)queue, unequip);
-    free(queue);
+    ndmi_cuda_queue *cuda = (ndmi_cuda_queue *)queue;
+    ndmi_cuda_visit visit;
+    /* If the driver is gone, the queue stays, since the ledger still lists it. */
+    if (ndmi_cuda_begin_visit(&visit, cuda->driver_context) != NDM_OK)
+        return;
+    unequip(cuda);
+    ndmi_cuda_end_visit(&visit);
+    free(cuda);
 }
 
 static ndm_status open_queue(ndmi_queue **queue, int32_t device)
@@ -142,21 +115,27 @@ static ndm_status open_queue(ndmi_queue **queue, int32_t device)
     if (device == NDMI_CURRENT_DEVICE)
         device = ndmi_driver_current_device();
     NDMI_TRY(ndmi_driver_context(device, &context));
+    ndmi_cuda_visit visit;
+    NDMI_TRY(ndmi_cuda_begin_visit(&visit, context));
     ndmi_cuda_queue *cuda = malloc(sizeof *cuda);
-    if (!cuda)
-        return NDMI_FAIL(NDM_ERR_MEMORY, "out of host memory for a context");
-    *cuda = (ndmi_cuda_queue){.base = {.backend = &ndmi_cuda_backend, .device = device},
-                              .driver_context = context};
-    ndm_status status = outside_streams(cuda, equip);
+    if (cuda)
+        *cuda = (ndmi_cuda_queue){.base = {.backend = &ndmi_cuda_backend, .device = device},
+                                  .driver_context = context};
+    ndm_status status =
+        cuda ? equip(cuda) : NDMI_FAIL(NDM_ERR_MEMORY, "out of host memory for a context");
+    if (cuda && status != NDM_OK)
+        unequip(cuda);
+    ndmi_cuda_end_visit(&visit);
     if (status != NDM_OK) {
-        close_queue(&cuda->base);
+        free(cuda);
         return status == NDM_ERR_MEMORY ? status : NDM_ERR_DEVICE;
     }
     *queue = &cuda->base;
     return NDM_OK;
 }
 
-static ndm_status locate(ndmi_queue *queue, const void *address, ndmi_place *place, int32_t *device)
+static ndm_status locate(ndmi_queue *queue, const void *address, int64_t bytes, ndmi_place *place,
+                         int32_t *device)
 {
     struct cudaPointerAttributes attributes;
     (void)queue;
@@ -166,22 +145,15 @@ static ndm_status locate(ndmi_queue *queue, const void *address, ndmi_place *pla
         *place = NDMI_DEVICE;
     else if (attributes.type == cudaMemoryTypeManaged)
         *place = NDMI_MANAGED;
-    else if (attributes.type == cudaMemoryTypeHost && attributes.devicePointer == address)
+    else if (attributes.type == cudaMemoryTypeHost && attributes.devicePointer == address &&
+             (bytes == 1 || ndmi_driver_range_covers(address, bytes)))
         *place = NDMI_PINNED;
     else
         *place = NDMI_PAGEABLE;
     return NDM_OK;
 }
 
-static bool is_capturing(ndmi_queue *queue)
-{
-    enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-    cudaError_t error = cudaStreamIsCapturing(queue->stream, &capture);
-    if (error)
-        cudaGetLastError();
-    /* The legacy stream cannot be used while a stream that it waits for is captured. */
-    return error ? error == cudaErrorStreamCaptureImplicit : capture != cudaStreamCaptureStatusNone;
-}
+static bool is_capturing(ndmi_queue *queue) { return ndmi_cuda_is_capturing(queue->stream); }
 
 static ndm_status wait_for_stream(ndmi_queue *queue)
 {
@@ -208,11 +180,40 @@ static void release(ndmi_queue *queue, void *memory)
         cudaGetLastError();
 }
 
+/* CUDA refuses a range of which only a part is registered. The planner takes that for pageable
+ * memory, so the call may wait, and the bytes can go through a buffer that is all one kind. */
+static cudaError_t transfer_through_buffer(ndmi_queue *queue, void *dst, const void *src,
+                                           size_t bytes, bool upload)
+{
+    cudaGetLastError();
+    void *buffer = malloc(bytes);
+    if (!buffer)
+        return cudaErrorMemoryAllocation;
+    if (upload)
+        memcpy(buffer, src, bytes);
+    cudaError_t error = cudaMemcpyAsync(upload ? dst : buffer, upload ? buffer : src, bytes,
+                                        cudaMemcpyDefault, queue->stream);
+    if (!error)
+        error = cudaStreamSynchronize(queue->stream);
+    if (!error && !upload)
+        memcpy(dst, buffer, bytes);
+    free(buffer);
+    return error;
+}
+
+static bool is_host_memory(const void *address)
+{
+    struct cudaPointerAttributes attributes;
+    return cudaPointerGetAttributes(&attributes, address) == cudaSuccess &&
+           attributes.type != cudaMemoryTypeDevice && attributes.type != cudaMemoryTypeManaged;
+}
+
 static ndm_status transfer(ndmi_queue *queue, void *dst, const void *src, int64_t bytes)
 {
-    return ndmi_cuda_launched(
-        queue, NDMI_CUDA_TRANSFER,
-        cudaMemcpyAsync(dst, src, (size_t)bytes, cudaMemcpyDefault, queue->stream));
+    cudaError_t error = cudaMemcpyAsync(dst, src, (size_t)bytes, cudaMemcpyDefault, queue->stream);
+    if (error == cudaErrorInvalidValue && is_host_memory(dst) != is_host_memory(src))
+        error = transfer_through_buffer(queue, dst, src, (size_t)bytes, is_host_memory(src));
+    return ndmi_cuda_launched(queue, NDMI_CUDA_TRANSFER, error);
 }
 
 static bool take_fault(ndmi_queue *queue, bool deferred, ndmi_index_fault *fault)
@@ -221,6 +222,9 @@ static bool take_fault(ndmi_queue *queue, bool deferred, ndmi_index_fault *fault
     ndmi_fault_report *report = &cuda->reports[deferred];
     if (!report->present)
         return false;
+    /* The call at fault may still be running on another stream, and lowering its position. */
+    if (deferred && (cuda->deferring_streams > 1 || cuda->deferring_stream != queue->stream))
+        cudaDeviceSynchronize();
     *fault = report->fault;
     report->present = 0;
     /* Should these fail, so has the device, and the next call says so. */
@@ -248,6 +252,7 @@ const ndmi_backend ndmi_cuda_backend = {
     .name = "cuda",
     .memory = NDM_CUDA,
     .kernel_names = kernel_names,
+    .ledger = &ndmi_cuda_ledger,
     .count_devices = count_devices,
     .describe = describe,
     .open = open_queue,

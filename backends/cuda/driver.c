@@ -17,6 +17,7 @@ static struct {
     CUresult (*device_get)(CUdevice *, int);
     CUresult (*retain_primary)(CUcontext *, CUdevice);
     CUresult (*error_string)(CUresult, const char **);
+    CUresult (*pointer_attribute)(void *, CUpointer_attribute, CUdeviceptr);
     bool loaded;
     char why_not[256];
 } driver;
@@ -36,6 +37,7 @@ static void load(void)
                     find(library, "cuCtxGetDevice", &driver.get_device) &&
                     find(library, "cuDeviceGet", &driver.device_get) &&
                     find(library, "cuDevicePrimaryCtxRetain", &driver.retain_primary) &&
+                    find(library, "cuPointerGetAttribute", &driver.pointer_attribute) &&
                     find(library, "cuGetErrorString", &driver.error_string);
     if (!driver.loaded)
         snprintf(driver.why_not, sizeof driver.why_not, "%s", dlerror());
@@ -87,4 +89,15 @@ ndm_status ndmi_driver_swap(void *context, void **previous)
     *previous = current;
     return current == context ? NDM_OK
                               : driver_status(driver.set_current(context), "selecting the GPU");
+}
+
+bool ndmi_driver_range_covers(const void *address, int64_t bytes)
+{
+    CUdeviceptr pointer = (uintptr_t)address, start = 0;
+    size_t size = 0;
+    return driver.pointer_attribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, pointer) ==
+               CUDA_SUCCESS &&
+           driver.pointer_attribute(&size, CU_POINTER_ATTRIBUTE_RANGE_SIZE, pointer) ==
+               CUDA_SUCCESS &&
+           pointer - start + (size_t)bytes <= size;
 }

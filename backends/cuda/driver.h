@@ -4,6 +4,7 @@
 #define NDMI_CUDA_DRIVER_H
 
 #include <ndmove/ndmove.h>
+#include <stdbool.h>
 
 /* Loads the driver, or says why there is none. The rest need this to have succeeded. */
 ndm_status ndmi_driver_load(void);
@@ -15,5 +16,8 @@ ndm_status ndmi_driver_context(int32_t device, void **context);
 
 /* Makes `context`, which may be NULL, current, and gives the one that was. */
 ndm_status ndmi_driver_swap(void *context, void **previous);
+
+/* Whether the allocation or registration that holds `address` goes on for `bytes` from there. */
+bool ndmi_driver_range_covers(const void *address, int64_t bytes);
 
 #endif

@@ -7,6 +7,11 @@
 static ndmi_index_source index_source(ndmi_queue *queue, const ndmi_indexing *io)
 {
     ndmi_cuda_queue *cuda = (ndmi_cuda_queue *)queue;
+    if (io->deferred && ndmi_index_can_fail(&io->rule)) {
+        bool same = cuda->deferring_streams == 1 && cuda->deferring_stream == queue->stream;
+        cuda->deferring_streams = cuda->deferring_streams == 0 || same ? 1 : 2;
+        cuda->deferring_stream = queue->stream;
+    }
     return (ndmi_index_source){io->index, io->rule, ++cuda->index_calls, &cuda->races[io->deferred],
                                &cuda->reports[io->deferred]};
 }

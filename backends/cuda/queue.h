@@ -30,7 +30,28 @@ typedef struct ndmi_cuda_queue {
     unsigned long long index_calls;
     ndmi_fault_race *races;     /* two, by whether the call is deferred */
     ndmi_fault_report *reports; /* likewise */
+    int deferring_streams; /* how many have had calls that can defer a fault: 0, 1, or 2 for more */
+    void *deferring_stream;
+
+    struct ndmi_cuda_device *ledger;
+    struct ndmi_cuda_queue *next; /* in that ledger */
+    cudaEvent_t mark;
+    unsigned long long marked_stream_id;
 } ndmi_cuda_queue;
+
+extern const ndmi_ledger ndmi_cuda_ledger;
+cudaError_t ndmi_cuda_join_ledger(ndmi_cuda_queue *cuda);
+void ndmi_cuda_leave_ledger(ndmi_cuda_queue *cuda);
+
+/* A spell of housekeeping on a device, which must not harm a capture on any thread. */
+typedef struct ndmi_cuda_visit {
+    void *saved_context;
+    enum cudaStreamCaptureMode saved_mode;
+} ndmi_cuda_visit;
+ndm_status ndmi_cuda_begin_visit(ndmi_cuda_visit *visit, void *driver_context);
+void ndmi_cuda_end_visit(ndmi_cuda_visit *visit);
+
+bool ndmi_cuda_is_capturing(cudaStream_t stream);
 
 /* Turns a runtime error into a status and a message. `doing` completes "CUDA failed while". */
 ndm_status ndmi_cuda_status(cudaError_t error, const char *doing);

@@ -12,19 +12,25 @@ void ndmi_cpu_copy_lines(void *job, int64_t begin, int64_t end)
                        plan->cast);
 }
 
-enum { SIDE = 64 };
+/* A square lies on the stack, and threads may have little of that. */
+enum { SQUARE_BYTES = 16 << 10 };
+
+static int64_t square_side(const ndmi_copy_plan *plan)
+{
+    return ndmi_width(plan->cast.from) <= 4 ? 64 : 32;
+}
 
 /* A copy has no index, so the grid's two spare roles count the coordinates of a square's corner. */
 enum { CORNER_ALONG = NDMI_INDEX, CORNER_ACROSS = NDMI_POSITION };
 
-static void cut_axis(ndmi_axis *axis, int corner)
+static void cut_axis(ndmi_axis *axis, int corner, int64_t side)
 {
-    axis->extent = ndmi_ceil_div(axis->extent, SIDE);
+    axis->extent = ndmi_ceil_div(axis->extent, side);
     if (axis->extent > 1) {
-        axis->stride[NDMI_DST] *= SIDE;
-        axis->stride[NDMI_SRC] *= SIDE;
+        axis->stride[NDMI_DST] *= side;
+        axis->stride[NDMI_SRC] *= side;
     }
-    axis->stride[corner] = SIDE;
+    axis->stride[corner] = side;
 }
 
 void ndmi_cpu_cut_blocks(ndmi_cpu_block_job *job, const ndmi_copy_plan *plan, int across)
@@ -32,8 +38,8 @@ void ndmi_cpu_cut_blocks(ndmi_cpu_block_job *job, const ndmi_copy_plan *plan, in
     job->plan = plan;
     job->across = across;
     ndmi_layout_copy(&job->grid, &plan->layout);
-    cut_axis(&job->grid.axis[0], CORNER_ALONG);
-    cut_axis(&job->grid.axis[across], CORNER_ACROSS);
+    cut_axis(&job->grid.axis[0], CORNER_ALONG, square_side(plan));
+    cut_axis(&job->grid.axis[across], CORNER_ACROSS, square_side(plan));
 }
 
 /* Each source line is read whole into a buffer first. Lines a power of two apart share a cache
@@ -42,11 +48,11 @@ static void copy_square(const ndmi_cpu_block_job *job, const int64_t *offset)
 {
     const ndmi_copy_plan *plan = job->plan;
     const ndmi_axis *along = &plan->layout.axis[0], *across = &plan->layout.axis[job->across];
-    int64_t rows = ndmi_min(along->extent - offset[CORNER_ALONG], SIDE);
-    int64_t columns = ndmi_min(across->extent - offset[CORNER_ACROSS], SIDE);
+    int64_t rows = ndmi_min(along->extent - offset[CORNER_ALONG], square_side(plan));
+    int64_t columns = ndmi_min(across->extent - offset[CORNER_ACROSS], square_side(plan));
     int width = ndmi_width(plan->cast.from);
     int64_t pitch = columns * width;
-    _Alignas(64) char square[SIDE * SIDE * NDMI_MAX_WIDTH];
+    _Alignas(64) char square[SQUARE_BYTES];
     for (int64_t row = 0; row < rows; row++)
         ndmi_move_line(square + row * pitch, width,
                        plan->src + offset[NDMI_SRC] + row * along->stride[NDMI_SRC],

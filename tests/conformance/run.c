@@ -106,6 +106,14 @@ static bool has_work(const op_call *call)
     return call->view[DST].data && call->view[DST].data != call->view[SRC].data;
 }
 
+/* A transfer is the whole of some copies. For anything else it only brings an operand over. */
+static uint64_t work_done(const ndm_context *ctx, const op_call *call)
+{
+    bool may_be_plain = !op_has_index(call->kind) && call->view[SRC].dtype == call->view[DST].dtype;
+    return kernel_uses(ctx, ndm_context_backend(ctx)) -
+           (may_be_plain ? 0 : kernel_uses(ctx, "cuda.transfer"));
+}
+
 static void add_to_digest(tally *t, ndm_status status, const uint8_t *bytes, int64_t size)
 {
     int64_t at = 0;
@@ -118,9 +126,9 @@ static void add_to_digest(tally *t, ndm_status status, const uint8_t *bytes, int
 static bool run_placed(ndm_context *ctx, const test_case *c, const placed *buffers, tally *t)
 {
     op_call call = placed_call(c, buffers);
-    uint64_t uses_before = kernel_uses(ctx, ndm_context_backend(ctx));
+    uint64_t uses_before = work_done(ctx, &call);
     ndm_status status = op_invoke(ctx, &call);
-    bool worked = kernel_uses(ctx, ndm_context_backend(ctx)) > uses_before;
+    bool worked = work_done(ctx, &call) > uses_before;
     if (!check_status(ctx, c, &status, t) || !check_bytes(ctx, c, buffers, t))
         return false;
     if (has_work(&call) && !worked)

@@ -86,6 +86,7 @@ int main(int argc, char **argv)
         contract_tests();
         cast_tests();
         cuda_tests();
+        dlpack_tests();
         conformance_tests();
     }
     printf("1..%d\n", count);

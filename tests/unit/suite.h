@@ -2,6 +2,8 @@
 #ifndef TESTS_SUITE_H
 #define TESTS_SUITE_H
 
+#include "config.h"
+
 #include "tests/conformance/oracle.h"
 
 #include <check.h>
@@ -12,11 +14,20 @@ void run_on_each_backend(const TTest *test);
 void run_on_cpu(const TTest *test);
 void run_on_gpu(const TTest *test);
 
+/* For a test that is compiled only with CUDA. In other builds it counts as skipped. */
+#ifdef HAVE_CUDA
+#define WITH_CUDA(test) run_on_gpu(test)
+#define CUDA(call) ck_assert_int_eq(call, cudaSuccess)
+#else
+#define WITH_CUDA(test) run_on_gpu(&(const TTest){.name = #test})
+#endif
+
 void cast_tests(void);
 void conformance_tests(void);
 void context_tests(void);
 void contract_tests(void);
 void cuda_tests(void);
+void dlpack_tests(void);
 void error_tests(void);
 void large_tests(void);
 void overlap_tests(void);

@@ -1,6 +1,4 @@
 /* What only a GPU has: kinds of memory, labels, streams and capture. */
-#include "config.h"
-
 #include "tests/conformance/run.h"
 #include "tests/unit/suite.h"
 
@@ -9,8 +7,6 @@
 
 #ifdef HAVE_CUDA
 #include <cuda_runtime_api.h>
-
-#define CUDA(call) ck_assert_int_eq(call, cudaSuccess)
 
 static const int32_t twelve[12] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11};
 
@@ -119,6 +115,8 @@ START_TEST(refusals_leave_a_capture_intact)
     ndm_view *dst = own_array(twelve, NDM_I32, SHAPE(4)),
              *index = own_array((int32_t[]){3, 3}, NDM_I32, SHAPE(2)), spare;
     cudaStream_t stream = NULL;
+    ndm_view doomed;
+    OK(ndm_alloc(ctx, &doomed, NDM_I32, SHAPE(4)));
     cudaGraph_t graph = NULL;
     cudaGraphExec_t replay = NULL;
     CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
@@ -130,6 +128,7 @@ START_TEST(refusals_leave_a_capture_intact)
     FAILS(ndm_copy(ctx, dst, host_array(twelve, NDM_I32, SHAPE(4)), &async), NDM_ERR_UNSUPPORTED,
           "pageable");
     OK(ndm_index_add(ctx, dst, index, 0, index, &async));
+    ndm_free(ctx, &doomed);
     CUDA(cudaStreamEndCapture(stream, &graph));
     CUDA(cudaGraphInstantiate(&replay, graph, 0));
     CUDA(cudaGraphLaunch(replay, stream));
@@ -142,25 +141,66 @@ START_TEST(refusals_leave_a_capture_intact)
 }
 END_TEST
 
-void cuda_tests(void)
+START_TEST(partly_registered_memory_counts_as_pageable)
 {
-    run_on_gpu(labels_and_alignment_are_checked);
-    run_on_gpu(a_contiguous_part_of_a_host_array_is_one_transfer);
-    run_on_gpu(host_operands_alone_go_to_the_cpu);
-    run_on_gpu(pinned_operands_match_the_oracle);
-    run_on_gpu(managed_operands_match_the_oracle);
-    run_on_gpu(calls_follow_earlier_work_on_the_stream);
-    run_on_gpu(refusals_leave_a_capture_intact);
-}
-
-#else
-
-START_TEST(a_build_without_cuda_says_so)
-{
-    FAILS(ndm_open(&ctx, "cuda"), NDM_ERR_DEVICE, "built without cuda");
+    enum { PAGE = 4096, BYTES = 8 * PAGE };
+    char *room = scratch(BYTES + PAGE), *memory = room + (PAGE - (uintptr_t)room % PAGE),
+         *want = scratch(BYTES);
+    ndm_view *host = host_array(memory, NDM_U8, SHAPE(BYTES)),
+             *device = own_array(NULL, NDM_U8, SHAPE(BYTES));
+    for (int k = 0; k < BYTES; k++)
+        want[k] = (char)(k % 251);
+    CUDA(cudaHostRegister(memory, PAGE, cudaHostRegisterDefault));
+    CUDA(cudaHostRegister(memory + BYTES - PAGE, PAGE, cudaHostRegisterDefault));
+    for (int round = 0; round < 4; round++) {
+        int64_t start = round / 2 * (int64_t)PAGE, step = round % 2 + 1;
+        memcpy(memory, want, BYTES);
+        OK(ndm_copy(ctx, sliced(device, 0, start, BYTES, step), sliced(host, 0, start, BYTES, step),
+                    NULL));
+        for (int64_t k = start; k < BYTES; k += step)
+            memory[k] = 0;
+        OK(ndm_copy(ctx, sliced(host, 0, start, BYTES, step), sliced(device, 0, start, BYTES, step),
+                    NULL));
+        ck_assert(memcmp(memory, want, BYTES) == 0);
+    }
+    CUDA(cudaHostUnregister(memory));
+    CUDA(cudaHostUnregister(memory + BYTES - PAGE));
 }
 END_TEST
 
-void cuda_tests(void) { run_once(a_build_without_cuda_says_so); }
+START_TEST(a_fault_on_another_stream_is_reported_whole_and_once)
+{
+    ndm_view *index = own_array(NULL, NDM_I8, SHAPE(1 << 28)),
+             *dst = own_array(NULL, NDM_I8, SHAPE(1 << 28));
+    ndm_view *table = own_array(twelve, NDM_I8, SHAPE(2));
+    cudaStream_t stream = NULL;
+    int reports = 0;
+    OK(ndm_fill(ctx, index, host_array(&twelve[9], NDM_I32, 0, NULL), NULL));
+    CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    OK(ndm_set_stream(ctx, stream));
+    OK(ndm_index_select(ctx, dst, table, 0, index, &(ndm_options){.flags = NDM_ASYNC}));
+    OK(ndm_set_stream(ctx, NULL));
+    for (bool running = true; running;) {
+        running = cudaStreamQuery(stream) == cudaErrorNotReady;
+        reports += ndm_sync(ctx) == NDM_ERR_INDEX;
+    }
+    ck_assert_int_eq(reports, 1);
+    ck_assert_ptr_nonnull(strstr(ndm_last_error(), "value 9 at position 0,"));
+    CUDA(cudaStreamDestroy(stream));
+}
+END_TEST
 
 #endif
+
+void cuda_tests(void)
+{
+    WITH_CUDA(labels_and_alignment_are_checked);
+    WITH_CUDA(a_contiguous_part_of_a_host_array_is_one_transfer);
+    WITH_CUDA(host_operands_alone_go_to_the_cpu);
+    WITH_CUDA(pinned_operands_match_the_oracle);
+    WITH_CUDA(managed_operands_match_the_oracle);
+    WITH_CUDA(calls_follow_earlier_work_on_the_stream);
+    WITH_CUDA(refusals_leave_a_capture_intact);
+    WITH_CUDA(partly_registered_memory_counts_as_pageable);
+    WITH_CUDA(a_fault_on_another_stream_is_reported_whole_and_once);
+}

@@ -1,0 +1,247 @@
+"""How each library does a case: its best ordinary usage, in place wherever it can."""
+
+import importlib
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import ndmove
+from sidebyside.data import DLPACK_CODES, Data, Operand
+
+Step = Callable[[], Any]
+
+ML_DTYPES = {"bf16": "bfloat16", "f8e4m3": "float8_e4m3fn", "f8e5m2": "float8_e5m2"}
+
+
+def numpy_dtype(operand: Operand) -> Any:
+    if operand.dtype in DLPACK_CODES:
+        return getattr(importlib.import_module("ml_dtypes"), ML_DTYPES[operand.dtype])
+    return operand.initial.dtype
+
+
+def positions(xp: Any, data: Data, index: Any) -> Any:
+    """The subscript that names an indexed write's targets, in a NumPy-like module."""
+    if not data.op.startswith("scatter"):
+        return (slice(None),) * data.axis + (index,)
+    where = list(xp.ix_(*(xp.arange(extent) for extent in index.shape)))
+    where[data.axis] = index
+    return tuple(where)
+
+
+class Library:
+    name: str
+    version: str
+
+    def prepare(self, data: Data) -> Step | None:
+        """One call of the case, or None if it is not one for this library."""
+        raise NotImplementedError
+
+    def wait(self, result: Any) -> None:
+        """Wait for all steps so far. `result` is what the last one returned."""
+
+
+class Ndmove(Library):
+    name, version = "ndmove", ndmove.__version__
+
+    def __init__(self, on_gpu: bool) -> None:
+        self.on_gpu = on_gpu
+
+    @staticmethod
+    def best_backend() -> str:
+        return ndmove.empty(1, "u8").device.split(":")[0]
+
+    def prepare(self, data: Data) -> Step:
+        dst, src = (each.alias(each.view(each.initial)) for each in (data.dst, data.src))
+        rest = (data.axis, data.index.memory) if data.index else ()
+        function = getattr(ndmove, data.op)
+        return lambda: function(dst, src, *rest, asynchronous=self.on_gpu)
+
+    def wait(self, result: Any) -> None:
+        ndmove.sync()
+
+
+class Torch(Library):
+    name = "PyTorch"
+
+    def __init__(self, on_gpu: bool) -> None:
+        self.torch, self.on_gpu = importlib.import_module("torch"), on_gpu
+        self.version = str(self.torch.__version__)
+        if on_gpu and not self.torch.cuda.is_available():
+            raise ImportError("this PyTorch has no CUDA")
+
+    def function(self, data: Data) -> Callable[..., Any]:
+        torch, axis = self.torch, data.axis
+
+        def copy(dst: Any, src: Any) -> Any:
+            return data.dst.view(dst, "permute").copy_(
+                data.src.view(src, "permute"), non_blocking=True
+            )
+
+        if not data.index:
+            return copy
+        if data.writes_table:
+            return lambda dst, src, index: getattr(dst, data.op + "_")(axis, index, src)
+        return lambda dst, src, index: getattr(torch, data.op)(src, axis, index, out=dst)
+
+    def prepare(self, data: Data) -> Step | None:
+        self.torch.use_deterministic_algorithms(isinstance(self, TorchDeterministic))
+        tensors = [
+            self.torch.from_dlpack(each.memory if each.on_gpu else each.alias())
+            for each in (data.dst, data.src, data.index)
+            if each
+        ]
+        function = self.function(data)
+        return lambda: function(*tensors)
+
+    def wait(self, result: Any) -> None:
+        if self.on_gpu:
+            self.torch.cuda.synchronize()
+
+
+class TorchDeterministic(Torch):
+    name = "deterministic"
+
+    def prepare(self, data: Data) -> Step | None:
+        return super().prepare(data) if data.writes_table else None
+
+
+class TorchCompiled(Torch):
+    name = "torch.compile"
+
+    def function(self, data: Data) -> Callable[..., Any]:
+        eager = super().function(data)
+
+        def in_place(*tensors: Any) -> None:  # a returned view would be made afresh
+            eager(*tensors)
+
+        self.torch.compiler.reset()
+        compiled: Callable[..., Any] = self.torch.compile(in_place, dynamic=False)
+        return compiled
+
+    def prepare(self, data: Data) -> Step | None:
+        return None if data.is_transfer else super().prepare(data)
+
+
+class NumPy(Library):
+    name, version = "NumPy", np.__version__
+    xp: Any = np
+
+    def __init__(self, on_gpu: bool) -> None:
+        pass
+
+    def array(self, operand: Operand) -> Any:
+        return operand.view(operand.initial.view(numpy_dtype(operand)))
+
+    def prepare(self, data: Data) -> Step | None:
+        xp, dst, src = self.xp, self.array(data.dst), self.array(data.src)
+        if not data.index:
+            return lambda: xp.copyto(dst, src, casting="unsafe")
+        index = self.array(data.index)
+        if data.op == "index_select":  # NumPy's default mode works through a buffer
+            mode = {"mode": "wrap"} if xp is np else {}
+            return lambda: xp.take(src, index, data.axis, out=dst, **mode)
+        if data.op == "gather":
+            return lambda: xp.take_along_axis(src, index, data.axis)
+        where = positions(xp, data, index)
+        if data.op.endswith("add"):
+            return lambda: xp.add.at(dst, where, src)
+        return lambda: dst.__setitem__(where, src)
+
+
+class CuPy(NumPy):
+    name = "CuPy"
+
+    def __init__(self, on_gpu: bool) -> None:
+        self.xp = importlib.import_module("cupy")
+        self.version = self.xp.__version__
+
+    def array(self, operand: Operand) -> Any:
+        return (
+            operand.view(self.xp.from_dlpack(operand.memory))
+            if operand.on_gpu
+            else super().array(operand)
+        )
+
+    def prepare(self, data: Data) -> Step | None:
+        if not data.is_transfer:
+            return super().prepare(data)
+        dst, src = self.array(data.dst), self.array(data.src)
+        if data.src.on_gpu:
+            return lambda: src.get(out=dst) if dst.flags.c_contiguous else np.copyto(dst, src.get())
+        if src.flags.c_contiguous and src.dtype == dst.dtype:
+            return lambda: dst.set(src)
+        return lambda: self.xp.copyto(dst, self.xp.asarray(src), casting="unsafe")
+
+    def wait(self, result: Any) -> None:
+        self.xp.cuda.runtime.deviceSynchronize()
+
+
+class Jax(Library):
+    """Results come from JAX's own pool, except that an indexed write donates its table."""
+
+    name = "JAX"
+
+    def __init__(self, on_gpu: bool) -> None:
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+        self.jax = importlib.import_module("jax")
+        self.jax.config.update("jax_enable_x64", True)
+        self.version, self.device = (
+            self.jax.__version__,
+            self.jax.devices("cuda" if on_gpu else "cpu")[0],
+        )
+
+    def array(self, operand: Operand) -> Any:
+        if operand.on_gpu:
+            return self.jax.numpy.from_dlpack(operand.memory)
+        return self.jax.device_put(operand.initial.view(numpy_dtype(operand)), self.device)
+
+    def transfer(self, data: Data) -> Step:
+        if data.dst.on_gpu:
+            src = data.src.view(data.src.initial)
+            return lambda: self.jax.device_put(src, self.device).astype(numpy_dtype(data.dst))
+        dst, array = data.dst.view(data.dst.initial), self.array(data.src)
+        if dst.flags.c_contiguous:  # of a copy, since an array remembers its value on the host
+            return lambda: np.asarray(array.copy())
+        return lambda: np.copyto(dst, np.asarray(array.copy()))
+
+    def prepare(self, data: Data) -> Step | None:
+        if data.is_transfer:
+            return self.transfer(data)
+        jit, jnp, src = self.jax.jit, self.jax.numpy, self.array(data.src)
+        if not data.index:
+            copy = jit(lambda array: jnp.array(data.src.view(array), numpy_dtype(data.dst)))
+            return (lambda: copy(src)) if data.case["view_of"] == "src" else None
+        index = self.array(data.index)
+        if not data.writes_table:
+            take = jnp.take if data.op == "index_select" else jnp.take_along_axis
+            read = jit(lambda array, index: take(array, index, data.axis))
+            return lambda: read(src, index)
+
+        def update(table: Any, src: Any, index: Any) -> Any:
+            at = table.at[positions(jnp, data, index)]
+            return at.add(src) if data.op.endswith("add") else at.set(src)
+
+        write, table = jit(update, donate_argnums=0), self.array(data.dst).copy()
+
+        def step() -> Any:
+            nonlocal table
+            table = write(table, src, index)
+            return table
+
+        return step
+
+    def wait(self, result: Any) -> None:
+        self.jax.block_until_ready(result)
+
+
+def installed_peers(on_gpu: bool) -> list[Library]:
+    peers: list[Library] = []
+    for peer in (Torch, TorchDeterministic, TorchCompiled, CuPy if on_gpu else NumPy, Jax):
+        try:
+            peers.append(peer(on_gpu))
+        except (ImportError, RuntimeError) as reason:
+            print(f"without {peer.name}: {reason}", file=sys.stderr)
+    return peers

@@ -1,0 +1,38 @@
+"""Copy, cast, fill, gather and scatter on any DLPack tensors, with the same bits everywhere.
+
+The GPU does the work if any operand is on one, and otherwise the CPU does.
+"""
+
+from ndmove._ndmove import (
+    Tensor,
+    __version__,
+    copy,
+    empty,
+    fill,
+    gather,
+    index_add,
+    index_copy,
+    index_select,
+    scatter,
+    scatter_add,
+    sync,
+    to_device,
+    to_host,
+)
+
+__all__ = [
+    "Tensor",
+    "__version__",
+    "copy",
+    "empty",
+    "fill",
+    "gather",
+    "index_add",
+    "index_copy",
+    "index_select",
+    "scatter",
+    "scatter_add",
+    "sync",
+    "to_device",
+    "to_host",
+]

@@ -1,0 +1,39 @@
+"""Builds the extension against the installed ndmove, which pkg-config finds."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+from setuptools import Extension, setup
+
+
+def pkg_config(question: str) -> list[str]:
+    command = [os.environ.get("PKG_CONFIG", "pkg-config"), question, "ndmove"]
+    try:
+        answer = subprocess.run(command, check=True, capture_output=True, text=True)
+    except (OSError, subprocess.CalledProcessError):
+        raise SystemExit(
+            "pkg-config cannot find ndmove. Install the C library first (./configure && make "
+            "install), and add PREFIX/lib/pkgconfig to PKG_CONFIG_PATH."
+        ) from None
+    return shlex.split(answer.stdout)
+
+
+setup(
+    version=pkg_config("--modversion")[0],
+    ext_modules=[
+        Extension(
+            "ndmove._ndmove",
+            sources=sorted(map(str, Path("src").glob("*.c"))),
+            depends=["src/binding.h"],
+            py_limited_api=True,
+            extra_compile_args=["-std=c11", "-fvisibility=hidden", *pkg_config("--cflags")],
+            extra_link_args=pkg_config("--libs"),
+            # So that the module loads without LD_LIBRARY_PATH.
+            runtime_library_dirs=pkg_config("--variable=libdir"),
+        )
+    ],
+    # A build left in this folder may be against another installation.
+    options={"bdist_wheel": {"py_limited_api": "cp310"}, "build_ext": {"force": True}},
+)
