@@ -16,7 +16,7 @@ pkgconfig_DATA = ndmove.pc
 bin_PROGRAMS = ndmove
 noinst_PROGRAMS =
 noinst_LTLIBRARIES =
-EXTRA_DIST = bootstrap quickstart docs
+EXTRA_DIST = bootstrap quickstart docs bindings ruff.toml bench/peers.py bench/sidebyside bench/tests
 CLEANFILES =
 
 include src/Makefile.inc

@@ -16,6 +16,7 @@ libndmove_la_SOURCES += \
 	backends/cuda/nest.c \
 	backends/cuda/queue.h \
 	backends/cuda/runtime.c \
+	backends/cuda/tile_banks.c \
 	backends/cuda/tile_layout.c \
 	backends/cuda/tile_plan.c \
 	backends/cuda/tile_plan.h

@@ -65,6 +65,8 @@ static const bench_case listed[] = {
     LAYOUT("reversed_f32", OP_COPY, F32, F32, SRC, "134217728", "::-1", ""),
     LAYOUT("reversed_u8", OP_COPY, U8, U8, SRC, "16384, 32767", ":, ::-1", ""),
     LAYOUT("rgb_bgr_u8", OP_COPY, U8, U8, SRC, "64, 1080, 1920, 3", ":, :, :, ::-1", ""),
+    LAYOUT("rgba_planes_u8", OP_COPY, U8, U8, SRC, "64, 1080, 1920, 4", "", "0, 3, 1, 2"),
+    LAYOUT("tall_transpose_f32", OP_COPY, F32, F32, SRC, "4194304, 32", "", "1, 0"),
     LAYOUT("chw_hwc_f32_u8", OP_COPY, F32, U8, SRC, "256, 3, 512, 512", "", "0, 2, 3, 1"),
     LAYOUT("stepped_f32", OP_COPY, F32, F32, SRC, "16384, 16384", "::2, ::2", ""),
     LAYOUT("stepped_transpose_f16", OP_COPY, F16, F16, SRC, "16384, 32768", ":, ::2", "1, 0"),

@@ -6,6 +6,8 @@ libndmove_la_SOURCES += \
 	src/context.c \
 	src/context.h \
 	src/copy.c \
+	src/dispatch.c \
+	src/dispatch.h \
 	src/dlpack.c \
 	src/dlpack_abi.h \
 	src/dtype.c \

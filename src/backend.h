@@ -13,6 +13,8 @@ typedef struct ndmi_queue {
     const ndmi_backend *backend;
     int32_t device;
     void *stream;
+    bool logs;
+    int last_kernel;
     uint64_t kernel_uses[NDMI_MAX_KERNELS];
 } ndmi_queue;
 
@@ -78,7 +80,11 @@ extern const ndmi_backend ndmi_cpu_backend;
 extern const ndmi_backend ndmi_cuda_backend;
 
 /* Backends call this for each kernel that they start. */
-static inline void ndmi_note_kernel(ndmi_queue *queue, int kernel) { queue->kernel_uses[kernel]++; }
+static inline void ndmi_note_kernel(ndmi_queue *queue, int kernel)
+{
+    queue->last_kernel = kernel;
+    queue->kernel_uses[kernel]++;
+}
 
 /* The ledger for memory that is not the host's, or NULL in a build with no such backend. */
 const ndmi_ledger *ndmi_device_ledger(void);

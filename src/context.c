@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct ndmi_late_free {
     struct ndmi_late_free *next;
@@ -24,11 +25,14 @@ static ndm_status open_context(ndm_context **out, const char *backend)
         ctx->host = ctx->own;
     else if (status == NDM_OK)
         status = ndmi_open_queue(&ctx->host, "cpu");
-    if (status == NDM_OK)
-        *out = ctx;
-    else
+    if (status != NDM_OK) {
         ndm_close(ctx);
-    return status;
+        return status;
+    }
+    const char *log = getenv("NDM_LOG");
+    ctx->own->logs = ctx->host->logs = log && *log && strcmp(log, "0") != 0;
+    *out = ctx;
+    return NDM_OK;
 }
 
 ndm_status ndm_open(ndm_context **ctx, const char *backend)

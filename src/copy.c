@@ -1,4 +1,5 @@
 /* ndm_copy and ndm_fill. */
+#include "src/dispatch.h"
 #include "src/error.h"
 #include "src/overlap.h"
 #include "src/stage.h"
@@ -28,7 +29,7 @@ static ndm_status copy_through_stand_ins(ndmi_call *call)
     NDMI_TRY(ndmi_stage_input(call, src));
     NDMI_TRY(ndmi_stage_output(call, &stand_in, false, &target));
     ndmi_plan_copy(&plan, target, src, ndmi_call_has(call, NDM_SATURATE));
-    NDMI_TRY(call->worker->backend->copy(call->worker, &plan));
+    NDMI_TRY(ndmi_dispatch_copy(call->worker, &plan));
     return ndmi_finish_output(call, &stand_in);
 }
 
@@ -45,9 +46,9 @@ static ndm_status run_copy(ndmi_call *call)
     if (ndmi_may_overlap(dst, src))
         return copy_through_stand_ins(call);
     if (!ndmi_is_remote(call, dst) && !ndmi_is_remote(call, src))
-        return worker->backend->copy(worker, &plan);
+        return ndmi_dispatch_copy(worker, &plan);
     if (ndmi_plan_is_plain(&plan))
-        return worker->backend->transfer(worker, plan.dst, plan.src, dst->span);
+        return ndmi_dispatch_transfer(worker, plan.dst, plan.src, dst->span);
     return copy_through_stand_ins(call);
 }
 
@@ -86,14 +87,14 @@ static ndm_status run_fill(ndmi_call *call)
     element.dtype = dst->dtype;
     element.rank = 0;
     ndmi_plan_copy(&plan, &element, value, ndmi_call_has(call, NDM_SATURATE));
-    NDMI_TRY(host->backend->copy(host, &plan));
+    NDMI_TRY(ndmi_dispatch_copy(host, &plan));
 
     const ndmi_operand *target = NULL;
     ndmi_stand_in stand_in;
     NDMI_TRY(ndmi_stage_output(call, &stand_in, false, &target));
     ndmi_plan_copy(&plan, target, &element, false);
     plan.host_value = true;
-    NDMI_TRY(call->worker->backend->copy(call->worker, &plan));
+    NDMI_TRY(ndmi_dispatch_copy(call->worker, &plan));
     return ndmi_finish_output(call, &stand_in);
 }
 

@@ -1,4 +1,5 @@
 /* The indexing operations: their checks, and their way to a backend. */
+#include "src/dispatch.h"
 #include "src/error.h"
 #include "src/stage.h"
 
@@ -91,7 +92,7 @@ static ndm_status only_check(ndmi_call *call, const ndmi_index_request *request)
     if (!ndmi_index_can_fail(&plan.io.rule))
         return NDM_OK;
     ndmi_plan_check(&plan, request->index);
-    return call->worker->backend->read(call->worker, &plan);
+    return ndmi_dispatch_read(call->worker, &plan);
 }
 
 static ndm_status dispatch(ndmi_call *call, const ndmi_index_request *request)
@@ -100,12 +101,12 @@ static ndm_status dispatch(ndmi_call *call, const ndmi_index_request *request)
         ndmi_read_plan plan;
         plan.io = describe(call, request);
         ndmi_plan_read(&plan, request);
-        return call->worker->backend->read(call->worker, &plan);
+        return ndmi_dispatch_read(call->worker, &plan);
     }
     ndmi_write_plan plan;
     plan.io = describe(call, request);
     ndmi_plan_write(&plan, request);
-    return call->worker->backend->write(call->worker, &plan);
+    return ndmi_dispatch_write(call->worker, &plan);
 }
 
 static ndm_status run(ndmi_call *call)

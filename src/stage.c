@@ -1,6 +1,7 @@
 #include "src/stage.h"
 
 #include "src/arith.h"
+#include "src/dispatch.h"
 #include "src/error.h"
 #include "src/overlap.h"
 
@@ -63,7 +64,7 @@ static ndm_status repack(ndmi_queue *queue, ndmi_operand dst, ndmi_operand src)
         if (dst.strides[k] == 0)
             dst.shape[k] = 1;
     ndmi_plan_copy(&plan, &dst, &src, false);
-    return queue->backend->copy(queue, &plan);
+    return ndmi_dispatch_copy(queue, &plan);
 }
 
 static ndmi_operand bounce_operand(const ndmi_stand_in *stand_in)
@@ -78,12 +79,12 @@ static ndm_status copy_in(ndmi_call *call, const ndmi_stand_in *stand_in)
     ndmi_queue *worker = call->worker;
     const ndmi_operand *original = stand_in->original, *copy = &stand_in->copy;
     if (stand_in->same_strides)
-        return worker->backend->transfer(worker, copy->data + copy->lowest,
-                                         original->data + original->lowest, copy->span);
+        return ndmi_dispatch_transfer(worker, copy->data + copy->lowest,
+                                      original->data + original->lowest, copy->span);
     if (!stand_in->bounce)
         return repack(worker, *copy, *original);
     NDMI_TRY(repack(call->ctx->host, bounce_operand(stand_in), *original));
-    return worker->backend->transfer(worker, copy->data, stand_in->bounce, copy->span);
+    return ndmi_dispatch_transfer(worker, copy->data, stand_in->bounce, copy->span);
 }
 
 static ndm_status copy_out(ndmi_call *call, const ndmi_stand_in *stand_in)
@@ -91,11 +92,11 @@ static ndm_status copy_out(ndmi_call *call, const ndmi_stand_in *stand_in)
     ndmi_queue *worker = call->worker;
     const ndmi_operand *original = stand_in->original, *copy = &stand_in->copy;
     if (stand_in->same_strides)
-        return worker->backend->transfer(worker, original->data + original->lowest,
-                                         copy->data + copy->lowest, copy->span);
+        return ndmi_dispatch_transfer(worker, original->data + original->lowest,
+                                      copy->data + copy->lowest, copy->span);
     if (!stand_in->bounce)
         return repack(worker, *original, *copy);
-    NDMI_TRY(worker->backend->transfer(worker, stand_in->bounce, copy->data, copy->span));
+    NDMI_TRY(ndmi_dispatch_transfer(worker, stand_in->bounce, copy->data, copy->span));
     NDMI_TRY(worker->backend->wait(worker));
     return repack(call->ctx->host, *original, bounce_operand(stand_in));
 }

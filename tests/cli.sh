@@ -84,6 +84,14 @@ the_tour_runs() {
     printed '^ +1000 +1000 +1000$'
 }
 
+the_log_shows_layouts_and_kernels_only_on_request() {
+    exits 0 env NDM_BACKEND=cpu NDM_LOG=1 examples/tour
+    printed '^ndmove: cpu.lines: f32 to f16, shape \(12\), byte strides dst \(2\) src \(4\)$'
+    printed '^ndmove: cpu.add: i32 to bf16, 1000 updates of shape \(3\)'
+    NDM_LOG=0 examples/tour 2>"$work/errors"
+    [ ! -s "$work/errors" ]
+}
+
 check the_cpu_gives_the_digest_recorded_on_a_gpu
 check the_gpu_gives_the_recorded_digest
 check the_digest_follows_the_seed_and_not_the_threads
@@ -96,4 +104,5 @@ check bench_prints_json
 check bench_checks_its_results
 check mistakes_get_a_message_and_a_status
 check the_tour_runs
+check the_log_shows_layouts_and_kernels_only_on_request
 finish

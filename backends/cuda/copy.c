@@ -4,14 +4,15 @@
 #include "src/arith.h"
 #include "src/error.h"
 
-#include <stdlib.h>
 #include <string.h>
-#define KNOB(name, value) (getenv(name) ? atoi(getenv(name)) : (value))
 
 enum {
     /* Below this many elements the launch is the cost, so planning a tile would only add to it. */
     SMALL_COPY = 1 << 14,
     /* Rows shorter than this, in bytes, are better gathered into longer runs by a tile. */
+    LONG_ROW = 1024,
+    LONG_ALIGNED_ROW = 256,
+    /* Rows shorter than this, in bytes, hold few whole vectors. */
     LONG_FILL_ROW = 32
 };
 
@@ -108,8 +109,8 @@ static bool rows_are_efficient(const ndmi_copy_plan *plan)
     int64_t dst_bytes = layout->axis[0].extent * ndmi_width(plan->cast.to);
     uint64_t bits = address_bits(plan->src, layout, NDMI_SRC, 1) | (uint64_t)src_bytes |
                     address_bits(plan->dst, layout, NDMI_DST, 1) | (uint64_t)dst_bytes;
-    return layout->rank == 1 || ndmi_min(src_bytes, dst_bytes) >=
-                                    (bits % 64 ? KNOB("K_ROW", 1024) : KNOB("K_AROW", 256));
+    return layout->rank == 1 ||
+           ndmi_min(src_bytes, dst_bytes) >= (bits % 64 ? LONG_ROW : LONG_ALIGNED_ROW);
 }
 
 ndm_status ndmi_cuda_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
@@ -124,7 +125,7 @@ ndm_status ndmi_cuda_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
     int src_width = ndmi_width(plan->cast.from), dst_width = ndmi_width(plan->cast.to);
     if (layout->axis[0].stride[NDMI_DST] == dst_width &&
         layout->axis[0].stride[NDMI_SRC] == src_width) {
-        int length = ndmi_vector_length(src_width, dst_width);
+        int length = NDMI_VECTOR(src_width, dst_width);
         if (layout->rank == 1 && (uintptr_t)plan->dst % (uintptr_t)(length * dst_width) == 0 &&
             (uintptr_t)plan->src % (uintptr_t)(length * src_width) == 0)
             return copy_dense(queue, plan);

@@ -98,7 +98,7 @@ static int64_t padded_stride(const ndmi_tile_job *job, int64_t least, int64_t gl
 static int64_t lay_out_src_rows(const ndmi_tile_job *job, const ndmi_tiling *tiling,
                                 shared_axis *shared, int64_t bytes)
 {
-    int64_t vector = ndmi_tile_vector_length(tiling->width[NDMI_DST]), faster_columns = 1;
+    int64_t vector = NDMI_TILE_VECTOR(tiling->width[NDMI_DST]), faster_columns = 1;
     for (int axis = 0; axis < tiling->plan->layout.rank; axis++) {
         int64_t extent = tiling->extent[axis], global = stride_of(tiling, axis, NDMI_SRC);
         if (extent > 1 && global != 0 && !shared[axis].in_src_run) {
@@ -107,8 +107,11 @@ static int64_t lay_out_src_rows(const ndmi_tile_job *job, const ndmi_tiling *til
             int shift = ndmi_bit_length((uint64_t)rows_per_thread) - 1;
             if (rows_per_thread > 1 && (stride << shift) % (2 * (int64_t)CHUNK) == 0)
                 shared[axis].skew_shift = shift;
-            shared[axis].stride = stride;
-            bytes += (extent - 1) * stride + ((extent - 1) >> shared[axis].skew_shift) * CHUNK;
+            /* Only an axis with few steps can afford more padding. */
+            shared[axis].stride =
+                stride + (stride >= (int64_t)8 * tiling->padding ? tiling->padding : 0);
+            bytes += (extent - 1) * shared[axis].stride +
+                     ((extent - 1) >> shared[axis].skew_shift) * CHUNK;
         }
         faster_columns *= extent;
     }
@@ -170,11 +173,13 @@ static int lay_out_dst_run(ndmi_tile_job *job, const ndmi_tiling *tiling, const 
 
 static void count_stores(ndmi_tile_job *job, const ndmi_tiling *tiling, int dst_run_axes)
 {
-    int64_t width = tiling->width[NDMI_DST], vector = ndmi_tile_vector_length((int)width);
+    int64_t width = tiling->width[NDMI_DST], vector = NDMI_TILE_VECTOR(width);
     int64_t length = job->columns.count, vectors = job->dst_step == width ? length / vector : 0;
     uint64_t run = (UINT64_C(1) << dst_run_axes) - 1;
     bool aligned = run_alignment(tiling, NDMI_DST, job->dst, run, vector * width) == vector * width;
-    job->vectors_per_run = ndmi_divisor_of(vectors);
+    job->vectors_per_pass = ndmi_divisor_of(vectors);
+    job->passes = 1;
+    job->dst_row_count = ndmi_divisor_of(job->dst_rows.count);
     job->singles_per_run =
         ndmi_divisor_of(vectors ? length % vector + (aligned ? 0 : vector) : length);
 }
@@ -193,7 +198,7 @@ bool ndmi_lay_out_tile(ndmi_tile_job *job, const ndmi_tiling *tiling)
         return false;
     count_stores(job, tiling, dst_run_axes);
 
-    int64_t vector = ndmi_tile_vector_length(tiling->width[NDMI_DST]);
+    int64_t vector = NDMI_TILE_VECTOR(tiling->width[NDMI_DST]);
     int64_t column_table_bytes = ndmi_round_up(job->period.value, vector) * vector * 2;
     job->src_table_at = (uint32_t)ndmi_round_up(CHUNK + column_table_bytes, CHUNK);
     job->dst_table_at = job->src_table_at + 8 * (uint32_t)job->src_rows.count;

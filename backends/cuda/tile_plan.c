@@ -2,12 +2,12 @@
 #include "backends/cuda/tile_plan.h"
 
 #include "src/arith.h"
-#include <stdlib.h>
-#define KNOB(name, value) (getenv(name) ? atoi(getenv(name)) : (value))
 
 enum {
     LEAST_TILE_BYTES = 4 << 10,
-    SHARED_LIMIT = 48 << 10, /* what every card gives a block without being asked */
+    MOST_TILE_BYTES = 32 << 10,
+    TILE_THREADS = 256,
+    OVERLAP_PARTS = 16, /* at most one part in this many of an axis is moved twice */
     CACHE_LINE = 128
 };
 
@@ -28,6 +28,7 @@ static void start_tiling(ndmi_tiling *tiling, const ndmi_copy_plan *plan)
         by_src[place] = axis;
     }
     tiling->plan = plan;
+    tiling->padding = 0;
     tiling->width[NDMI_DST] = ndmi_width(plan->cast.to);
     tiling->width[NDMI_SRC] = ndmi_width(plan->cast.from);
     tiling->order_length[NDMI_DST] = layout->rank;
@@ -54,7 +55,9 @@ static int64_t aligned_multiple(const ndmi_tiling *tiling, int axis)
     const ndmi_copy_plan *plan = tiling->plan;
     int64_t multiple = 1;
     for (int role = NDMI_DST; role <= NDMI_SRC; role++) {
-        int64_t size = ndmi_abs(plan->layout.axis[axis].stride[role]);
+        int64_t size = ndmi_abs(plan->layout.axis[axis].stride[role]), run_bytes = 0;
+        if (frontier(tiling, role, &run_bytes) != axis)
+            continue;
         uint64_t bits = (uintptr_t)(role == NDMI_DST ? plan->dst : plan->src);
         for (int k = 0; k < plan->layout.rank; k++)
             if (ndmi_abs(plan->layout.axis[k].stride[role]) > size)
@@ -66,14 +69,14 @@ static int64_t aligned_multiple(const ndmi_tiling *tiling, int axis)
 }
 
 /* The first extent from `least` on that cuts an axis into tiles with little to do twice. */
-static int64_t next_extent(const ndmi_tiling *tiling, int axis, int64_t least)
+static int64_t next_extent(const ndmi_tiling *tiling, int axis, int64_t least, int overlap_parts)
 {
     int64_t whole = tiling->plan->layout.axis[axis].extent;
     int64_t multiple = ndmi_min(aligned_multiple(tiling, axis),
                                 INT64_C(1) << ndmi_bit_length((uint64_t)least / 2));
     for (int64_t tiles = (whole - 1) / least + 1; tiles > 1; tiles--) {
         int64_t extent = ndmi_round_up(ndmi_max(ndmi_ceil_div(whole, tiles), least), multiple);
-        if (extent < whole && ndmi_round_up(whole, extent) - whole <= whole / KNOB("K_WASTE", 16))
+        if (extent < whole && ndmi_round_up(whole, extent) - whole <= whole / overlap_parts)
             return extent;
     }
     return whole;
@@ -89,14 +92,15 @@ static int64_t tile_bytes(const ndmi_tiling *tiling)
 }
 
 /* Lengthens a role's run, if the tile then still fits. Steps are large while there is much room. */
-static bool grow(ndmi_tiling *tiling, int axis, int64_t budget)
+static bool grow(ndmi_tiling *tiling, int axis, int64_t budget, int overlap_parts)
 {
     int64_t old = tiling->extent[axis];
     ndmi_tile_job job;
     tiling->extent[axis] =
-        next_extent(tiling, axis, tile_bytes(tiling) <= budget / 4 ? 2 * old : old + old / 8 + 1);
+        next_extent(tiling, axis, tile_bytes(tiling) <= budget / 4 ? 2 * old : old + old / 8 + 1,
+                    overlap_parts);
     if (tile_bytes(tiling) <= budget && ndmi_lay_out_tile(&job, tiling) &&
-        job.shared_bytes <= ndmi_min(budget + budget / 4 + LEAST_TILE_BYTES, SHARED_LIMIT))
+        job.shared_bytes <= ndmi_min(budget + budget / 4 + LEAST_TILE_BYTES, NDMI_SHARED_LIMIT))
         return true;
     tiling->extent[axis] = old;
     return false;
@@ -106,7 +110,6 @@ static bool grow(ndmi_tiling *tiling, int axis, int64_t budget)
 static void choose_extents(ndmi_tiling *tiling, int64_t budget)
 {
     bool stuck[2] = {false, false};
-    int bias = KNOB("K_BIAS", 100);
     for (;;) {
         int64_t run[2];
         int axis[2];
@@ -116,11 +119,13 @@ static void choose_extents(ndmi_tiling *tiling, int64_t budget)
         }
         if (stuck[NDMI_DST] && stuck[NDMI_SRC])
             return;
-        int role =
-            stuck[NDMI_DST] || (!stuck[NDMI_SRC] && run[NDMI_SRC] * bias < run[NDMI_DST] * 100)
-                ? NDMI_SRC
-                : NDMI_DST;
-        stuck[role] = !grow(tiling, axis[role], budget);
+        int role = stuck[NDMI_DST] || (!stuck[NDMI_SRC] && run[NDMI_SRC] < run[NDMI_DST])
+                       ? NDMI_SRC
+                       : NDMI_DST;
+        /* Runs under a cache line cost more than a larger overlap does. */
+        stuck[role] =
+            !grow(tiling, axis[role], budget, OVERLAP_PARTS) &&
+            (run[role] >= CACHE_LINE || !grow(tiling, axis[role], budget, OVERLAP_PARTS / 4));
     }
 }
 
@@ -131,7 +136,6 @@ static bool lay_out_grid(ndmi_tile_job *job, const ndmi_tiling *tiling)
     enum { AXIS = NDMI_INDEX, DISTANCE = NDMI_POSITION }; /* roles that a copy has to spare */
     const ndmi_layout *layout = &tiling->plan->layout;
     ndmi_layout grid;
-    int mode = KNOB("K_ORDER", 0);
     grid.rank = 0;
     for (int k = 0; k < layout->rank; k++) {
         ndmi_axis axis = layout->axis[k];
@@ -139,10 +143,7 @@ static bool lay_out_grid(ndmi_tile_job *job, const ndmi_tiling *tiling)
                 src = ndmi_abs(axis.stride[NDMI_SRC]) * tiling->extent[k];
         axis.extent = ndmi_ceil_div(axis.extent, tiling->extent[k]);
         axis.stride[AXIS] = k;
-        axis.stride[DISTANCE] = mode == 1   ? dst
-                                : mode == 2 ? src
-                                : mode == 3 ? ndmi_min(dst, src / 4)
-                                            : ndmi_min(dst / 4, src);
+        axis.stride[DISTANCE] = ndmi_min(dst / 4, src);
         ndmi_layout_push(&grid, axis);
     }
     if (ndmi_layout_count(&grid) > INT32_MAX)
@@ -169,11 +170,14 @@ bool ndmi_plan_tiles(ndmi_tile_job *job, const ndmi_copy_plan *plan, int multipr
     /* Smaller tiles for a copy that would otherwise leave multiprocessors idle. */
     int64_t share =
         ndmi_layout_count(&plan->layout) / (4 * (int64_t)multiprocessors) * tile_bytes(&tiling);
-    int64_t budget = ndmi_max(ndmi_min(share, KNOB("K_TILE", 32768)), LEAST_TILE_BYTES);
+    int64_t budget = ndmi_max(ndmi_min(share, MOST_TILE_BYTES), LEAST_TILE_BYTES);
     choose_extents(&tiling, budget);
     job->cast = plan->cast;
-    job->threads = (uint32_t)KNOB("K_THREADS", 256);
+    job->threads = TILE_THREADS;
     ndmi_plan_source_span(plan, &job->src_begin, &src_end);
-    return tile_bytes(&tiling) >= LEAST_TILE_BYTES / 8 && ndmi_lay_out_tile(job, &tiling) &&
-           lay_out_grid(job, &tiling);
+    if (tile_bytes(&tiling) < LEAST_TILE_BYTES / 8 || !ndmi_lay_out_tile(job, &tiling) ||
+        !lay_out_grid(job, &tiling))
+        return false;
+    ndmi_avoid_bank_conflicts(job, &tiling);
+    return true;
 }

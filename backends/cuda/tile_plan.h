@@ -5,6 +5,9 @@
 #include "kernels/cuda/tile.h"
 #include "src/plan.h"
 
+/* The shared memory that every card gives a block without being asked. */
+enum { NDMI_SHARED_LIMIT = 48 << 10 };
+
 /* A copy, and a tile's extent along each axis of its layout. */
 typedef struct ndmi_tiling {
     const ndmi_copy_plan *plan;
@@ -12,10 +15,14 @@ typedef struct ndmi_tiling {
     int order[2][NDM_MAX_RANK]; /* each role's axes by rising stride, without broadcast ones */
     int order_length[2];
     int64_t extent[NDM_MAX_RANK];
+    int padding; /* bytes added to long strides in shared memory */
 } ndmi_tiling;
 
 /* Fills in all of a job but its grid. False if the tile has more rows than the kernel can list. */
 bool ndmi_lay_out_tile(ndmi_tile_job *job, const ndmi_tiling *tiling);
+
+/* Adjusts a job that has been laid out, if its reads would crowd into few banks. */
+void ndmi_avoid_bank_conflicts(ndmi_tile_job *job, ndmi_tiling *tiling);
 
 /* Chooses a tile and fills in the job. False if a tile would not help. */
 bool ndmi_plan_tiles(ndmi_tile_job *job, const ndmi_copy_plan *plan, int multiprocessors);

@@ -1,18 +1,15 @@
 // Contiguous, aligned copies and casts.
 #include "kernels/cuda/dispatch.cuh"
 
-#ifndef DENSE_UNROLL
-#define DENSE_UNROLL 2
-#endif
 namespace
 {
 
 // Widening casts load little for each store, so they keep more loads in flight.
-template <class W> constexpr int UNROLL = W::dst > W::src ? 2 * DENSE_UNROLL : DENSE_UNROLL;
+template <class W> constexpr int UNROLL = W::dst > W::src ? 4 : 2;
 
 template <class W> __global__ void __launch_bounds__(THREADS) dense_kernel(const ndmi_dense_job job)
 {
-    constexpr int N = 16 / (W::src > W::dst ? W::src : W::dst), U = UNROLL<W>;
+    constexpr int N = NDMI_VECTOR(W::src, W::dst), U = UNROLL<W>;
     using In = Vector<W::src, N>;
     int64_t start = first_item<U>() * N, left = job.count - start;
     const char *src = job.src + start * W::src;
@@ -42,7 +39,7 @@ cudaError_t ndmi_launch_dense(const ndmi_dense_job *job, cudaStream_t stream)
 {
     return with_widths(job->cast, [&](auto widths) {
         using W = decltype(widths);
-        int64_t vectors = (job->count - 1) / ndmi_vector_length(W::src, W::dst) + 1;
+        int64_t vectors = (job->count - 1) / NDMI_VECTOR(W::src, W::dst) + 1;
         return launch(dense_kernel<W>, job, vectors, UNROLL<W>, stream);
     });
 }

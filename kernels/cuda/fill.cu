@@ -1,13 +1,10 @@
 // Fills, in 16-byte vectors where the destination has contiguous rows.
 #include "kernels/cuda/nest.cuh"
 
-#ifndef FILL_UNROLL
-#define FILL_UNROLL 4
-#endif
 namespace
 {
 
-constexpr int UNROLL = FILL_UNROLL;
+constexpr int UNROLL = 4;
 
 template <int W> NDMI_DEVICE_INLINE Bits<W> value_of(const ndmi_fill_job &job)
 {

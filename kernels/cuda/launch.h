@@ -41,10 +41,8 @@ cudaError_t ndmi_probe_kernels(void);
 /* ---- Copies ---- */
 
 /* Elements in a vector: 16 bytes on the wider side, so that both sides coalesce. */
-NDMI_INLINE int ndmi_vector_length(int src_width, int dst_width)
-{
-    return 16 / (src_width > dst_width ? src_width : dst_width);
-}
+#define NDMI_VECTOR(src_width, dst_width) \
+    (16 / ((src_width) > (dst_width) ? (src_width) : (dst_width)))
 
 /* One contiguous run, with both ends starting on a vector. */
 typedef struct ndmi_dense_job {

@@ -2,13 +2,10 @@
 // vectors, of which the cache holds one for the neighbouring thread, and shifted into place.
 #include "kernels/cuda/nest.cuh"
 
-#ifndef ROWS_UNROLL
-#define ROWS_UNROLL 2
-#endif
 namespace
 {
 
-template <class W> constexpr int UNROLL = W::dst > W::src ? 2 * ROWS_UNROLL : ROWS_UNROLL;
+template <class W> constexpr int UNROLL = W::dst > W::src ? 4 : 2;
 
 // The vector that starts `shift` bytes into `low`, and runs on into `high`.
 template <int W, int N>
@@ -40,7 +37,7 @@ NDMI_DEVICE_INLINE Vector<W, N> shift_down(const Vector<W, N> &low, const Vector
 template <class W>
 __global__ void __launch_bounds__(THREADS) rows_kernel(const __grid_constant__ ndmi_rows_job job)
 {
-    constexpr int N = 16 / (W::src > W::dst ? W::src : W::dst), U = UNROLL<W>;
+    constexpr int N = NDMI_VECTOR(W::src, W::dst), U = UNROLL<W>;
     using In = Vector<W::src, N>;
     RowVectors<U, W::dst, N> vectors(job.nest, job.dst, job.row_length);
     In low[U] = {}, high[U] = {};

@@ -90,21 +90,21 @@ template <int V> struct ColumnTable {
 
 // Calls function(row, k) for k < per_row in every row, with a warp's threads along a row.
 template <class Function>
-NDMI_DEVICE_INLINE void for_each_in_rows(const Place *rows, int row_count, ndmi_divisor per_row,
-                                         Function function)
+NDMI_DEVICE_INLINE void for_each_in_rows(int row_count, ndmi_divisor per_row, Function function)
 {
     int count = row_count * static_cast<int>(per_row.value);
 #pragma unroll 2
     for (int item = threadIdx.x; item < count; item += blockDim.x) {
         int row = divide(item, per_row);
-        function(rows[row], item - row * static_cast<int>(per_row.value));
+        function(row, item - row * static_cast<int>(per_row.value));
     }
 }
 
 NDMI_DEVICE_INLINE void stage_covering_chunks(const ndmi_tile_job &job, const Place *rows,
                                               char *data, const char *src)
 {
-    for_each_in_rows(rows, job.src_rows.count, job.loads_per_run, [&](Place row, int k) {
+    for_each_in_rows(job.src_rows.count, job.loads_per_run, [&](int number, int k) {
+        Place row = rows[number];
         const char *run = src + row.global();
         int start = k * NDMI_TILE_CHUNK - misalignment<NDMI_TILE_CHUNK>(run);
         int bytes = min(job.src_run_bytes - start, int{NDMI_TILE_CHUNK});
@@ -119,7 +119,8 @@ template <int SW>
 NDMI_DEVICE_INLINE void stage_elements(const ndmi_tile_job &job, const Place *rows, char *data,
                                        const char *src)
 {
-    for_each_in_rows(rows, job.src_rows.count, job.loads_per_run, [&](Place row, int k) {
+    for_each_in_rows(job.src_rows.count, job.loads_per_run, [&](int number, int k) {
+        Place row = rows[number];
         stage_element<SW>(data + row.shared() + k * SW, src + row.global() + k * job.src_step);
     });
 }
@@ -133,9 +134,12 @@ NDMI_DEVICE_INLINE void store_tile(const ndmi_tile_job &job, const Place *rows, 
     auto before_first_vector = [](const char *run) {
         return static_cast<int>((0 - reinterpret_cast<uintptr_t>(run)) % (V * W::dst) / W::dst);
     };
-    for_each_in_rows(rows, job.dst_rows.count, job.vectors_per_run, [&](Place row, int k) {
+    for_each_in_rows(job.dst_rows.count * job.passes, job.vectors_per_pass, [&](int turn, int k) {
+        int pass = divide(turn, job.dst_row_count);
+        Place row = rows[turn - pass * job.dst_rows.count];
         char *run = dst + row.global();
-        int column = before_first_vector(run) + k * V;
+        int column = before_first_vector(run) +
+                     (pass * static_cast<int>(job.vectors_per_pass.value) + k) * V;
         if (column + V > length)
             return;
         Bits<W::src> in[V];
@@ -144,9 +148,10 @@ NDMI_DEVICE_INLINE void store_tile(const ndmi_tile_job &job, const Place *rows, 
         W::convert(job.cast, in, out);
         Vector<W::dst, V>::pack(out).store(run + column * W::dst);
     });
-    for_each_in_rows(rows, job.dst_rows.count, job.singles_per_run, [&](Place row, int k) {
+    for_each_in_rows(job.dst_rows.count, job.singles_per_run, [&](int number, int k) {
+        Place row = rows[number];
         char *run = dst + row.global();
-        int head = job.vectors_per_run.value ? before_first_vector(run) : length;
+        int head = job.vectors_per_pass.value ? before_first_vector(run) : length;
         int column = k < head ? k : k + (length - head) / V * V;
         if (column >= length)
             return;
@@ -159,9 +164,7 @@ NDMI_DEVICE_INLINE void store_tile(const ndmi_tile_job &job, const Place *rows, 
 template <class W>
 __global__ void __launch_bounds__(512, 3) tile_kernel(const __grid_constant__ ndmi_tile_job job)
 {
-    constexpr int V = W::dst >= STORE_BYTES      ? 1
-                      : STORE_BYTES / W::dst > 8 ? 8
-                                                 : STORE_BYTES / W::dst;
+    constexpr int V = NDMI_TILE_VECTOR(W::dst);
     char *dst = job.dst;
     const char *src = job.src;
     int number = static_cast<int>(blockIdx.x);

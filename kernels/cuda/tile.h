@@ -17,14 +17,8 @@ enum {
     NDMI_NO_SKEW = 31
 };
 
-#ifndef STORE_BYTES
-#define STORE_BYTES 8
-#endif
-/* Elements in one store. */
-NDMI_INLINE int ndmi_tile_vector_length(int dst_width)
-{
-    return dst_width >= STORE_BYTES ? 1 : STORE_BYTES / dst_width > 8 ? 8 : STORE_BYTES / dst_width;
-}
+/* Elements in one store. A macro, since kernels need it as a constant. */
+#define NDMI_TILE_VECTOR(dst_width) ((dst_width) < 8 ? 8 / (dst_width) : 1)
 
 /* For n < 2^31, n / value is (2 * n * magic) >> (32 + shift). */
 typedef struct ndmi_divisor {
@@ -62,9 +56,11 @@ typedef struct ndmi_tile_job {
     ndmi_divisor loads_per_run;
 
     /* A run of the destination is columns.count elements, dst_step apart. Whole aligned vectors go
-     * in one store each, and the rest of the elements singly. Either count may be 0. */
+     * in one store each, so many of each run in a pass; the rest of the elements go singly. Either
+     * count may be 0. */
     int64_t dst_step;
-    ndmi_divisor vectors_per_run, singles_per_run;
+    ndmi_divisor vectors_per_pass, singles_per_run, dst_row_count;
+    int32_t passes;
 
     /* Columns repeat their pattern in shared memory, so the table holds one period of them. */
     ndmi_divisor period;

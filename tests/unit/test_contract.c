@@ -22,7 +22,7 @@ static void expect_cast(int32_t from, const void *values, int32_t to, const void
     for (int64_t k = 0; k < count; k++) {
         char oracle[16] = {0};
         oracle_cast(to, oracle, from, (const char *)values + k * bytes_of(from), flags != 0);
-        ck_assert_mem_eq(oracle, (const char *)want + k * bytes_of(to), (size_t)bytes_of(to));
+        ck_assert(memcmp(oracle, (const char *)want + k * bytes_of(to), (size_t)bytes_of(to)) == 0);
     }
     ndm_view *src =
         own_array(repeated(values, count * bytes_of(from)), from, SHAPE(count * REPEATS));

@@ -143,7 +143,8 @@ START_TEST(a_tensor_outlives_its_context_and_its_thread)
 
     ck_assert_int_eq(ndm_tensor_view(there)->memory, ctx_is_gpu() ? NDM_CUDA : NDM_HOST);
     OK(ndm_to_host(ctx, &back, ndm_tensor_view(there), 0, NULL));
-    ck_assert_mem_eq(ndm_tensor_view(back)->data, ((int16_t[]){9, 5, 1}), 6);
+    HOLDS(ndm_tensor_view(back), ((int16_t[]){9, 5, 1}));
+    ck_assert(ndm_tensor_view(back)->memory == NDM_HOST && ndm_tensor_view(back)->dtype == NDM_I16);
     ck_assert(pthread_create(&thread, NULL, release_tensor, there) == 0 &&
               pthread_join(thread, NULL) == 0);
     ndm_tensor_release(back);
