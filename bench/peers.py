@@ -68,6 +68,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help="as for `ndmove bench`")
     parser.add_argument("--backend", choices=["cuda", "cpu"], help="default: the best present")
+    parser.add_argument(
+        "--without",
+        action="append",
+        default=[],
+        choices=list(report.COLOURS)[1:],
+        help="leave out a peer",
+    )
     parser.add_argument("--json", type=Path, default="peers.json", help="default: %(default)s")
     parser.add_argument("--chart", type=Path, default="peers.svg", help="default: %(default)s")
     options = parser.parse_args()
@@ -75,7 +82,7 @@ def main() -> None:
     backend = options.backend or Ndmove.best_backend()
     described = {case["case"]: case for case in ndmove_bench("--list")}
     from_c = ndmove_bench("--backend", backend, *options.cases)
-    peers = installed_peers(backend == "cuda")
+    peers = installed_peers(backend == "cuda", options.without)
     info = subprocess.check_output(["ndmove", "info"], text=True).splitlines()
     results: dict[str, Any] = {
         "device": next(line.split(None, 1)[1] for line in info if line.startswith(backend)),
@@ -100,8 +107,8 @@ def main() -> None:
         )
         print(report.row(results, results["cases"][-1]), flush=True)
         options.json.write_text(json.dumps(results, indent=1) + "\n")
+        options.chart.write_text(report.chart(results))
     print(report.summary(results))
-    options.chart.write_text(report.chart(results))
 
 
 if __name__ == "__main__":

@@ -68,6 +68,16 @@ static ndm_status find_memory(const ndmi_dl_tensor *dl, ndm_view *view)
     return NDM_OK;
 }
 
+/* Some CuPy releases divide a negative byte stride as an unsigned number. No real stride is that
+ * large, and multiplying back gives the right one. */
+static int64_t mend_stride(int64_t stride, int64_t width)
+{
+    uint64_t bytes = 0;
+    bool wrapped =
+        stride > 0 && !__builtin_mul_overflow(stride, width, &bytes) && bytes > INT64_MAX;
+    return wrapped ? (int64_t)bytes / width : stride;
+}
+
 /* Starts as the dense view, which is what NULL strides mean. */
 static ndm_status read_shape(const ndmi_dl_tensor *dl, ndm_view *view)
 {
@@ -83,7 +93,8 @@ static ndm_status read_shape(const ndmi_dl_tensor *dl, ndm_view *view)
         shape[axis] = axis < dl->ndim ? dl->shape[axis] : dl->lanes;
     NDMI_TRY(ndmi_dense_view(view, dtype, dl->ndim + lane_axes, shape, NDM_ROW_MAJOR, &bytes));
     for (int axis = 0; dl->strides && axis < dl->ndim; axis++)
-        if (__builtin_mul_overflow(dl->strides[axis], dl->lanes, &view->strides[axis]))
+        if (__builtin_mul_overflow(mend_stride(dl->strides[axis], ndmi_width(dtype)), dl->lanes,
+                                   &view->strides[axis]))
             view->strides[axis] = INT64_MAX; /* refused later, if the stride matters */
     return NDM_OK;
 }

@@ -17,8 +17,8 @@ tests_conformance_libconformance_la_SOURCES = \
 	tests/conformance/run.c \
 	tests/conformance/run.h
 
-check_PROGRAMS = tests/onnx tests/ndmove-faulty
-TESTS = tests/suite tests/onnx tests/cli.sh tests/install/install.sh tests/dlpack/headers.sh
+check_PROGRAMS = tests/onnx tests/tile-plans tests/ndmove-faulty
+TESTS = tests/suite tests/onnx tests/tile-plans tests/cli.sh tests/install/install.sh tests/dlpack/headers.sh
 EXTRA_DIST += tests/cli.sh tests/tap.sh tests/install/install.sh tests/conformance/digest.txt \
 	tests/dlpack/headers.sh tests/dlpack/client.c
 
@@ -61,3 +61,9 @@ endif
 .PHONY: check-large
 check-large: tests/suite$(EXEEXT)
 	tests/suite --large
+
+# The planner is not exported, so this test compiles it again.
+tests_tile_plans_CPPFLAGS = $(AM_CPPFLAGS)
+tests_tile_plans_SOURCES = tests/tile_plans.c tests/conformance/draw_layout.c tests/conformance/oracle_cast.c \
+	backends/cuda/tile_banks.c backends/cuda/tile_layout.c backends/cuda/tile_plan.c \
+	src/dtype.c src/error.c src/layout.c src/operand.c src/plan_copy.c

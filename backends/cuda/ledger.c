@@ -7,6 +7,7 @@
 #include "src/error.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 /* Lasts as long as the process, like the device's primary context. */
@@ -17,6 +18,7 @@ struct ndmi_cuda_device {
     cudaStream_t after_marks;
     cudaEvent_t reached;
     ndmi_cuda_queue *queues;
+    atomic_ullong marks_made, marks_ended; /* while equal, there is nothing to follow */
 };
 typedef struct ndmi_cuda_device device;
 
@@ -88,6 +90,7 @@ static void mark(ndmi_queue *queue)
         cudaStreamWaitEvent(cuda->ledger->after_marks, cuda->mark, 0);
     cuda->marked_stream_id = stream_id;
     cudaEventRecord(cuda->mark, queue->stream);
+    atomic_fetch_add(&cuda->ledger->marks_made, 1);
 }
 
 static cudaError_t gather_marks(const device *own)
@@ -100,45 +103,58 @@ static cudaError_t gather_marks(const device *own)
     return error;
 }
 
-/* Runs `action` behind the marks of a device, or of each. One that was never opened has none. */
-static ndm_status after_marks(int32_t ordinal, cudaError_t (*action)(const device *, void *),
-                              void *argument)
+/* What to do behind a device's marks. */
+typedef struct errand {
+    cudaError_t (*run)(const device *, void *argument);
+    void *argument;
+    bool even_if_idle;
+    bool ends_marks; /* if it succeeds, the marked work is over */
+} errand;
+
+static ndm_status run_errand(device *own, const errand *task, bool *idle)
+{
+    ndmi_cuda_visit visit;
+    unsigned long long marks = atomic_load(&own->marks_made);
+    if (!task->even_if_idle && marks == atomic_load(&own->marks_ended))
+        return NDM_OK;
+    NDMI_TRY(ndmi_cuda_begin_visit(&visit, own->driver_context));
+    cudaError_t error = gather_marks(own);
+    if (!error)
+        error = task->run(own, task->argument);
+    if (!error && task->ends_marks)
+        atomic_store(&own->marks_ended, marks);
+    *idle &= error != cudaErrorNotReady;
+    ndm_status status =
+        ndmi_cuda_status(error == cudaErrorNotReady ? cudaSuccess : error, "following queued work");
+    ndmi_cuda_end_visit(&visit);
+    return status;
+}
+
+/* On one device, or on each. One that was never opened has no marks. */
+static ndm_status after_marks(int32_t ordinal, errand task, bool *idle)
 {
     pthread_mutex_lock(&lock);
-    const device *own = devices; /* new ones go in front, so the rest of the list is fixed */
+    device *own = devices; /* new ones go in front, so the rest of the list is fixed */
     pthread_mutex_unlock(&lock);
-    for (; own; own = own->next) {
-        ndmi_cuda_visit visit;
-        if (ordinal != own->ordinal && ordinal != NDMI_EVERY_DEVICE)
-            continue;
-        NDMI_TRY(ndmi_cuda_begin_visit(&visit, own->driver_context));
-        cudaError_t error = gather_marks(own);
-        ndm_status status =
-            ndmi_cuda_status(error ? error : action(own, argument), "following queued work");
-        ndmi_cuda_end_visit(&visit);
-        NDMI_TRY(status);
-    }
+    for (; own; own = own->next)
+        if (ordinal == own->ordinal || ordinal == NDMI_EVERY_DEVICE)
+            NDMI_TRY(run_errand(own, &task, idle));
     return NDM_OK;
 }
 
-static cudaError_t ask(const device *own, void *idle)
+static cudaError_t await(const device *own, void *patience)
 {
-    cudaError_t error = cudaStreamQuery(own->after_marks);
-    *(bool *)idle &= error != cudaErrorNotReady;
-    return error == cudaErrorNotReady ? cudaSuccess : error;
-}
-
-static cudaError_t wait(const device *own, void *patience)
-{
-    return *(ndmi_patience *)patience == NDMI_WAIT_FOR_DEVICE
-               ? cudaDeviceSynchronize()
-               : cudaStreamSynchronize(own->after_marks);
+    switch (*(ndmi_patience *)patience) {
+    case NDMI_ONLY_ASK: return cudaStreamQuery(own->after_marks);
+    case NDMI_WAIT_FOR_MARKS: return cudaStreamSynchronize(own->after_marks);
+    default: return cudaDeviceSynchronize();
+    }
 }
 
 static ndm_status settle(int32_t ordinal, ndmi_patience patience, bool *idle)
 {
-    return patience == NDMI_ONLY_ASK ? after_marks(ordinal, ask, idle)
-                                     : after_marks(ordinal, wait, &patience);
+    return after_marks(ordinal, (errand){await, &patience, patience == NDMI_WAIT_FOR_DEVICE, true},
+                       idle);
 }
 
 /* A graph cannot wait for work outside it: its launch must come after that. */
@@ -152,7 +168,7 @@ static cudaError_t hold_back(const device *own, void *stream)
 
 static ndm_status order_stream(int32_t ordinal, void *stream)
 {
-    return after_marks(ordinal, hold_back, stream);
+    return after_marks(ordinal, (errand){hold_back, stream}, &(bool){true});
 }
 
 static cudaError_t free_memory(const device *own, void *memory)
@@ -160,6 +176,9 @@ static cudaError_t free_memory(const device *own, void *memory)
     return cudaFreeAsync(memory, own->after_marks);
 }
 
-static void retire(int32_t ordinal, void *memory) { after_marks(ordinal, free_memory, memory); }
+static void retire(int32_t ordinal, void *memory)
+{
+    after_marks(ordinal, (errand){free_memory, memory, .even_if_idle = true}, &(bool){true});
+}
 
 const ndmi_ledger ndmi_cuda_ledger = {mark, settle, order_stream, retire};

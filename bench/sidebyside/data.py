@@ -60,7 +60,8 @@ class Alias:
         return self.memory.__dlpack_device__()
 
     def __dlpack__(self, *, stream: int | None = None, **_: Any) -> Any:
-        capsule = self.memory.__dlpack__(stream=stream)
+        # All work on this memory is on one stream, or waited for, so there is nothing to order.
+        capsule = self.memory.__dlpack__(stream=stream and -1)
         tensor = DLTensor.from_address(capsule_pointer(capsule, b"dltensor"))
         tensor.data += self.offset
         tensor.ndim, tensor.shape, tensor.strides = len(self.shape), self.shape, self.strides
@@ -72,9 +73,10 @@ class Alias:
 def random_bytes() -> Array:
     """As in `ndmove bench`: every float of 16 bits or more is finite and moderate."""
     count = 33_554_467 * 8  # a prime number of the widest elements, so repeats line up with no axis
-    return (np.random.default_rng(0).integers(0, 1 << 16, count, np.uint16) & 0x87FF | 0x3800).view(
-        np.uint8
-    )
+    halves: Array = np.random.default_rng(0).integers(0, 1 << 16, count, np.uint16)
+    halves &= 0x87FF
+    halves |= 0x3800
+    return halves.view(np.uint8)
 
 
 def aligned_bytes(size: int, pinned: bool) -> Array:

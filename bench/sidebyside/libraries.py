@@ -55,7 +55,7 @@ class Ndmove(Library):
 
     def prepare(self, data: Data) -> Step:
         dst, src = (each.alias(each.view(each.initial)) for each in (data.dst, data.src))
-        rest = (data.axis, data.index.memory) if data.index else ()
+        rest = (data.axis, data.index.alias()) if data.index else ()
         function = getattr(ndmove, data.op)
         return lambda: function(dst, src, *rest, asynchronous=self.on_gpu)
 
@@ -237,9 +237,11 @@ class Jax(Library):
         self.jax.block_until_ready(result)
 
 
-def installed_peers(on_gpu: bool) -> list[Library]:
+def installed_peers(on_gpu: bool, left_out: list[str]) -> list[Library]:
     peers: list[Library] = []
     for peer in (Torch, TorchDeterministic, TorchCompiled, CuPy if on_gpu else NumPy, Jax):
+        if peer.name in left_out:
+            continue
         try:
             peers.append(peer(on_gpu))
         except (ImportError, RuntimeError) as reason:

@@ -35,5 +35,5 @@ setup(
         )
     ],
     # A build left in this folder may be against another installation.
-    options={"bdist_wheel": {"py_limited_api": "cp310"}, "build_ext": {"force": True}},
+    options={"bdist_wheel": {"py_limited_api": "cp310"}, "build_ext": {"force": "1"}},
 )

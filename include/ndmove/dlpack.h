@@ -45,7 +45,7 @@ const ndm_view *ndm_tensor_view(const ndm_tensor *tensor);
 ndm_tensor *ndm_tensor_retain(ndm_tensor *tensor);
 
 /* Drops a reference; NULL is allowed. The last one gives the memory up, but only after the
- * NDM_ASYNC calls made so far, on any context, have ended:
+ * NDM_ASYNC calls made in its lifetime, on any context, have ended:
  *
  * - Memory from a context's pool is freed in stream order, without waiting.
  * - An imported tensor waits, and then calls its deleter, on this thread and under no lock.
@@ -55,7 +55,7 @@ ndm_tensor *ndm_tensor_retain(ndm_tensor *tensor);
  * Your own kernels, and replays of graphs, are yours to wait for. */
 void ndm_tensor_release(ndm_tensor *tensor);
 
-/* Waits until no NDM_ASYNC call made so far can still be using the tensor. */
+/* Waits until none of those calls can still be using the tensor. */
 ndm_status ndm_tensor_wait(const ndm_tensor *tensor);
 
 /* 1 if ndm_tensor_wait would not have to wait, else 0. */

@@ -37,6 +37,12 @@ START_TEST(borrowing_reads_every_field)
     ck_assert(view.rank == 3 && view.shape[2] == 2);
     HOLDS(&view, ((float[]){8, 9, 10, 11, 4, 5, 6, 7, 0, 1, 2, 3}));
 
+    dl = matrix();
+    dl.byte_offset = 16;
+    dl.strides = (int64_t[]){(int64_t)((uint64_t)-8 / 4), 1}; /* -2, as CuPy writes it */
+    OK(ndm_view_from_dlpack(&view, &dl));
+    HOLDS(&view, ((float[]){4, 5, 2, 3, 0, 1}));
+
     dl = (ndmi_dl_tensor){twelve + 5, NDMI_DL_PINNED, 0, 0, NDMI_DL_FLOAT, 32, 1};
     OK(ndm_view_from_dlpack(&view, &dl));
     ck_assert(view.rank == 0 && view.memory == NDM_HOST);

@@ -63,34 +63,54 @@ ndm_context *context_for(const operand *operands, int count)
     return context_named(name);
 }
 
-/* Shared by all threads, under the GIL. */
-enum { MOST_KEPT = 1024 };
+/* Shared by all threads, under the GIL. A GPU that is never idle gives no chance to let go of
+ * these, so past either limit a call waits. */
+enum { MOST_KEPT = 1024, MOST_KEPT_MIB = 4096 };
 static ndm_tensor *kept[MOST_KEPT];
 static int kept_count;
+static double kept_mib;
 
-/* Releasing lets other threads in, so each tensor leaves the list first. */
+/* Releasing lets other threads in, so the tensor leaves the list first. */
+static void release_newest(void)
+{
+    ndm_tensor *tensor = kept[--kept_count];
+    if (kept_count == 0)
+        kept_mib = 0;
+    release_tensor(tensor);
+}
+
+/* A tensor stays listed during the wait, where another thread's sync() will find it. */
 static void release_kept(void)
 {
-    for (int left = kept_count; left > 0 && kept_count > 0; left--) {
-        ndm_tensor *tensor = kept[--kept_count];
+    while (kept_count > 0) {
+        ndm_tensor *tensor = ndm_tensor_retain(kept[kept_count - 1]);
         WITHOUT_GIL(ndm_tensor_wait(tensor));
+        if (kept_count > 0 && kept[kept_count - 1] == tensor)
+            release_newest();
         release_tensor(tensor);
     }
 }
 
 void keep_until_done(operand *taken)
 {
-    while (kept_count == MOST_KEPT)
+    bool held_already = false;
+    if (!taken->tensor)
+        return;
+    while (kept_count == MOST_KEPT || kept_mib > MOST_KEPT_MIB)
         release_kept();
-    if (taken->tensor)
-        kept[kept_count++] = taken->tensor;
+    for (int k = kept_count - 1; k >= 0 && !held_already; k--)
+        held_already = ndm_tensor_view(kept[k])->data == taken->view.data;
+    if (!held_already)
+        kept_mib += (double)ndm_view_count(&taken->view) *
+                    (double)ndm_dtype_size(taken->view.dtype) / (1 << 20);
+    kept[kept_count++] = taken->tensor;
     taken->tensor = NULL;
 }
 
 void release_finished(void)
 {
     while (kept_count > 0 && ndm_tensor_is_idle(kept[kept_count - 1]))
-        release_tensor(kept[--kept_count]);
+        release_newest();
 }
 
 PyObject *sync_all(PyObject *module, PyObject *unused)

@@ -74,6 +74,14 @@ def test_mixed_pairs(dst_place, src_place):
     assert fetch(dst).tobytes() == want.tobytes()
 
 
+def test_strided_operands():
+    array = np.arange(300 * 200, dtype=np.float32).reshape(300, 200)
+    dst, want = torch.zeros((250, 310), device="cuda"), np.zeros((250, 310), np.float32)
+    ndmove.copy(dst[3:203:2, 5:305].T, cupy.asarray(array)[::-1, ::-2])
+    want[3:203:2, 5:305] = array[::-1, ::-2].T
+    assert fetch(dst).tobytes() == want.tobytes()
+
+
 @pytest.mark.parametrize("name", ["float8_e4m3fn", "float8_e5m2", "bfloat16", "bool", "complex64"])
 def test_dtypes_cross_both_ways(name):
     dtype = getattr(torch, name)

@@ -1,0 +1,181 @@
+/* Checks the tile planner where there is no GPU, and at sizes that no other test can afford.
+ * Follows a job as kernels/cuda/tile.h describes it, with addresses in place of data. Reports in
+ * TAP. */
+#include "backends/cuda/tile_plan.h"
+#include "src/arith.h"
+#include "tests/conformance/draw.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { PLANS = 3000, MULTIPROCESSORS = 132, CHUNK = NDMI_TILE_CHUNK };
+
+static int plan_number;
+
+/* The address that each byte of the tile's data was read from, or 0. */
+static intptr_t staged[NDMI_SHARED_LIMIT];
+
+#define REQUIRE(condition) ((condition) ? (void)0 : fail(#condition, __LINE__))
+
+static void fail(const char *condition, int line)
+{
+    printf("not ok 1 - plan %d, line %d: %s\n1..1\n", plan_number, line, condition);
+    exit(1);
+}
+
+static int64_t divide(int64_t number, ndmi_divisor divisor)
+{
+    int64_t quotient = (int64_t)(2 * (uint64_t)number * divisor.magic >> (32 + divisor.shift));
+    REQUIRE(quotient == number / divisor.value);
+    return quotient;
+}
+
+typedef struct place {
+    int64_t global, shared;
+} place;
+
+static place place_of(const ndmi_tile_axes *axes, int64_t number)
+{
+    place at = {0, axes->shared_origin};
+    for (int k = 0; k < axes->rank; k++) {
+        int64_t rest = k + 1 < axes->rank ? divide(number, axes->axis[k].extent) : 0;
+        int64_t coordinate = number - rest * axes->axis[k].extent.value;
+        at.global += coordinate * axes->axis[k].stride;
+        at.shared += coordinate * axes->axis[k].shared_stride +
+                     (coordinate >> axes->axis[k].skew_shift) * CHUNK;
+        number = rest;
+    }
+    REQUIRE(at.shared >= 0 && at.shared <= UINT16_MAX);
+    return at;
+}
+
+/* A load is aligned on both sides, lies inside shared memory, and lands on no other load. */
+static void load(const ndmi_tile_job *job, int64_t shared, intptr_t global, int64_t bytes)
+{
+    REQUIRE(shared % bytes == 0 && global % bytes == 0);
+    REQUIRE(shared >= 0 && job->data_at + shared + bytes <= job->shared_bytes);
+    for (int64_t k = 0; k < bytes; k++) {
+        REQUIRE(staged[shared + k] == 0);
+        staged[shared + k] = global + k;
+    }
+}
+
+static void stage_tile(const ndmi_tile_job *job, intptr_t src, int64_t shift, intptr_t src_end)
+{
+    int64_t width = ndmi_width(job->cast.from);
+    for (uint32_t k = 0; k < job->shared_bytes; k++)
+        staged[k] = 0;
+    for (int64_t row = 0; row < job->src_rows.count; row++) {
+        place at = place_of(&job->src_rows, row);
+        intptr_t run = src + at.global;
+        REQUIRE(run >= (intptr_t)job->src_begin && run + job->src_run_bytes <= src_end);
+        for (int64_t k = 0; k < job->loads_per_run.value; k++) {
+            int64_t start = k * CHUNK - run % CHUNK;
+            if (job->src_step)
+                load(job, at.shared + k * width, run + k * job->src_step, width);
+            else if (start < job->src_run_bytes)
+                load(job, shift + at.shared + start, run + start, CHUNK);
+        }
+    }
+}
+
+/* Where the element at `dst` should come from. Destination strides are nested. */
+static intptr_t source_of(const ndmi_copy_plan *plan, intptr_t dst)
+{
+    intptr_t src = (intptr_t)plan->src, left = dst - (intptr_t)plan->dst;
+    for (int k = plan->layout.rank - 1; k >= 0; k--) {
+        const ndmi_axis *axis = &plan->layout.axis[k];
+        REQUIRE(left >= 0 && left / axis->stride[NDMI_DST] < axis->extent);
+        src += left / axis->stride[NDMI_DST] * axis->stride[NDMI_SRC];
+        left %= axis->stride[NDMI_DST];
+    }
+    REQUIRE(left == 0);
+    return src;
+}
+
+static void store_tile(const ndmi_tile_job *job, const ndmi_copy_plan *plan, intptr_t dst,
+                       int64_t shift)
+{
+    int64_t width = ndmi_width(job->cast.to), vector = NDMI_TILE_VECTOR(width),
+            length = job->columns.count;
+    for (int64_t row = 0; row < job->dst_rows.count; row++) {
+        place at = place_of(&job->dst_rows, row);
+        intptr_t run = dst + at.global;
+        int64_t head =
+            job->vectors_per_pass.value ? (vector - run / width % vector) % vector : length;
+        int64_t vectors = (length - head) / vector;
+        REQUIRE(vectors <= (int64_t)job->passes * job->vectors_per_pass.value);
+        REQUIRE(length - vectors * vector <= job->singles_per_run.value);
+        for (int64_t column = 0; column < length; column++) {
+            int64_t periods = divide(column, job->period);
+            int64_t shared = shift + at.shared + periods * job->period_stride +
+                             place_of(&job->columns, column - periods * job->period.value).shared;
+            intptr_t src = source_of(plan, run + column * job->dst_step);
+            REQUIRE(shared >= 0 && shared < job->shared_bytes && staged[shared] == src);
+        }
+    }
+}
+
+/* Follows one random tile, after seeing that the tiles together hold every element. */
+static void follow(rng *r, const ndmi_tile_job *job, const ndmi_copy_plan *plan)
+{
+    intptr_t dst = (intptr_t)job->dst, src = (intptr_t)job->src;
+    int64_t covered = (int64_t)job->dst_rows.count * job->columns.count, tiles = 1;
+    for (int k = 0; k < job->grid_rank; k++) {
+        int64_t count = job->grid[k].tiles.value, extent = job->grid[k].tile_extent;
+        int64_t tile = rng_one_in(r, 2) ? count - 1 : rng_between(r, 0, count - 1);
+        int64_t start = ndmi_min(tile * extent, job->grid[k].last_start);
+        REQUIRE((count - 1) * extent >= job->grid[k].last_start);
+        dst += start * job->grid[k].stride[NDMI_DST];
+        src += start * job->grid[k].stride[NDMI_SRC];
+        covered = covered / extent * (job->grid[k].last_start + extent);
+        tiles *= count;
+    }
+    REQUIRE(covered == ndmi_layout_count(&plan->layout) && tiles == job->tile_count);
+    REQUIRE(job->shared_bytes <= NDMI_SHARED_LIMIT);
+    const char *src_begin = NULL, *src_end = NULL;
+    ndmi_plan_source_span(plan, &src_begin, &src_end);
+    int64_t shift = job->src_step ? 0 : src % CHUNK;
+    stage_tile(job, src, shift, (intptr_t)src_end);
+    store_tile(job, plan, dst, shift);
+}
+
+/* The address is never used as one. */
+static void draw_operand(rng *r, ndmi_operand *operand, ndm_view *view, int features)
+{
+    int64_t span = 0, origin = 0;
+    draw_strides(r, view, features, &span, &origin);
+    int64_t start = features & OFFSET ? rng_between(r, 1, 15) * ndmi_width(view->dtype) : 0;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    view->data = (void *)(intptr_t)((INT64_C(1) << 44) + origin + start);
+    REQUIRE(ndmi_check_view("the view", view, operand) == NDM_OK);
+}
+
+int main(void)
+{
+    int tiled = 0;
+    for (plan_number = 0; plan_number < PLANS; plan_number++) {
+        rng r = rng_stream(1, (uint64_t)plan_number);
+        ndm_view dst_view = {.dtype = (int32_t)rng_between(&r, NDM_BOOL, NDM_C128)};
+        int rank = (int)rng_between(&r, 1, 8);
+        draw_shape(&r, &dst_view, rank, INT64_C(1) << rng_between(&r, 14, 33));
+        ndm_view src_view = dst_view;
+        if (rng_one_in(&r, 2))
+            src_view.dtype = (int32_t)rng_between(&r, NDM_BOOL, NDM_C128);
+        ndmi_operand dst, src;
+        draw_operand(&r, &dst, &dst_view, rng_one_in(&r, 2) ? DENSE : rng_below(&r, REPEATED));
+        draw_operand(&r, &src, &src_view,
+                     rng_one_in(&r, 2) ? PERMUTED : rng_below(&r, ALL_FEATURES + 1));
+
+        ndmi_copy_plan plan;
+        ndmi_tile_job job;
+        ndmi_plan_copy(&plan, &dst, &src, false);
+        if (ndmi_plan_tiles(&job, &plan, MULTIPROCESSORS)) {
+            follow(&r, &job, &plan);
+            tiled++;
+        }
+    }
+    REQUIRE(tiled > PLANS * 9 / 10);
+    printf("ok 1 - %d tile plans move the right bytes within their bounds\n1..1\n", tiled);
+    return 0;
+}
