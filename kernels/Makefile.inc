@@ -29,6 +29,7 @@ cuda_headers = \
 	kernels/cuda/nest.cuh \
 	kernels/cuda/vector.cuh \
 	kernels/cuda/launch.h \
+	kernels/cuda/sector.h \
 	kernels/cuda/tile.h
 
 if HAVE_CUDA

@@ -60,7 +60,7 @@ static void load(const ndmi_tile_job *job, int64_t shared, intptr_t global, int6
     }
 }
 
-static void stage_tile(const ndmi_tile_job *job, intptr_t src, int64_t shift, intptr_t src_end)
+static void stage_tile(const ndmi_tile_job *job, intptr_t src, int64_t shift)
 {
     int64_t width = ndmi_width(job->cast.from);
     for (uint32_t k = 0; k < job->shared_bytes; k++)
@@ -68,7 +68,8 @@ static void stage_tile(const ndmi_tile_job *job, intptr_t src, int64_t shift, in
     for (int64_t row = 0; row < job->src_rows.count; row++) {
         place at = place_of(&job->src_rows, row);
         intptr_t run = src + at.global;
-        REQUIRE(run >= (intptr_t)job->src_begin && run + job->src_run_bytes <= src_end);
+        REQUIRE(run >= (intptr_t)job->src_begin &&
+                run + job->src_run_bytes <= (intptr_t)job->src_end);
         for (int64_t k = 0; k < job->loads_per_run.value; k++) {
             int64_t start = k * CHUNK - run % CHUNK;
             if (job->src_step)
@@ -104,7 +105,10 @@ static void store_tile(const ndmi_tile_job *job, const ndmi_copy_plan *plan, int
         int64_t head =
             job->vectors_per_pass.value ? (vector - run / width % vector) % vector : length;
         int64_t vectors = (length - head) / vector;
-        REQUIRE(vectors <= (int64_t)job->passes * job->vectors_per_pass.value);
+        int64_t before = run % NDMI_SECTOR / width + head; /* elements of the sector, and singles */
+        REQUIRE(vectors == 0 ||
+                before / vector + vectors <= (int64_t)job->passes * job->vectors_per_pass.value);
+        REQUIRE(job->vectors_per_pass.value * vector * width % NDMI_SECTOR == 0);
         REQUIRE(length - vectors * vector <= job->singles_per_run.value);
         for (int64_t column = 0; column < length; column++) {
             int64_t periods = divide(column, job->period);
@@ -122,10 +126,16 @@ static void follow(rng *r, const ndmi_tile_job *job, const ndmi_copy_plan *plan)
     intptr_t dst = (intptr_t)job->dst, src = (intptr_t)job->src;
     int64_t covered = (int64_t)job->dst_rows.count * job->columns.count, tiles = 1;
     for (int k = 0; k < job->grid_rank; k++) {
-        int64_t count = job->grid[k].tiles.value, extent = job->grid[k].tile_extent;
+        int64_t count = job->grid[k].tiles.value, step = job->grid[k].tile_step, extent = step;
         int64_t tile = rng_one_in(r, 2) ? count - 1 : rng_between(r, 0, count - 1);
-        int64_t start = ndmi_min(tile * extent, job->grid[k].last_start);
-        REQUIRE((count - 1) * extent >= job->grid[k].last_start);
+        int64_t start = ndmi_min(tile * step, job->grid[k].last_start);
+        REQUIRE((count - 1) * step >= job->grid[k].last_start);
+        if (k == 0 && job->shares_sectors) {
+            int64_t run = job->columns.count * job->dst_step,
+                    stride = job->grid[k].stride[NDMI_DST];
+            extent = run / stride;
+            REQUIRE(run - step * stride >= NDMI_SECTOR - job->dst_step);
+        }
         dst += start * job->grid[k].stride[NDMI_DST];
         src += start * job->grid[k].stride[NDMI_SRC];
         covered = covered / extent * (job->grid[k].last_start + extent);
@@ -133,10 +143,9 @@ static void follow(rng *r, const ndmi_tile_job *job, const ndmi_copy_plan *plan)
     }
     REQUIRE(covered == ndmi_layout_count(&plan->layout) && tiles == job->tile_count);
     REQUIRE(job->shared_bytes <= NDMI_SHARED_LIMIT);
-    const char *src_begin = NULL, *src_end = NULL;
-    ndmi_plan_source_span(plan, &src_begin, &src_end);
+
     int64_t shift = job->src_step ? 0 : src % CHUNK;
-    stage_tile(job, src, shift, (intptr_t)src_end);
+    stage_tile(job, src, shift);
     store_tile(job, plan, dst, shift);
 }
 

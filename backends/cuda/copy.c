@@ -28,14 +28,15 @@ static bool elements_are_aligned(const ndmi_copy_plan *plan)
            (plan->host_value || (uintptr_t)plan->src % (uintptr_t)ndmi_width(plan->cast.from) == 0);
 }
 
-/* Turns axis 0 from a row's elements into the aligned vectors that the row can touch. */
+/* Turns axis 0 from a row's elements into the vectors of the sectors that the row can touch. */
 static void count_row_vectors(ndmi_copy_plan *plan, int64_t vector_length)
 {
-    int64_t width = ndmi_width(plan->cast.to), bytes = vector_length * width;
-    int64_t step = ndmi_alignment(ndmi_layout_stride_bits(&plan->layout, NDMI_DST, 1), bytes);
-    int64_t latest_start = bytes - step + (int64_t)((uintptr_t)plan->dst % (uintptr_t)step);
+    int64_t width = ndmi_width(plan->cast.to);
+    int64_t step = ndmi_alignment(ndmi_layout_stride_bits(&plan->layout, NDMI_DST, 1), NDMI_SECTOR);
+    int64_t latest_start = NDMI_SECTOR - step + (int64_t)((uintptr_t)plan->dst % (uintptr_t)step);
     ndmi_axis *row = &plan->layout.axis[0];
-    row->extent = ndmi_ceil_div(row->extent + latest_start / width, vector_length);
+    row->extent =
+        ndmi_round_up(row->extent + latest_start / width, NDMI_SECTOR / width) / vector_length;
 }
 
 static ndm_status copy_elements(ndmi_queue *queue, const ndmi_copy_plan *plan)
@@ -126,7 +127,7 @@ ndm_status ndmi_cuda_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
     if (layout->axis[0].stride[NDMI_DST] == dst_width &&
         layout->axis[0].stride[NDMI_SRC] == src_width) {
         int length = NDMI_VECTOR(src_width, dst_width);
-        if (layout->rank == 1 && (uintptr_t)plan->dst % (uintptr_t)(length * dst_width) == 0 &&
+        if (layout->rank == 1 && (uintptr_t)plan->dst % NDMI_SECTOR == 0 &&
             (uintptr_t)plan->src % (uintptr_t)(length * src_width) == 0)
             return copy_dense(queue, plan);
         if (rows_are_efficient(plan))

@@ -9,7 +9,7 @@ enum {
     BANKS = 32,
     PADDINGS = 4,
     MANY_TILES = 2048, /* a smaller copy is over before the paddings have been tried */
-    SHORTEST_PASS = 4, /* vectors: one 32-byte sector */
+    SHORTEST_PASS = 4, /* vectors: at least a 32-byte sector */
     /* Memory takes some 20 turns over each 256 bytes, which must also cover tables and copies. */
     ENOUGH_TURNS = 8
 };
@@ -54,12 +54,18 @@ static void set_pass(ndmi_tile_job *job, int32_t pass)
 void ndmi_avoid_bank_conflicts(ndmi_tile_job *job, ndmi_tiling *tiling)
 {
     int32_t vectors = (int32_t)job->vectors_per_pass.value, best_pass = vectors;
+    int dst_width = ndmi_width(job->cast.to),
+        per_sector = NDMI_SECTOR / (NDMI_TILE_VECTOR(dst_width) * dst_width);
     int best_padding = 0, paddings = job->tile_count >= MANY_TILES ? PADDINGS : 1;
     int64_t fewest = vectors ? turns(job, vectors) : 0;
     for (int32_t longest = WARP; longest >= SHORTEST_PASS && fewest > ENOUGH_TURNS; longest /= 2) {
-        int32_t pass = longest == WARP
-                           ? vectors
-                           : (int32_t)ndmi_ceil_div(vectors, ndmi_ceil_div(vectors, longest));
+        if (longest < 2 * per_sector && fewest <= 3 * (int64_t)ENOUGH_TURNS)
+            break; /* stores of single sectors are slow in their own way */
+        int32_t pass =
+            longest == WARP
+                ? vectors
+                : (int32_t)ndmi_round_up(ndmi_ceil_div(vectors, ndmi_ceil_div(vectors, longest)),
+                                         per_sector);
         for (int padding = 0; padding < paddings && fewest > ENOUGH_TURNS; padding++) {
             tiling->padding = padding * NDMI_TILE_CHUNK;
             if (!ndmi_lay_out_tile(job, tiling) || job->shared_bytes > NDMI_SHARED_LIMIT)

@@ -36,10 +36,11 @@ static int64_t run_alignment(const ndmi_tiling *tiling, int role, const void *ba
     uint64_t bits = (uintptr_t)base;
     for (int k = 0; k < layout->rank; k++) {
         uint64_t steps = 1;
-        if (run >> k & 1) /* tiles start at multiples of their extent, and at the axis's end */
+        if (run >> k & 1) /* tiles start at multiples of their step, and one ends with the axis */
             steps = tiling->extent[k] == layout->axis[k].extent
                         ? 0
-                        : (uint64_t)(tiling->extent[k] | layout->axis[k].extent);
+                        : (uint64_t)(ndmi_tile_step(tiling, k) |
+                                     (layout->axis[k].extent - tiling->extent[k]));
         bits |= (steps & (0 - steps)) * (uint64_t)stride_of(tiling, k, role);
     }
     return ndmi_alignment(bits, most);
@@ -174,14 +175,18 @@ static int lay_out_dst_run(ndmi_tile_job *job, const ndmi_tiling *tiling, const 
 static void count_stores(ndmi_tile_job *job, const ndmi_tiling *tiling, int dst_run_axes)
 {
     int64_t width = tiling->width[NDMI_DST], vector = NDMI_TILE_VECTOR(width);
-    int64_t length = job->columns.count, vectors = job->dst_step == width ? length / vector : 0;
-    uint64_t run = (UINT64_C(1) << dst_run_axes) - 1;
-    bool aligned = run_alignment(tiling, NDMI_DST, job->dst, run, vector * width) == vector * width;
-    job->vectors_per_pass = ndmi_divisor_of(vectors);
+    int64_t length = job->columns.count, sector = NDMI_SECTOR / width;
+    int64_t alignment =
+        run_alignment(tiling, NDMI_DST, job->dst, (UINT64_C(1) << dst_run_axes) - 1, NDMI_SECTOR);
+    bool has_vectors = job->dst_step == width && length >= vector;
+    int64_t longest_lead = (NDMI_SECTOR - alignment) / width;
+    job->vectors_per_pass =
+        ndmi_divisor_of(has_vectors ? ndmi_round_up(length + longest_lead, sector) / vector : 0);
     job->passes = 1;
     job->dst_row_count = ndmi_divisor_of(job->dst_rows.count);
-    job->singles_per_run =
-        ndmi_divisor_of(vectors ? length % vector + (aligned ? 0 : vector) : length);
+    job->singles_per_run = ndmi_divisor_of(
+        has_vectors ? length % vector + (alignment < vector * width ? vector : 0) : length);
+    job->shares_sectors = tiling->sharing_axis >= 0;
 }
 
 bool ndmi_lay_out_tile(ndmi_tile_job *job, const ndmi_tiling *tiling)

@@ -6,6 +6,9 @@
 enum {
     LEAST_TILE_BYTES = 4 << 10,
     MOST_TILE_BYTES = 32 << 10,
+    WIDE_TILE_BYTES = 16 << 10, /* gives elements of 8 bytes or more runs as long */
+    SPLIT_RUN_WEIGHT = 2,
+    SHARING_PARTS = 3, /* at most one part in this many of a run is shared */
     TILE_THREADS = 256,
     OVERLAP_PARTS = 16, /* at most one part in this many of an axis is moved twice */
     CACHE_LINE = 128
@@ -28,6 +31,7 @@ static void start_tiling(ndmi_tiling *tiling, const ndmi_copy_plan *plan)
         by_src[place] = axis;
     }
     tiling->plan = plan;
+    tiling->sharing_axis = -1;
     tiling->padding = 0;
     tiling->width[NDMI_DST] = ndmi_width(plan->cast.to);
     tiling->width[NDMI_SRC] = ndmi_width(plan->cast.from);
@@ -49,23 +53,38 @@ static int frontier(const ndmi_tiling *tiling, int role, int64_t *run_bytes)
     return -1;
 }
 
+/* The alignment, up to a cache line, of a role's rows that end with `axis`. */
+static int64_t row_alignment(const ndmi_tiling *tiling, int role, int axis)
+{
+    const ndmi_copy_plan *plan = tiling->plan;
+    uint64_t bits = (uintptr_t)(role == NDMI_DST ? plan->dst : plan->src);
+    for (int k = 0; k < plan->layout.rank; k++)
+        if (ndmi_abs(plan->layout.axis[k].stride[role]) >
+            ndmi_abs(plan->layout.axis[axis].stride[role]))
+            bits |= (uint64_t)plan->layout.axis[k].stride[role];
+    return ndmi_alignment(bits, CACHE_LINE);
+}
+
 /* What a tile's extent must be a multiple of, for its runs to be as aligned as the array's rows. */
 static int64_t aligned_multiple(const ndmi_tiling *tiling, int axis)
 {
-    const ndmi_copy_plan *plan = tiling->plan;
     int64_t multiple = 1;
     for (int role = NDMI_DST; role <= NDMI_SRC; role++) {
-        int64_t size = ndmi_abs(plan->layout.axis[axis].stride[role]), run_bytes = 0;
-        if (frontier(tiling, role, &run_bytes) != axis)
-            continue;
-        uint64_t bits = (uintptr_t)(role == NDMI_DST ? plan->dst : plan->src);
-        for (int k = 0; k < plan->layout.rank; k++)
-            if (ndmi_abs(plan->layout.axis[k].stride[role]) > size)
-                bits |= (uint64_t)plan->layout.axis[k].stride[role];
-        int64_t rows = ndmi_alignment(bits, CACHE_LINE);
-        multiple = ndmi_max(multiple, rows / ndmi_alignment((uint64_t)size, rows));
+        int64_t run_bytes = 0, rows = row_alignment(tiling, role, axis);
+        if (frontier(tiling, role, &run_bytes) == axis)
+            multiple = ndmi_max(
+                multiple, rows / ndmi_alignment(
+                                     (uint64_t)tiling->plan->layout.axis[axis].stride[role], rows));
     }
     return multiple;
+}
+
+/* Whether the destination's runs will start and end inside sectors, however the tile is cut. */
+static bool splits_sectors(const ndmi_tiling *tiling)
+{
+    int64_t run_bytes = 0;
+    int axis = frontier(tiling, NDMI_DST, &run_bytes);
+    return axis >= 0 && row_alignment(tiling, NDMI_DST, axis) < NDMI_SECTOR;
 }
 
 /* The first extent from `least` on that cuts an axis into tiles with little to do twice. */
@@ -119,7 +138,9 @@ static void choose_extents(ndmi_tiling *tiling, int64_t budget)
         }
         if (stuck[NDMI_DST] && stuck[NDMI_SRC])
             return;
-        int role = stuck[NDMI_DST] || (!stuck[NDMI_SRC] && run[NDMI_SRC] < run[NDMI_DST])
+        /* A part of a sector is cheap to read, and dear to write. */
+        int64_t weight = splits_sectors(tiling) ? SPLIT_RUN_WEIGHT : 1;
+        int role = stuck[NDMI_DST] || (!stuck[NDMI_SRC] && run[NDMI_SRC] * weight < run[NDMI_DST])
                        ? NDMI_SRC
                        : NDMI_DST;
         /* Runs under a cache line cost more than a larger overlap does. */
@@ -127,6 +148,26 @@ static void choose_extents(ndmi_tiling *tiling, int64_t budget)
             !grow(tiling, axis[role], budget, OVERLAP_PARTS) &&
             (run[role] >= CACHE_LINE || !grow(tiling, axis[role], budget, OVERLAP_PARTS / 4));
     }
+}
+
+/* If tiles meet inside sectors of the destination, lets them overlap by a sector's length, so that
+ * each sector can be written whole by one of them. */
+static void share_sectors(ndmi_tiling *tiling, const ndmi_tile_job *job)
+{
+    int64_t run_bytes = 0, width = tiling->width[NDMI_DST];
+    int axis = frontier(tiling, NDMI_DST, &run_bytes);
+    if (axis < 0 || job->dst_step != width || job->columns.count * width != run_bytes ||
+        job->columns.rank != axis + 1)
+        return;
+    int64_t extent = tiling->extent[axis], whole = tiling->plan->layout.axis[axis].extent;
+    int64_t stride = run_bytes / extent, overlap = ndmi_ceil_div(NDMI_SECTOR - width, stride);
+    if ((!splits_sectors(tiling) && run_bytes % NDMI_SECTOR == 0) ||
+        overlap * SHARING_PARTS > extent)
+        return;
+    int64_t tiles = ndmi_ceil_div(whole - overlap, extent - overlap);
+    tiling->sharing_axis = axis;
+    tiling->sharing_step = ndmi_ceil_div(whole - overlap, tiles);
+    tiling->extent[axis] = tiling->sharing_step + overlap;
 }
 
 /* Tiles that run at the same time should be neighbours in memory: they share the sectors at their
@@ -141,9 +182,9 @@ static bool lay_out_grid(ndmi_tile_job *job, const ndmi_tiling *tiling)
         ndmi_axis axis = layout->axis[k];
         int64_t dst = axis.stride[NDMI_DST] * tiling->extent[k],
                 src = ndmi_abs(axis.stride[NDMI_SRC]) * tiling->extent[k];
-        axis.extent = ndmi_ceil_div(axis.extent, tiling->extent[k]);
+        axis.extent = ndmi_ceil_div(axis.extent - tiling->extent[k], ndmi_tile_step(tiling, k)) + 1;
         axis.stride[AXIS] = k;
-        axis.stride[DISTANCE] = ndmi_min(dst / 4, src);
+        axis.stride[DISTANCE] = k == tiling->sharing_axis ? 0 : ndmi_min(dst / 4, src) + 1;
         ndmi_layout_push(&grid, axis);
     }
     if (ndmi_layout_count(&grid) > INT32_MAX)
@@ -154,7 +195,7 @@ static bool lay_out_grid(ndmi_tile_job *job, const ndmi_tiling *tiling)
     for (int k = 0; k < grid.rank; k++) {
         int64_t axis = grid.axis[k].stride[AXIS];
         job->grid[k].tiles = ndmi_divisor_of(grid.axis[k].extent);
-        job->grid[k].tile_extent = (int32_t)tiling->extent[axis];
+        job->grid[k].tile_step = (int32_t)ndmi_tile_step(tiling, (int)axis);
         job->grid[k].last_start = layout->axis[axis].extent - tiling->extent[axis];
         job->grid[k].stride[NDMI_DST] = grid.axis[k].stride[NDMI_DST];
         job->grid[k].stride[NDMI_SRC] = grid.axis[k].stride[NDMI_SRC];
@@ -164,18 +205,22 @@ static bool lay_out_grid(ndmi_tile_job *job, const ndmi_tiling *tiling)
 
 bool ndmi_plan_tiles(ndmi_tile_job *job, const ndmi_copy_plan *plan, int multiprocessors)
 {
-    const char *src_end = NULL;
     ndmi_tiling tiling;
     start_tiling(&tiling, plan);
     /* Smaller tiles for a copy that would otherwise leave multiprocessors idle. */
     int64_t share =
         ndmi_layout_count(&plan->layout) / (4 * (int64_t)multiprocessors) * tile_bytes(&tiling);
-    int64_t budget = ndmi_max(ndmi_min(share, MOST_TILE_BYTES), LEAST_TILE_BYTES);
+    int64_t budget =
+        ndmi_max(ndmi_min(share, tiling.width[NDMI_SRC] >= 8 ? WIDE_TILE_BYTES : MOST_TILE_BYTES),
+                 LEAST_TILE_BYTES);
     choose_extents(&tiling, budget);
     job->cast = plan->cast;
     job->threads = TILE_THREADS;
-    ndmi_plan_source_span(plan, &job->src_begin, &src_end);
-    if (tile_bytes(&tiling) < LEAST_TILE_BYTES / 8 || !ndmi_lay_out_tile(job, &tiling) ||
+    ndmi_plan_source_span(plan, &job->src_begin, &job->src_end);
+    if (tile_bytes(&tiling) < LEAST_TILE_BYTES / 8 || !ndmi_lay_out_tile(job, &tiling))
+        return false;
+    share_sectors(&tiling, job);
+    if (!ndmi_lay_out_tile(job, &tiling) || job->shared_bytes > NDMI_SHARED_LIMIT ||
         !lay_out_grid(job, &tiling))
         return false;
     ndmi_avoid_bank_conflicts(job, &tiling);

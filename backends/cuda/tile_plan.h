@@ -15,8 +15,15 @@ typedef struct ndmi_tiling {
     int order[2][NDM_MAX_RANK]; /* each role's axes by rising stride, without broadcast ones */
     int order_length[2];
     int64_t extent[NDM_MAX_RANK];
-    int padding; /* bytes added to long strides in shared memory */
+    int sharing_axis;     /* along which tiles share sectors, or -1 */
+    int64_t sharing_step; /* from tile to tile there; elsewhere that is the extent */
+    int padding;          /* bytes added to long strides in shared memory */
 } ndmi_tiling;
+
+static inline int64_t ndmi_tile_step(const ndmi_tiling *tiling, int axis)
+{
+    return axis == tiling->sharing_axis ? tiling->sharing_step : tiling->extent[axis];
+}
 
 /* Fills in all of a job but its grid. False if the tile has more rows than the kernel can list. */
 bool ndmi_lay_out_tile(ndmi_tile_job *job, const ndmi_tiling *tiling);

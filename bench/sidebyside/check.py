@@ -3,7 +3,7 @@
 import numpy as np
 
 import ndmove
-from sidebyside.data import STORAGE, Alias, Array, Data, Operand, random_array
+from sidebyside.data import STORAGE, Alias, Array, Data, Operand, Pool
 
 
 def cast(array: Array, source: str, target: str) -> Array:
@@ -35,7 +35,7 @@ def expected_indexing(data: Data, index: Array, sample: tuple[slice, ...]) -> Ar
     if data.op == "gather":
         return np.take_along_axis(src, index[sample], data.axis)
     # On the CPU the table itself has changed by now.
-    table = random_array(data.case["shape"], data.dst.dtype)[sample]
+    table = Pool.array(data.case["shape"], data.dst.dtype)[sample].copy()
     where: list[Array] = list(np.indices(src.shape, sparse=True))
     where[data.axis] = index[sample] if data.op.startswith("scatter") else index[where[data.axis]]
     if not data.op.endswith("add"):

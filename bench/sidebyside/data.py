@@ -1,7 +1,6 @@
 """A case's operands, in memory that every library shares."""
 
 import ctypes
-import functools
 import importlib
 import importlib.util
 import math
@@ -69,16 +68,6 @@ class Alias:
         return capsule
 
 
-@functools.cache
-def random_bytes() -> Array:
-    """As in `ndmove bench`: every float of 16 bits or more is finite and moderate."""
-    count = 33_554_467 * 8  # a prime number of the widest elements, so repeats line up with no axis
-    halves: Array = np.random.default_rng(0).integers(0, 1 << 16, count, np.uint16)
-    halves &= 0x87FF
-    halves |= 0x3800
-    return halves.view(np.uint8)
-
-
 def aligned_bytes(size: int, pinned: bool) -> Array:
     if not pinned:
         spare = np.empty(size + 4096, np.uint8)
@@ -89,12 +78,31 @@ def aligned_bytes(size: int, pinned: bool) -> Array:
     return np.asarray(importlib.import_module("cupyx").empty_pinned(size, np.uint8))
 
 
-def random_array(shape: list[int], dtype: str, pinned: bool = False) -> Array:
-    array = aligned_bytes(math.prod(shape) * np.dtype(STORAGE[dtype]).itemsize, pinned)
-    pool = random_bytes()
-    for start in range(0, array.size, pool.size):
-        ndmove.copy(array[start : start + pool.size], pool[: array.size - start])
-    return array.view(STORAGE[dtype]).reshape(shape)
+class Pool:
+    """Random bytes that every case reads. As in `ndmove bench`, wide floats are all moderate."""
+
+    PERIOD = 16 * 2_097_169  # a prime number of the widest elements, so it lines up with no axis
+    data: Array = np.empty(0, np.uint8)
+
+    @classmethod
+    def array(cls, shape: list[int], dtype: str) -> Array:
+        size = math.prod(shape) * np.dtype(STORAGE[dtype]).itemsize
+        if size > cls.data.size:
+            halves = np.random.default_rng(0).integers(0, 1 << 16, cls.PERIOD // 2, np.uint16)
+            period = np.asarray(halves & 0x87FF | 0x3800).view(np.uint8)
+            cls.data = aligned_bytes((size // cls.PERIOD + 2) * cls.PERIOD, pinned=False)
+            ndmove.copy(cls.data.reshape(-1, cls.PERIOD), period)
+        return cls.data[:size].view(STORAGE[dtype]).reshape(shape)
+
+
+def random_array(shape: list[int], dtype: str, own: bool, pinned: bool = False) -> Array:
+    """Part of the pool, or a copy of it if that is to be written or pinned."""
+    shared = Pool.array(shape, dtype)
+    if not own and not pinned:
+        return shared
+    array = aligned_bytes(shared.nbytes, pinned).view(shared.dtype).reshape(shape)
+    ndmove.copy(array, shared)
+    return array
 
 
 def draw_index(pattern: str, shape: list[int], extent: int) -> Array:
@@ -142,7 +150,8 @@ class Data:
         self.is_transfer, self.writes_table = bool(case["host"]), False
         dtypes = {"dst": case["to"], "src": case["from"]}
         dtype = dtypes.pop(case["view_of"])
-        array = random_array(case["shape"], dtype, case["host"] == "pinned")
+        host_dst = case["view_of"] == "dst" and (self.is_transfer or not on_gpu)
+        array = random_array(case["shape"], dtype, host_dst, case["host"] == "pinned")
         viewed = Operand(array, dtype, on_gpu and not case["host"], case["slices"], case["axes"])
         shape = [] if self.op == "fill" else list(viewed.view(array).shape)
         self.index = None
@@ -155,7 +164,8 @@ class Data:
             else:
                 shape[self.axis : self.axis + 1] = case["index_shape"]
         other_dtype = dtypes.popitem()[1]
-        other = Operand(random_array(shape, other_dtype), other_dtype, on_gpu)
+        host_dst = case["view_of"] == "src" and not on_gpu
+        other = Operand(random_array(shape, other_dtype, host_dst), other_dtype, on_gpu)
         self.dst, self.src = (viewed, other) if case["view_of"] == "dst" else (other, viewed)
         if not self.writes_table:  # or a copy that did nothing could pass for right
             ndmove.fill(self.dst.alias(), 77)

@@ -382,6 +382,7 @@ NDMI_DEVICE_INLINE void convert_all(ndmi_cast cast, const Bits<SW> (&in)[N], Bit
 // What a kernel is compiled for: two widths, and whether the dtypes differ.
 template <int SRC_WIDTH, int DST_WIDTH, bool CASTS> struct Widths {
     static constexpr int src = SRC_WIDTH, dst = DST_WIDTH;
+    static constexpr bool casts = CASTS;
 
     template <int N>
     static NDMI_DEVICE_INLINE void convert(ndmi_cast cast, const Bits<src> (&in)[N],

@@ -6,6 +6,8 @@
 
 constexpr int THREADS = 256;
 
+extern __shared__ __align__(16) char shared_memory[];
+
 // Calls function(std::integral_constant<int, width>).
 template <class Function> cudaError_t with_width(int width, Function function)
 {
@@ -48,9 +50,10 @@ cudaError_t launch_blocks(void (*kernel)(Job), const Job *job, int64_t blocks, u
 // Launches enough threads for each to take `unroll` items, THREADS apart from first_item().
 template <class Job>
 cudaError_t launch(void (*kernel)(Job), const Job *job, int64_t items, int unroll,
-                   cudaStream_t stream)
+                   cudaStream_t stream, size_t shared_bytes = 0)
 {
-    return launch_blocks(kernel, job, (items - 1) / (THREADS * unroll) + 1, THREADS, 0, stream);
+    return launch_blocks(kernel, job, (items - 1) / (THREADS * unroll) + 1, THREADS, shared_bytes,
+                         stream);
 }
 
 template <int UNROLL> NDMI_DEVICE_INLINE int64_t first_item()

@@ -4,7 +4,7 @@
 namespace
 {
 
-constexpr int UNROLL = 4;
+constexpr int UNROLL = 2;
 
 template <int W> NDMI_DEVICE_INLINE Bits<W> value_of(const ndmi_fill_job &job)
 {

@@ -2,6 +2,7 @@
 #ifndef NDMI_CUDA_LAUNCH_H
 #define NDMI_CUDA_LAUNCH_H
 
+#include "kernels/cuda/sector.h"
 #include "src/index_rule.h"
 #include "src/layout.h"
 
@@ -53,8 +54,8 @@ typedef struct ndmi_dense_job {
 } ndmi_dense_job;
 cudaError_t ndmi_launch_dense(const ndmi_dense_job *job, cudaStream_t stream);
 
-/* Contiguous rows that may start on any element. Axis 0 of the nest counts the aligned vectors of
- * the destination that a row can touch. */
+/* Contiguous rows that may start on any element. Axis 0 of the nest counts the vectors in the
+ * destination's sectors that a row can touch. */
 typedef struct ndmi_rows_job {
     char *dst;
     const char *src;

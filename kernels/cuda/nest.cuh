@@ -69,12 +69,13 @@ template <int U, int DW, int N> struct RowVectors {
         for (int u = 0; u < U; u++) {
             int64_t item = first_item<U>() + u * THREADS;
             row[u] = nest.rank > 1 ? divide(item, vectors.extent, vectors.magic) : 0;
-            start[u] = item < nest.count ? (item - row[u] * vectors.extent) * N : row_length + N;
+            start[u] =
+                item < nest.count ? (item - row[u] * vectors.extent) * N : row_length + NDMI_SECTOR;
         }
         add_offsets(nest, 1, row, offset);
 #pragma unroll
         for (int u = 0; u < U; u++) {
-            start[u] -= misalignment<N * DW>(dst + offset[u][NDMI_DST]) / DW;
+            start[u] -= misalignment<NDMI_SECTOR>(dst + offset[u][NDMI_DST]) / DW;
             first[u] = static_cast<int>(max(-start[u], int64_t{0}));
             last[u] = static_cast<int>(min(row_length - start[u], int64_t{N}));
         }
@@ -85,7 +86,7 @@ template <int U, int DW, int N> struct RowVectors {
         char *address = dst + offset[u][NDMI_DST] + start[u] * DW;
         if (last[u] - first[u] == N)
             vector.store(address);
-        else if (last[u] > 0)
+        else if (last[u] > first[u])
             vector.store_part(address, first[u], last[u]);
     }
 };

@@ -5,7 +5,8 @@
 namespace
 {
 
-template <class W> constexpr int UNROLL = W::dst > W::src ? 4 : 2;
+// With a cast, more would cost too many registers.
+template <class W> constexpr int UNROLL = W::casts ? 2 : 4;
 
 // The vector that starts `shift` bytes into `low`, and runs on into `high`.
 template <int W, int N>
@@ -47,7 +48,7 @@ __global__ void __launch_bounds__(THREADS) rows_kernel(const __grid_constant__ n
         const char *src = job.src + vectors.offset[u][NDMI_SRC] + vectors.start[u] * W::src;
         shift[u] = N > 1 ? misalignment<In::bytes>(src) : 0;
         const char *aligned = src - shift[u];
-        if (vectors.last[u] <= 0)
+        if (vectors.last[u] <= vectors.first[u])
             continue;
         if (N == 1 || (aligned >= job.src_begin && aligned + 2 * In::bytes <= job.src_end)) {
             low[u] = In::load(aligned);

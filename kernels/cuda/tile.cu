@@ -3,8 +3,6 @@
 #include "kernels/cuda/dispatch.cuh"
 #include "kernels/cuda/tile.h"
 
-extern __shared__ __align__(16) char shared_memory[];
-
 namespace
 {
 
@@ -108,8 +106,8 @@ NDMI_DEVICE_INLINE void stage_covering_chunks(const ndmi_tile_job &job, const Pl
         const char *run = src + row.global();
         int start = k * NDMI_TILE_CHUNK - misalignment<NDMI_TILE_CHUNK>(run);
         int bytes = min(job.src_run_bytes - start, int{NDMI_TILE_CHUNK});
-        if (run + start < job.src_begin)
-            copy_bytes(data + row.shared() + start, run + start, -start, bytes);
+        if (run + start < job.src_begin || run + start + NDMI_TILE_CHUNK > job.src_end)
+            copy_bytes(data + row.shared() + start, run + start, max(-start, 0), bytes);
         else if (bytes > 0)
             stage_chunk(data + row.shared() + start, run + start, bytes);
     });
@@ -125,38 +123,49 @@ NDMI_DEVICE_INLINE void stage_elements(const ndmi_tile_job &job, const Place *ro
     });
 }
 
+// Whether a tile's runs start, and end, with a part of a sector that no neighbour stores.
+struct Ends {
+    bool head = true, tail = true;
+};
+
 template <class W, int V>
-NDMI_DEVICE_INLINE void store_tile(const ndmi_tile_job &job, const Place *rows, const char *data,
-                                   char *dst)
+NDMI_DEVICE_INLINE void store_vectors(const ndmi_tile_job &job, const Place *rows, const char *data,
+                                      char *dst, Ends ends)
 {
-    ColumnTable<V> columns{job};
-    int length = job.columns.count;
-    auto before_first_vector = [](const char *run) {
-        return static_cast<int>((0 - reinterpret_cast<uintptr_t>(run)) % (V * W::dst) / W::dst);
-    };
+    constexpr int SECTOR = NDMI_SECTOR / W::dst;
+    int first = ends.head ? 0 : SECTOR - 1, rounding = ends.tail ? 0 : SECTOR - 1;
     for_each_in_rows(job.dst_rows.count * job.passes, job.vectors_per_pass, [&](int turn, int k) {
         int pass = divide(turn, job.dst_row_count);
         Place row = rows[turn - pass * job.dst_rows.count];
         char *run = dst + row.global();
-        int column = before_first_vector(run) +
-                     (pass * static_cast<int>(job.vectors_per_pass.value) + k) * V;
-        if (column + V > length)
+        int lead = misalignment<NDMI_SECTOR>(run) / W::dst; // elements of the sector before the run
+        int from_sector = (pass * static_cast<int>(job.vectors_per_pass.value) + k) * V;
+        if ((from_sector & ~first) < lead ||
+            ((from_sector + V - 1) | rounding) >= lead + job.columns.count)
             return;
         Bits<W::src> in[V];
         Bits<W::dst> out[V];
-        columns.template gather<W::src>(data + row.shared(), column, in);
+        ColumnTable<V>{job}.template gather<W::src>(data + row.shared(), from_sector - lead, in);
         W::convert(job.cast, in, out);
-        Vector<W::dst, V>::pack(out).store(run + column * W::dst);
+        Vector<W::dst, V>::pack(out).store(run + (from_sector - lead) * W::dst);
     });
+}
+
+template <class W, int V>
+NDMI_DEVICE_INLINE void store_singles(const ndmi_tile_job &job, const Place *rows, const char *data,
+                                      char *dst, Ends ends)
+{
+    int length = job.columns.count;
     for_each_in_rows(job.dst_rows.count, job.singles_per_run, [&](int number, int k) {
         Place row = rows[number];
         char *run = dst + row.global();
-        int head = job.vectors_per_pass.value ? before_first_vector(run) : length;
+        int head =
+            job.vectors_per_pass.value ? (V - misalignment<V * W::dst>(run) / W::dst) % V : length;
         int column = k < head ? k : k + (length - head) / V * V;
-        if (column >= length)
+        if (column >= length || !(k < head ? ends.head : ends.tail))
             return;
         Bits<W::src> in[1];
-        columns.template gather<W::src>(data + row.shared(), column, in);
+        ColumnTable<V>{job}.template gather<W::src>(data + row.shared(), column, in);
         store_aligned<W::dst>(run + column * job.dst_step, W::convert(job.cast, in[0]));
     });
 }
@@ -167,13 +176,16 @@ __global__ void __launch_bounds__(512, 3) tile_kernel(const __grid_constant__ nd
     constexpr int V = NDMI_TILE_VECTOR(W::dst);
     char *dst = job.dst;
     const char *src = job.src;
+    Ends ends;
     int number = static_cast<int>(blockIdx.x);
 #pragma unroll 1
     for (int k = 0; k < job.grid_rank; k++) {
         const auto &axis = job.grid[k];
         int rest = divide(number, axis.tiles),
             tile = number - rest * static_cast<int>(axis.tiles.value);
-        int64_t start = min(int64_t{tile} * axis.tile_extent, axis.last_start);
+        int64_t start = min(int64_t{tile} * axis.tile_step, axis.last_start);
+        if (k == 0 && job.shares_sectors)
+            ends = {start == 0, start == axis.last_start};
         dst += start * axis.stride[NDMI_DST];
         src += start * axis.stride[NDMI_SRC];
         number = rest;
@@ -194,7 +206,9 @@ __global__ void __launch_bounds__(512, 3) tile_kernel(const __grid_constant__ nd
     const Place *dst_rows = list_rows(job.dst_rows, job.dst_table_at);
     ColumnTable<V>{job}.build();
     await_staged(shared_memory);
-    store_tile<W, V>(job, dst_rows, data, dst);
+    store_vectors<W, V>(job, dst_rows, data, dst, ends);
+    if (ends.head || ends.tail)
+        store_singles<W, V>(job, dst_rows, data, dst, ends);
 }
 
 } // namespace

@@ -7,6 +7,7 @@
 #ifndef NDMI_CUDA_TILE_H
 #define NDMI_CUDA_TILE_H
 
+#include "kernels/cuda/sector.h"
 #include "src/dtype.h"
 
 enum {
@@ -18,7 +19,7 @@ enum {
 };
 
 /* Elements in one store. A macro, since kernels need it as a constant. */
-#define NDMI_TILE_VECTOR(dst_width) ((dst_width) < 8 ? 8 / (dst_width) : 1)
+#define NDMI_TILE_VECTOR(dst_width) ((dst_width) == 1 ? 8 : 16 / (dst_width))
 
 /* For n < 2^31, n / value is (2 * n * magic) >> (32 + shift). */
 typedef struct ndmi_divisor {
@@ -41,8 +42,8 @@ typedef struct ndmi_tile_axes {
 
 typedef struct ndmi_tile_job {
     char *dst;
-    const char *src;       /* the lowest byte of the first tile's first run */
-    const char *src_begin; /* no read may fall below this */
+    const char *src;                 /* the lowest byte of the first tile's first run */
+    const char *src_begin, *src_end; /* no chunk may reach outside these */
     ndmi_cast cast;
     uint32_t tile_count, threads;
 
@@ -55,9 +56,9 @@ typedef struct ndmi_tile_job {
     int32_t src_run_bytes;
     ndmi_divisor loads_per_run;
 
-    /* A run of the destination is columns.count elements, dst_step apart. Whole aligned vectors go
-     * in one store each, so many of each run in a pass; the rest of the elements go singly. Either
-     * count may be 0. */
+    /* A run of the destination is columns.count elements, dst_step apart. Vectors are counted from
+     * the start of its first sector, so many of each run in a pass, and whole ones go in one store
+     * each. The rest of the elements go singly. Either count may be 0. */
     int64_t dst_step;
     ndmi_divisor vectors_per_pass, singles_per_run, dst_row_count;
     int32_t passes;
@@ -68,10 +69,13 @@ typedef struct ndmi_tile_job {
 
     ndmi_tile_axes src_rows, dst_rows, columns;
 
+    /* If set, neighbours along grid axis 0 share a sector's length of each run, and a tile leaves
+     * the sector that its run starts or ends in to the neighbour that holds all of it. */
+    bool shares_sectors;
     int32_t grid_rank;
     struct {
         ndmi_divisor tiles;
-        int32_t tile_extent;
+        int32_t tile_step;
         int64_t last_start;
         int64_t stride[2];
     } grid[NDMI_GRID_AXES];

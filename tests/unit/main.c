@@ -1,9 +1,10 @@
 /* Runs the suite and reports in TAP.
  *
- *     suite [--large] [WORD]
+ *     suite [--large] [WORD...]
  *
- * WORD keeps the tests whose line contains it, such as "cuda". All run in one process, since CUDA
- * does not survive a fork. With NDM_REQUIRE_GPU set, a missing GPU fails its tests. */
+ * WORD keeps the tests whose line contains it, such as "cuda", and -WORD drops them. All run in one
+ * process, since CUDA does not survive a fork. With NDM_REQUIRE_GPU set, a missing GPU fails its
+ * tests. */
 #include "tests/unit/suite.h"
 
 #include <stdio.h>
@@ -12,7 +13,7 @@
 
 ndm_context *ctx;
 
-static const char *filter = "";
+static char **words; /* ends with NULL */
 static int count, failures;
 
 static void report(const char *title, const char *problem)
@@ -47,8 +48,9 @@ static void run_on(const TTest *test, const char *backend)
 {
     char title[128];
     snprintf(title, sizeof title, "%s: %s", backend ? backend : "host", test->name);
-    if (!strstr(title, filter))
-        return;
+    for (char **word = words; *word; word++)
+        if (**word == '-' ? strstr(title, *word + 1) != NULL : strstr(title, *word) == NULL)
+            return;
     ctx = NULL;
     if (!backend || ndm_open(&ctx, backend) == NDM_OK)
         run_with_check(test, title);
@@ -74,8 +76,7 @@ void run_on_each_backend(const TTest *test)
 int main(int argc, char **argv)
 {
     bool large = argc > 1 && strcmp(argv[1], "--large") == 0;
-    if (argc > 1 + large)
-        filter = argv[1 + large];
+    words = argv + 1 + large;
     if (large) {
         large_tests();
     } else {
