@@ -99,6 +99,7 @@ static void disturb_all_threads(bool disturbed)
 {
 #pragma omp parallel
     disturb_floating_point_mode(disturbed);
+    disturb_floating_point_mode(disturbed); /* Clang's runtime has put this thread's mode back */
 }
 
 START_TEST(floating_point_mode_neither_matters_nor_changes)
