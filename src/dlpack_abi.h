@@ -18,7 +18,7 @@ enum {
     NDMI_DL_E4M3FN = 10,
     NDMI_DL_E5M2 = 12
 };
-enum { NDMI_DL_READ_ONLY = 1, NDMI_DL_IS_COPIED = 2 };
+enum { NDMI_DL_READ_ONLY = 1 };
 
 typedef struct ndmi_dl_tensor {
     void *data;
