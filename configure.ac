@@ -28,6 +28,11 @@ AS_IF([test "x$ac_cv_prog_c_openmp" = xunsupported || test "x$enable_openmp" = x
 AC_SEARCH_LIBS([pthread_once], [pthread])
 AC_SEARCH_LIBS([fesetenv], [m])
 
+dnl The library asks the processor before it runs this level, so the build machine need not have it.
+AC_CHECK_DECL([__x86_64__],
+              [AC_DEFINE([HAVE_AVX2_LEVEL], [1], [The AVX2 kernels are built.])], [], [ ])
+AM_CONDITIONAL([HAVE_AVX2_LEVEL], [test "x$ac_cv_have_decl___x86_64__" = xyes])
+
 NDM_WARNINGS
 NDM_HWLOC
 NDM_CUDA

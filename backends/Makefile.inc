@@ -3,6 +3,8 @@ libndmove_la_SOURCES += \
 	backends/cpu/copy.c \
 	backends/cpu/cpu.h \
 	backends/cpu/index.c \
+	backends/cpu/isa.c \
+	backends/cpu/memory.c \
 	backends/cpu/parallel.c
 
 if HAVE_CUDA

@@ -1,15 +1,48 @@
 libndmove_la_SOURCES += \
-	kernels/cpu/cast.c \
+	kernels/cpu/cell.h \
 	kernels/cpu/convert.h \
-	kernels/cpu/copy.c \
+	kernels/cpu/conveyor.c \
+	kernels/cpu/conveyor.h \
+	kernels/cpu/copy.h \
+	kernels/cpu/direct.c \
 	kernels/cpu/index.h \
-	kernels/cpu/kernels.h \
-	kernels/cpu/line.c \
-	kernels/cpu/line.h \
+	kernels/cpu/kernel.h \
+	kernels/cpu/lines.c \
+	kernels/cpu/lookup.c \
+	kernels/cpu/lookup.h \
+	kernels/cpu/mover.c \
+	kernels/cpu/mover.h \
+	kernels/cpu/outlet.h \
+	kernels/cpu/prefetch.h \
 	kernels/cpu/read.c \
 	kernels/cpu/sort.c \
-	kernels/cpu/walk.h \
-	kernels/cpu/write.c
+	kernels/cpu/sorted.c \
+	kernels/cpu/square.c \
+	kernels/cpu/tile_plan.c \
+	kernels/cpu/tiles.c \
+	kernels/cpu/walk.h
+
+# These are compiled once for each instruction set.
+simd_sources = \
+	kernels/cpu/simd/add.c \
+	kernels/cpu/simd/cast.c \
+	kernels/cpu/simd/cast_avx2.h \
+	kernels/cpu/simd/lanes.h \
+	kernels/cpu/simd/level.c \
+	kernels/cpu/simd/level.h \
+	kernels/cpu/simd/locate.c \
+	kernels/cpu/simd/move.c \
+	kernels/cpu/simd/shuffle.c \
+	kernels/cpu/simd/simd.h
+
+libndmove_la_SOURCES += $(simd_sources)
+
+if HAVE_AVX2_LEVEL
+noinst_LTLIBRARIES += kernels/cpu/libavx2.la
+kernels_cpu_libavx2_la_SOURCES = $(simd_sources)
+kernels_cpu_libavx2_la_CFLAGS = $(AM_CFLAGS) -DNDMI_LEVEL_AVX2 -mavx2 -mf16c
+libndmove_la_LIBADD += kernels/cpu/libavx2.la
+endif
 
 cuda_sources = \
 	kernels/cuda/apply.cu \

@@ -13,6 +13,7 @@ typedef struct ndmi_queue {
     const ndmi_backend *backend;
     int32_t device;
     void *stream;
+    int32_t threads; /* for work on the host; 0 for the default */
     bool logs;
     int last_kernel;
     uint64_t kernel_uses[NDMI_MAX_KERNELS];
@@ -78,6 +79,9 @@ struct ndmi_backend {
 
 extern const ndmi_backend ndmi_cpu_backend;
 extern const ndmi_backend ndmi_cuda_backend;
+
+/* The most threads that a host queue will use. NULL gives the default. */
+int ndmi_cpu_max_threads(const ndmi_queue *queue);
 
 /* Backends call this for each kernel that they start. */
 static inline void ndmi_note_kernel(ndmi_queue *queue, int kernel)

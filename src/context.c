@@ -68,6 +68,22 @@ ndm_status ndm_set_stream(ndm_context *ctx, void *stream)
     return NDM_OK;
 }
 
+ndm_status ndm_set_threads(ndm_context *ctx, int32_t threads)
+{
+    if (!ctx)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s: ctx is NULL", __func__);
+    if (threads < 0 || threads > NDM_MAX_THREADS)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s: threads is %d: give 1 to %d, or 0 for the default",
+                         __func__, threads, NDM_MAX_THREADS);
+    ctx->host->threads = threads;
+    return NDM_OK;
+}
+
+int32_t ndm_context_threads(const ndm_context *ctx)
+{
+    return ctx ? ndmi_cpu_max_threads(ctx->host) : 0;
+}
+
 ndm_status ndmi_refuse_capture(ndm_context *ctx, const char *what)
 {
     if (ctx->own->backend->is_capturing(ctx->own))

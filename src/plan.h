@@ -42,6 +42,10 @@ typedef struct ndmi_write_plan {
     ndmi_layout updates; /* SRC, INDEX, POSITION */
     ndmi_layout targets; /* DST */
     ndmi_layout row;     /* DST, SRC; by rising destination stride */
+    /* The same work as one nest, in row-major order:
+     * dst[DST + resolve(index[INDEX]) * table_stride] takes src[SRC]. */
+    int64_t table_stride;
+    ndmi_layout loop;
 } ndmi_write_plan;
 
 /* A checked indexing call. */

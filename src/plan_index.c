@@ -76,21 +76,21 @@ void ndmi_plan_read(ndmi_read_plan *plan, const ndmi_index_request *request)
 
 void ndmi_plan_write(ndmi_write_plan *plan, const ndmi_index_request *request)
 {
-    ndmi_layout loop;
-    build_loop(&loop, request);
+    const ndmi_layout *loop = &plan->loop;
+    build_loop(&plan->loop, request);
+    plan->table_stride = request->dst->strides[request->axis];
     plan->add = request->action == NDMI_ADD;
     plan->updates.rank = plan->targets.rank = plan->row.rank = 0;
 
     /* Updates can meet only along axes on which the destination stands still. */
-    for (int k = 0; k < loop.rank; k++)
-        if (loop.axis[k].stride[NDMI_DST] == 0)
-            ndmi_layout_push(&plan->updates, loop.axis[k]);
+    for (int k = 0; k < loop->rank; k++)
+        if (loop->axis[k].stride[NDMI_DST] == 0)
+            ndmi_layout_push(&plan->updates, loop->axis[k]);
     plan->lane_length = ndmi_layout_count(&plan->updates);
 
-    ndmi_layout_push(&plan->targets, (ndmi_axis){request->dst->shape[request->axis],
-                                                 {request->dst->strides[request->axis]}});
-    for (int k = 0; k < loop.rank; k++) {
-        ndmi_axis axis = loop.axis[k];
+    ndmi_layout_push(&plan->targets, (ndmi_axis){plan->io.rule.extent, {plan->table_stride}});
+    for (int k = 0; k < loop->rank; k++) {
+        ndmi_axis axis = loop->axis[k];
         if (axis.stride[NDMI_DST] == 0)
             continue;
         if (axis.stride[NDMI_INDEX] == 0) {

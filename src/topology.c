@@ -4,7 +4,8 @@
 #include <pthread.h>
 #include <stdio.h>
 
-static ndmi_topology host = {.cores = 1, .processor = "unknown processor"};
+static ndmi_topology host = {
+    .cores = 1, .nodes = 1, .cache_bytes = 32 << 20, .processor = "unknown processor"};
 
 static int count_usable_cores(hwloc_topology_t topology)
 {

@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static ndm_status count_devices(int32_t *count)
 {
@@ -14,25 +15,44 @@ static ndm_status count_devices(int32_t *count)
 
 static ndm_status describe(int32_t device, char *text, size_t size)
 {
+    const ndmi_simd *simd = NULL;
     (void)device;
-    const ndmi_topology *host = ndmi_host_topology();
-    snprintf(text, size, "%s, OpenMP threads: %d", host->processor, ndmi_cpu_max_threads());
+    NDMI_TRY(ndmi_cpu_choose_simd(&simd));
+    snprintf(text, size, "%s, %s, OpenMP threads: %d", ndmi_host_topology()->processor, simd->name,
+             ndmi_cpu_max_threads(NULL));
+    return NDM_OK;
+}
+
+static ndm_status read_cache_setting(int64_t *bytes)
+{
+    const char *text = getenv("NDM_CPU_CACHE");
+    if (text && (strlen(text) > 18 || text[strspn(text, "0123456789")]))
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "NDM_CPU_CACHE is \"%.64s\": give a number of bytes",
+                         text);
+    *bytes = text && *text ? strtoll(text, NULL, 10) : -1;
     return NDM_OK;
 }
 
 static ndm_status open_queue(ndmi_queue **queue, int32_t device)
 {
+    ndmi_cpu_queue settings = {.base.backend = &ndmi_cpu_backend};
     (void)device;
-    ndmi_cpu_queue *opened = calloc(1, sizeof *opened);
+    NDMI_TRY(ndmi_cpu_choose_simd(&settings.simd));
+    NDMI_TRY(read_cache_setting(&settings.cache_bytes));
+    ndmi_cpu_queue *opened = malloc(sizeof *opened);
     if (!opened)
         return NDMI_FAIL(NDM_ERR_MEMORY, "out of host memory for a context");
     ndmi_cpu_watch_for_forks();
-    opened->base.backend = &ndmi_cpu_backend;
+    *opened = settings;
     *queue = &opened->base;
     return NDM_OK;
 }
 
-static void close_queue(ndmi_queue *queue) { free(queue); }
+static void close_queue(ndmi_queue *queue)
+{
+    free(((ndmi_cpu_queue *)queue)->tiles);
+    free(queue);
+}
 
 static ndm_status enter(ndmi_queue *queue, void **saved)
 {
@@ -63,15 +83,6 @@ static ndm_status wait_for_queue(ndmi_queue *queue)
     return NDM_OK;
 }
 
-ndm_status ndmi_cpu_alloc(ndmi_queue *queue, int64_t bytes, void **memory)
-{
-    enum { ALIGNMENT = 256 }; /* as on a GPU */
-    (void)queue;
-    if (posix_memalign(memory, ALIGNMENT, (size_t)bytes) != 0)
-        return NDMI_FAIL(NDM_ERR_MEMORY, "out of host memory for %" PRId64 " bytes", bytes);
-    return NDM_OK;
-}
-
 static void release(ndmi_queue *queue, void *memory)
 {
     (void)queue;
@@ -96,10 +107,17 @@ static bool take_fault(ndmi_queue *queue, bool deferred, ndmi_index_fault *fault
 }
 
 static const char *const kernel_names[NDMI_CPU_KERNELS + 1] = {
-    [NDMI_CPU_LINES] = "cpu.lines", [NDMI_CPU_BLOCKS] = "cpu.blocks",
-    [NDMI_CPU_FILL] = "cpu.fill",   [NDMI_CPU_CHECK] = "cpu.check",
-    [NDMI_CPU_READ] = "cpu.read",   [NDMI_CPU_ASSIGN] = "cpu.assign",
+    [NDMI_CPU_LINES] = "cpu.lines",
+    [NDMI_CPU_SQUARE] = "cpu.square",
+    [NDMI_CPU_TILES] = "cpu.tiles",
+    [NDMI_CPU_FILL] = "cpu.fill",
+    [NDMI_CPU_CHECK] = "cpu.check",
+    [NDMI_CPU_READ_ROWS] = "cpu.read_rows",
+    [NDMI_CPU_READ_CELLS] = "cpu.read_cells",
+    [NDMI_CPU_ASSIGN] = "cpu.assign",
     [NDMI_CPU_ADD] = "cpu.add",
+    [NDMI_CPU_ASSIGN_SORTED] = "cpu.assign_sorted",
+    [NDMI_CPU_ADD_SORTED] = "cpu.add_sorted",
 };
 
 const ndmi_backend ndmi_cpu_backend = {

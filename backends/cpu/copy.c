@@ -1,60 +1,90 @@
 /* Chooses the kernel for a copy. */
 #include "backends/cpu/cpu.h"
-#include "kernels/cpu/line.h"
 #include "src/arith.h"
 
-static void fill(ndmi_queue *queue, ndmi_copy_plan *plan, int threads)
+#include <stdlib.h>
+
+enum {
+    LONG_LINE = 256,   /* bytes that memory gives at nearly its full rate */
+    LEAST_TILED = 1024 /* cells that pay for planning tiles */
+};
+
+static void fill(ndmi_queue *queue, const ndmi_copy_job *job, ndmi_copy_plan *plan, int threads)
 {
     _Alignas(NDMI_MAX_WIDTH) char value[NDMI_MAX_WIDTH];
     ndmi_copy_plan first;
     first.dst = value;
     first.src = plan->src;
-    first.cast = plan->cast;
     first.layout.rank = 1;
     first.layout.axis[0] = (ndmi_axis){.extent = 1};
-    ndmi_cpu_run(ndmi_cpu_copy_lines, &first, 1, 1);
+    ndmi_cpu_run(ndmi_cpu_copy_lines, &(ndmi_copy_job){&first, job->mover, NDMI_SMALL}, 1, 1);
 
     ndmi_note_kernel(queue, NDMI_CPU_FILL);
     plan->src = value;
     plan->cast.from = plan->cast.to;
-    ndmi_cpu_run(ndmi_cpu_copy_lines, plan, ndmi_layout_count(&plan->layout), threads);
+    ndmi_copy_job spread = {plan, ndmi_make_mover(job->mover.simd, plan->cast, 1), job->scale};
+    ndmi_cpu_run(ndmi_cpu_copy_lines, &spread, ndmi_layout_count(&plan->layout), threads);
     plan->src = first.src;
 }
 
-/* The source's fastest axis, if walking the destination's would waste its cache lines; else 0. */
-static int axis_to_block(const ndmi_layout *layout)
+/* Whether lines along the destination would be tiny, or would waste the source's cache lines. */
+static bool wants_tiles(const ndmi_copy_job *job)
 {
-    enum { CACHE_LINE = 64, LEAST_EXTENT = 4 };
-    int fastest = 0;
-    if (ndmi_abs(layout->axis[0].stride[NDMI_SRC]) < CACHE_LINE)
-        return 0;
+    const ndmi_layout *layout = &job->plan->layout;
+    const ndmi_axis *line = &layout->axis[0];
+    if (layout->rank == 1 || job->mover.src_width >= LONG_LINE ||
+        ndmi_layout_count(layout) < LEAST_TILED)
+        return false;
     for (int k = 1; k < layout->rank; k++) {
         int64_t stride = ndmi_abs(layout->axis[k].stride[NDMI_SRC]);
-        if (stride != 0 && stride < ndmi_abs(layout->axis[fastest].stride[NDMI_SRC]) &&
-            layout->axis[k].extent >= LEAST_EXTENT)
-            fastest = k;
+        if (stride != 0 && stride < ndmi_abs(line->stride[NDMI_SRC]))
+            return true;
     }
-    return fastest;
+    return line->extent * job->mover.dst_width < NDMI_CACHE_LINE;
+}
+
+/* Keeps them for the next call. Returns false if there is no memory for them. */
+static bool get_tile_buffers(ndmi_cpu_queue *cpu, int workers)
+{
+    const size_t head = (size_t)ndmi_round_up(sizeof(ndmi_tile_job), NDMI_CACHE_LINE);
+    if (workers <= cpu->tile_workers)
+        return true;
+    char *memory =
+        aligned_alloc(NDMI_CACHE_LINE, head + (size_t)workers * sizeof(ndmi_tile_buffers));
+    if (!memory)
+        return false;
+    free(cpu->tiles);
+    cpu->tiles = (void *)memory;
+    cpu->tiles->buffers = (void *)(memory + head);
+    cpu->tile_workers = workers;
+    return true;
 }
 
 ndm_status ndmi_cpu_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
 {
-    int widest = (int)ndmi_max(ndmi_width(plan->cast.from), ndmi_width(plan->cast.to));
-    int threads = ndmi_cpu_threads_for(ndmi_product(ndmi_layout_count(&plan->layout), widest));
-    if (ndmi_plan_is_fill(plan)) {
-        fill(queue, plan, threads);
-        return NDM_OK;
-    }
-    ndmi_choose_unit(&plan->layout, &plan->cast, 0);
-    int across = axis_to_block(&plan->layout);
-    if (across) {
-        ndmi_cpu_block_job job;
-        ndmi_note_kernel(queue, NDMI_CPU_BLOCKS);
-        ndmi_cpu_cut_blocks(&job, plan, across);
-        ndmi_cpu_run(ndmi_cpu_copy_blocks, &job, ndmi_layout_count(&job.grid), threads);
+    ndmi_cpu_queue *cpu = (ndmi_cpu_queue *)queue;
+    int64_t count = ndmi_layout_count(&plan->layout);
+    int64_t written = ndmi_product(count, ndmi_width(plan->cast.to));
+    int64_t touched = ndmi_max(written, ndmi_product(count, ndmi_width(plan->cast.from)));
+    int threads = ndmi_cpu_threads_for(queue, touched);
+    bool fills = ndmi_plan_is_fill(plan);
+    int elements = fills ? 1 : ndmi_take_cell(&plan->layout, plan->cast, NDMI_WIDEST_CELL);
+    ndmi_copy_job job = {plan, ndmi_make_mover(cpu->simd, plan->cast, elements),
+                         ndmi_cpu_scale(cpu, touched, written)};
+    if (fills) {
+        fill(queue, &job, plan, threads);
+    } else if (job.scale == NDMI_SMALL && ndmi_cpu_is_square(&job)) {
+        ndmi_note_kernel(queue, NDMI_CPU_SQUARE);
+        ndmi_cpu_run(ndmi_cpu_copy_square, &job, 1, 1);
+    } else if (wants_tiles(&job) && get_tile_buffers(cpu, threads)) {
+        ndmi_note_kernel(queue, NDMI_CPU_TILES);
+        cpu->tiles->copy = job;
+        ndmi_cpu_plan_tiles(cpu->tiles);
+        ndmi_cpu_run(ndmi_cpu_copy_tiles, cpu->tiles, ndmi_layout_count(&cpu->tiles->grid),
+                     threads);
     } else {
         ndmi_note_kernel(queue, NDMI_CPU_LINES);
-        ndmi_cpu_run(ndmi_cpu_copy_lines, plan, ndmi_layout_count(&plan->layout), threads);
+        ndmi_cpu_run(ndmi_cpu_copy_lines, &job, ndmi_layout_count(&plan->layout), threads);
     }
     return NDM_OK;
 }

@@ -2,37 +2,52 @@
 #ifndef NDMI_CPU_H
 #define NDMI_CPU_H
 
-#include "kernels/cpu/kernels.h"
+#include "kernels/cpu/copy.h"
 #include "src/backend.h"
 
 enum {
     NDMI_CPU_LINES,
-    NDMI_CPU_BLOCKS,
+    NDMI_CPU_SQUARE,
+    NDMI_CPU_TILES,
     NDMI_CPU_FILL,
     NDMI_CPU_CHECK,
-    NDMI_CPU_READ,
+    NDMI_CPU_READ_ROWS,
+    NDMI_CPU_READ_CELLS,
     NDMI_CPU_ASSIGN,
     NDMI_CPU_ADD,
+    NDMI_CPU_ASSIGN_SORTED,
+    NDMI_CPU_ADD_SORTED,
     NDMI_CPU_KERNELS
 };
 
 typedef struct ndmi_cpu_queue {
     ndmi_queue base;
+    const ndmi_simd *simd;
+    int64_t cache_bytes;  /* from NDM_CPU_CACHE, or -1 for what the machine has */
+    ndmi_tile_job *tiles; /* made on first use, with buffers for `tile_workers` */
+    int tile_workers;
     bool has_fault[2]; /* by whether it is deferred */
     ndmi_index_fault fault[2];
 } ndmi_cpu_queue;
 
+/* The instruction set that NDM_CPU_ISA names, or else the best that the processor has. */
+ndm_status ndmi_cpu_choose_simd(const ndmi_simd **simd);
+
+/* For work that touches `touched` bytes, of which it writes `written`. */
+ndmi_scale ndmi_cpu_scale(const ndmi_cpu_queue *cpu, int64_t touched, int64_t written);
+
 /* From now on, a forked child works on one thread. */
 void ndmi_cpu_watch_for_forks(void);
 
-/* The most threads that a call will use. */
-int ndmi_cpu_max_threads(void);
-
 /* How many threads it pays to start for work that touches about this many bytes. */
-int ndmi_cpu_threads_for(int64_t bytes);
+int ndmi_cpu_threads_for(const ndmi_queue *queue, int64_t bytes);
 
-/* Runs a kernel on items 0 .. count-1, in the default floating-point mode. */
+/* Runs a kernel on items 0 .. count-1, in the default floating-point mode. Each thread starts on
+ * its own equal range; one that finishes helps the others. */
 void ndmi_cpu_run(ndmi_cpu_kernel *kernel, void *job, int64_t count, int threads);
+
+/* The same with just one share for each thread, for kernels that pay dearly for a share. */
+void ndmi_cpu_run_whole_shares(ndmi_cpu_kernel *kernel, void *job, int64_t count, int threads);
 
 ndm_status ndmi_cpu_alloc(ndmi_queue *queue, int64_t bytes, void **memory);
 ndm_status ndmi_cpu_copy(ndmi_queue *queue, ndmi_copy_plan *plan);

@@ -1,43 +1,83 @@
-/* Indexed reads and writes. A write sorts its updates by target, which gives each target one
- * owner, so the number of threads never changes a bit. */
-#include "kernels/cpu/index.h"
-
+/* Chooses the kernels for indexed reads and writes. Every way to write gives each place in the
+ * destination one owner, so the number of threads never changes a bit. */
 #include "backends/cpu/cpu.h"
+#include "kernels/cpu/lookup.h"
 #include "src/error.h"
 
 #include <stdlib.h>
 
-static void keep_fault(ndmi_queue *queue, const ndmi_indexing *io, const ndmi_layout *layout,
-                       int64_t position)
+enum {
+    WIDEST_DIRECT_ROW = 256, /* bytes; wider rows pay for a sort, which writes each just once */
+    LEAST_SHARED_RUN = 256,  /* bytes of lanes for each share, or threads contend for cache lines */
+    SCAN_COST = 16           /* bytes that a thread moves in the time it takes to pass one index */
+};
+
+/* Returns whether the job met a bad index, and keeps the first for take_fault. */
+static bool keep_fault(ndmi_queue *queue, const ndmi_index_job *job)
 {
     ndmi_cpu_queue *cpu = (ndmi_cpu_queue *)queue;
-    int64_t offset = 0;
-    for (int k = 0; k < layout->rank; k++) {
-        const ndmi_axis *axis = &layout->axis[k];
+    const ndmi_indexing *io = job->io;
+    int64_t position = job->first_bad, offset = 0;
+    if (position == NDMI_NO_POSITION)
+        return false;
+    for (int k = 0; k < job->layout->rank; k++) {
+        const ndmi_axis *axis = &job->layout->axis[k];
         if (axis->stride[NDMI_POSITION])
             offset +=
                 position / axis->stride[NDMI_POSITION] % axis->extent * axis->stride[NDMI_INDEX];
     }
     if (!cpu->has_fault[io->deferred])
         cpu->fault[io->deferred] =
-            (ndmi_index_fault){io->rule, position, ndmi_cpu_load_index(io, offset)};
+            (ndmi_index_fault){io->rule, position, ndmi_load_index(io, offset)};
     cpu->has_fault[io->deferred] = true;
+    return true;
+}
+
+/* Starts a job that moves `cells`, and returns how many threads it is worth. */
+static int start_job(ndmi_index_job *job, ndmi_queue *queue, const ndmi_indexing *io,
+                     const ndmi_layout *layout, int elements, int64_t cells)
+{
+    const ndmi_cpu_queue *cpu = (const ndmi_cpu_queue *)queue;
+    job->io = io;
+    job->layout = layout;
+    job->table_stride = 0;
+    job->mover = ndmi_make_mover(cpu->simd, io->cast, elements);
+    atomic_init(&job->first_bad, NDMI_NO_POSITION);
+    int64_t touched = ndmi_product(cells, ndmi_max(ndmi_wider_cell(&job->mover), sizeof(int64_t)));
+    job->scale = ndmi_cpu_scale(cpu, touched, ndmi_product(cells, job->mover.dst_width));
+    return ndmi_cpu_threads_for(queue, touched);
+}
+
+static bool has_bad_index(ndmi_queue *queue, const ndmi_indexing *io, const ndmi_layout *layout)
+{
+    ndmi_index_job job;
+    int64_t count = ndmi_layout_count(layout);
+    int threads = start_job(&job, queue, io, layout, 1, count);
+    ndmi_note_kernel(queue, NDMI_CPU_CHECK);
+    ndmi_cpu_run(ndmi_cpu_check, &job, count, threads);
+    return keep_fault(queue, &job);
 }
 
 ndm_status ndmi_cpu_index_read(ndmi_queue *queue, ndmi_read_plan *plan)
 {
-    ndmi_cpu_read_job job = {plan, NDMI_NO_POSITION};
+    if (!plan->io.dst) {
+        has_bad_index(queue, &plan->io, &plan->layout);
+        return NDM_OK;
+    }
+    ndmi_index_job job;
+    int elements = ndmi_take_cell(&plan->layout, plan->io.cast, NDMI_WIDEST_CELL);
     int64_t count = ndmi_layout_count(&plan->layout);
-    ndmi_note_kernel(queue, plan->io.dst ? NDMI_CPU_READ : NDMI_CPU_CHECK);
-    ndmi_cpu_run(ndmi_cpu_read, &job, count,
-                 ndmi_cpu_threads_for(ndmi_product(count, sizeof(int64_t))));
-    if (job.first_bad != NDMI_NO_POSITION)
-        keep_fault(queue, &plan->io, &plan->layout, job.first_bad);
+    int threads = start_job(&job, queue, &plan->io, &plan->layout, elements, count);
+    bool rows = plan->layout.axis[0].stride[NDMI_INDEX] == 0;
+    job.table_stride = plan->table_stride;
+    ndmi_note_kernel(queue, rows ? NDMI_CPU_READ_ROWS : NDMI_CPU_READ_CELLS);
+    ndmi_cpu_run(rows ? ndmi_cpu_read_rows : ndmi_cpu_read_cells, &job, count, threads);
+    keep_fault(queue, &job);
     return NDM_OK;
 }
 
 /* Returns whichever of the two buffers holds the result. */
-static ndmi_cpu_update *sort_updates(ndmi_cpu_sort_job *sort, int64_t largest_target)
+static ndmi_sorted_update *sort_updates(ndmi_sort_job *sort, int64_t largest_target)
 {
     int bits = ndmi_bit_length((uint64_t)largest_target);
     /* A few updates do not pay for a large table of digits. */
@@ -46,43 +86,119 @@ static ndmi_cpu_update *sort_updates(ndmi_cpu_sort_job *sort, int64_t largest_ta
         ndmi_cpu_run(ndmi_cpu_count_digits, sort, sort->parts, (int)sort->parts);
         ndmi_cpu_place_digits(sort);
         ndmi_cpu_run(ndmi_cpu_move_digits, sort, sort->parts, (int)sort->parts);
-        ndmi_cpu_update *sorted = sort->to;
+        ndmi_sorted_update *sorted = sort->to;
         sort->to = sort->from;
         sort->from = sorted;
     }
     return sort->from;
 }
 
-ndm_status ndmi_cpu_index_write(ndmi_queue *queue, ndmi_write_plan *plan)
+static ndm_status write_sorted(ndmi_queue *queue, const ndmi_write_plan *plan)
 {
     int64_t count = ndmi_layout_count(&plan->updates);
-    int64_t list_bytes = ndmi_product(count, 2 * sizeof(ndmi_cpu_update));
-    int threads = ndmi_cpu_threads_for(list_bytes);
-    int64_t table_bytes = threads * (int64_t)sizeof(int64_t[NDMI_RADIX]);
+    int64_t list_bytes = ndmi_product(count, 2 * sizeof(ndmi_sorted_update));
+    int sorters = ndmi_cpu_threads_for(queue, list_bytes);
+    int64_t table_bytes = sorters * (int64_t)sizeof(int64_t[NDMI_RADIX]);
     void *scratch = NULL;
     NDMI_TRY(ndmi_blame("sorting index",
                         ndmi_cpu_alloc(queue,
                                        ndmi_min(list_bytes, INT64_MAX - table_bytes) + table_bytes,
                                        &scratch)));
 
-    ndmi_cpu_write_job job = {plan, scratch, count, ndmi_layout_count(&plan->targets),
-                              NDMI_NO_POSITION};
-    ndmi_note_kernel(queue, plan->add ? NDMI_CPU_ADD : NDMI_CPU_ASSIGN);
-    ndmi_cpu_run(ndmi_cpu_list_updates, &job, count, threads);
-    if (job.first_bad != NDMI_NO_POSITION) {
-        keep_fault(queue, &plan->io, &plan->updates, job.first_bad);
-    } else {
-        ndmi_cpu_sort_job sort = {.from = job.updates,
-                                  .to = job.updates + count,
-                                  .count = count,
-                                  .parts = threads,
-                                  .places = (void *)(job.updates + 2 * count)};
+    ndmi_sorted_job job = {.plan = plan,
+                           .updates = scratch,
+                           .update_count = count,
+                           .target_count = ndmi_layout_count(&plan->targets)};
+    int threads = start_job(&job.index, queue, &plan->io, &plan->updates, 1,
+                            count * ndmi_layout_count(&plan->row));
+    ndmi_note_kernel(queue, plan->add ? NDMI_CPU_ADD_SORTED : NDMI_CPU_ASSIGN_SORTED);
+    ndmi_cpu_run(ndmi_cpu_list_updates, &job, count, sorters);
+    if (!keep_fault(queue, &job.index)) {
+        ndmi_sort_job sort = {.from = job.updates,
+                              .to = job.updates + count,
+                              .count = count,
+                              .parts = sorters,
+                              .places = (void *)(job.updates + 2 * count)};
         job.updates = sort_updates(&sort, job.target_count);
-        int64_t moved =
-            ndmi_product(count * ndmi_layout_count(&plan->row), ndmi_width(plan->io.cast.to));
-        ndmi_cpu_run(plan->add ? ndmi_cpu_add : ndmi_cpu_assign, &job, count,
-                     ndmi_cpu_threads_for(ndmi_max(moved, list_bytes)));
+        ndmi_cpu_run(plan->add ? ndmi_cpu_add_sorted : ndmi_cpu_assign_sorted, &job, count,
+                     (int)ndmi_max(threads, sorters));
     }
     free(scratch);
+    return NDM_OK;
+}
+
+/* How far a step along an axis goes in memory, in all operands together. */
+static uint64_t step_cost(const ndmi_axis *axis, int64_t table_stride)
+{
+    int64_t dst = axis->stride[NDMI_DST] ? axis->stride[NDMI_DST] : table_stride;
+    return (uint64_t)ndmi_abs(dst) + (uint64_t)ndmi_abs(axis->stride[NDMI_SRC]) +
+           (uint64_t)ndmi_abs(axis->stride[NDMI_INDEX]);
+}
+
+/* Puts the axes with the shortest steps first. Those along which updates can meet keep their order
+ * among themselves, since it is the order of the updates. */
+static void follow_memory(ndmi_layout *loop, int64_t table_stride)
+{
+    for (int k = 1; k < loop->rank; k++) {
+        ndmi_axis axis = loop->axis[k];
+        int place = k;
+        for (; place > 0; place--) {
+            const ndmi_axis *faster = &loop->axis[place - 1];
+            if (step_cost(faster, table_stride) <= step_cost(&axis, table_stride) ||
+                (faster->stride[NDMI_DST] == 0 && axis.stride[NDMI_DST] == 0))
+                break;
+            loop->axis[place] = *faster;
+        }
+        loop->axis[place] = axis;
+    }
+    ndmi_layout_merge(loop);
+}
+
+/* The slowest axis whose lanes can be shared among `shares`, or -1. */
+static int choose_lane_axis(const ndmi_layout *loop, int shares)
+{
+    for (int k = loop->rank - 1; k >= 0; k--)
+        if (loop->axis[k].extent / shares * ndmi_abs(loop->axis[k].stride[NDMI_DST]) >=
+            LEAST_SHARED_RUN)
+            return k;
+    return -1;
+}
+
+static void write_direct(ndmi_queue *queue, ndmi_write_plan *plan)
+{
+    if (ndmi_index_can_fail(&plan->io.rule) && has_bad_index(queue, &plan->io, &plan->updates))
+        return;
+    ndmi_direct_job job = {.add = plan->add, .lane_axis = -1};
+    int elements = ndmi_take_cell(&plan->loop, plan->io.cast, WIDEST_DIRECT_ROW);
+    int threads = start_job(&job.index, queue, &plan->io, &plan->loop, elements,
+                            ndmi_layout_count(&plan->loop));
+    job.index.table_stride = plan->table_stride;
+    if (threads > 1) {
+        /* Without lanes, every thread passes every index, which only wide cells pay for. */
+        int scanners = (int)ndmi_min(threads, 1 + job.index.mover.dst_width / SCAN_COST);
+        while (threads > scanners && choose_lane_axis(&plan->loop, threads) < 0)
+            threads--;
+        job.lane_axis = choose_lane_axis(&plan->loop, threads);
+    }
+    ndmi_note_kernel(queue, plan->add ? NDMI_CPU_ADD : NDMI_CPU_ASSIGN);
+    if (job.lane_axis > 0)
+        ndmi_cpu_run(ndmi_cpu_write_direct, &job, ndmi_cpu_direct_items(&job), threads);
+    else
+        ndmi_cpu_run_whole_shares(ndmi_cpu_write_direct, &job, ndmi_cpu_direct_items(&job),
+                                  threads);
+}
+
+ndm_status ndmi_cpu_index_write(ndmi_queue *queue, ndmi_write_plan *plan)
+{
+    ndmi_cast cast = plan->io.cast;
+    follow_memory(&plan->loop, plan->table_stride);
+    const ndmi_axis *line = &plan->loop.axis[0];
+    bool wide_rows = line->stride[NDMI_INDEX] == 0 && line->stride[NDMI_DST] != 0 &&
+                     line->extent * ndmi_width(cast.to) > WIDEST_DIRECT_ROW;
+    bool rounds_once = plan->add && ndmi_is_float(cast.to) &&
+                       (cast.saturate || ndmi_accumulator(cast.to) != cast.to);
+    if (wide_rows || rounds_once)
+        return write_sorted(queue, plan);
+    write_direct(queue, plan);
     return NDM_OK;
 }

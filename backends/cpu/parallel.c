@@ -5,6 +5,7 @@
 
 #include <omp.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 /* Every thread has a mode of its own, which the user may have changed: rounding, flushing to zero,
@@ -12,29 +13,29 @@
 #ifdef __x86_64__
 #include <xmmintrin.h>
 
-static void run_in_default_mode(ndmi_cpu_kernel *kernel, void *job, int64_t begin, int64_t end)
+static void run_in_default_mode(ndmi_cpu_kernel *kernel, void *job, ndmi_share share)
 {
     unsigned int saved = _mm_getcsr();
     _mm_setcsr(_MM_MASK_MASK);
-    kernel(job, begin, end);
+    kernel(job, share);
     _mm_setcsr(saved);
 }
 #else
 #include <fenv.h>
 
-static void run_in_default_mode(ndmi_cpu_kernel *kernel, void *job, int64_t begin, int64_t end)
+static void run_in_default_mode(ndmi_cpu_kernel *kernel, void *job, ndmi_share share)
 {
     fenv_t saved;
     fegetenv(&saved);
     fesetenv(FE_DFL_ENV);
-    kernel(job, begin, end);
+    kernel(job, share);
     fesetenv(&saved);
 }
 #endif
 
 enum {
     BYTES_PER_THREAD = 128 << 10, /* less takes about as long as waking a thread */
-    PIECES_PER_THREAD = 4         /* evens out items of unequal cost */
+    PIECES_PER_THREAD = 8         /* evens out items of unequal cost */
 };
 
 /* OpenMP's threads do not survive a fork, and libgomp would wait for them for ever. */
@@ -51,28 +52,72 @@ void ndmi_cpu_watch_for_forks(void)
 
 /* With places, OpenMP has bound this thread to one of them, and the affinity mask shows only that.
  */
-int ndmi_cpu_max_threads(void)
+static int default_threads(void)
 {
-    if (forked)
-        return 1;
     return getenv("OMP_NUM_THREADS") || omp_get_num_places() > 0 ? omp_get_max_threads()
                                                                  : ndmi_host_topology()->cores;
 }
 
-int ndmi_cpu_threads_for(int64_t bytes)
+int ndmi_cpu_max_threads(const ndmi_queue *queue)
+{
+    if (forked)
+        return 1;
+    int wanted = queue && queue->threads ? queue->threads : default_threads();
+    return (int)ndmi_min(ndmi_min(wanted, omp_get_thread_limit()), NDM_MAX_THREADS);
+}
+
+int ndmi_cpu_threads_for(const ndmi_queue *queue, int64_t bytes)
 {
     int64_t useful = bytes / BYTES_PER_THREAD;
-    return useful < 2 || omp_in_parallel() ? 1 : (int)ndmi_min(useful, ndmi_cpu_max_threads());
+    return useful < 2 || omp_in_parallel() ? 1 : (int)ndmi_min(useful, ndmi_cpu_max_threads(queue));
+}
+
+/* Where part `part` of `parts` nearly equal ones begins. */
+static int64_t boundary(int64_t count, int64_t part, int64_t parts)
+{
+    return count / parts * part + ndmi_min(part, count % parts);
+}
+
+/* Range r is pieces r * each .. r * each + each - 1. OpenMP may give fewer threads than were asked
+ * for, so a range need not have one of its own. */
+static void run_pieces(ndmi_cpu_kernel *kernel, void *job, int64_t count, int ranges, int each)
+{
+    _Atomic int taken[NDM_MAX_THREADS];
+    for (int range = 0; range < ranges; range++)
+        atomic_init(&taken[range], 0);
+#pragma omp parallel num_threads(ranges)
+    {
+        int worker = omp_get_thread_num(), team = omp_get_num_threads();
+        for (int turn = 0; turn < ranges; turn++) {
+            int range = (worker + turn) % ranges;
+            if (each == 1 && range % team != worker)
+                continue;
+            while (atomic_load(&taken[range]) < each) {
+                int piece = atomic_fetch_add(&taken[range], 1);
+                int64_t part = (int64_t)range * each + piece, parts = (int64_t)ranges * each;
+                ndmi_share share = {boundary(count, part, parts), boundary(count, part + 1, parts),
+                                    worker};
+                if (piece < each && share.begin < share.end)
+                    run_in_default_mode(kernel, job, share);
+            }
+        }
+    }
+}
+
+static void run(ndmi_cpu_kernel *kernel, void *job, int64_t count, int threads, int pieces_each)
+{
+    if (threads == 1 || count == 1)
+        run_in_default_mode(kernel, job, (ndmi_share){0, count, 0});
+    else
+        run_pieces(kernel, job, count, threads, pieces_each);
 }
 
 void ndmi_cpu_run(ndmi_cpu_kernel *kernel, void *job, int64_t count, int threads)
 {
-    if (threads == 1) {
-        run_in_default_mode(kernel, job, 0, count);
-        return;
-    }
-    int64_t piece = ndmi_ceil_div(count, (int64_t)threads * PIECES_PER_THREAD);
-#pragma omp parallel for num_threads(threads) schedule(dynamic)
-    for (int64_t begin = 0; begin < count; begin += piece)
-        run_in_default_mode(kernel, job, begin, ndmi_min(begin + piece, count));
+    run(kernel, job, count, threads, PIECES_PER_THREAD);
+}
+
+void ndmi_cpu_run_whole_shares(ndmi_cpu_kernel *kernel, void *job, int64_t count, int threads)
+{
+    run(kernel, job, count, threads, 1);
 }

@@ -161,6 +161,13 @@ void ndm_close(ndm_context *ctx);
  * no ordering between the old stream and the new. A CPU context ignores its stream. */
 ndm_status ndm_set_stream(ndm_context *ctx, void *stream);
 
+#define NDM_MAX_THREADS 1024
+
+/* The most threads that the context uses for work on the host; 0 restores the default. That is
+ * OMP_NUM_THREADS if it is set, else the physical cores within the process's affinity mask and CPU
+ * quota. Small calls stay on the calling thread, and results never depend on the number. */
+ndm_status ndm_set_threads(ndm_context *ctx, int32_t threads);
+
 /* Waits for the context's stream. Reports the earliest NDM_ASYNC call that has met a bad index
  * since the last ndm_sync. */
 ndm_status ndm_sync(ndm_context *ctx);
@@ -252,6 +259,9 @@ ndm_status ndm_device_describe(const char *backend, int32_t device, char *text, 
 /* The backend ("cpu" or "cuda") and the device that a context was opened on. */
 const char *ndm_context_backend(const ndm_context *ctx);
 int32_t ndm_context_device(const ndm_context *ctx);
+
+/* The most threads that a context uses on the host; see ndm_set_threads. */
+int32_t ndm_context_threads(const ndm_context *ctx);
 
 /* The kernels that a context can run, numbered from 0, and how often it has run each. A name is
  * "backend.kernel", or NULL past the last. The set of kernels changes between releases. */

@@ -1,29 +1,67 @@
-/* Reading an index, for the kernels that take one. */
+/* The indexing kernels. docs/cpu.md says which calls each is for. */
 #ifndef NDMI_CPU_INDEX_H
 #define NDMI_CPU_INDEX_H
 
-#include "kernels/cpu/convert.h"
-#include "kernels/cpu/kernels.h"
-#include "kernels/cpu/walk.h"
+#include "kernels/cpu/kernel.h"
 
-NDMI_INLINE uint64_t ndmi_cpu_load_index(const ndmi_indexing *io, int64_t offset)
-{
-    return integer_value(io->rule.dtype, load_bits(io->index + offset, ndmi_width(io->rule.dtype)));
-}
+#include <stdatomic.h>
 
-/* Resolves the index at element k of a walk's line, and keeps the least bad position. */
-NDMI_INLINE int64_t ndmi_cpu_resolve(const ndmi_indexing *io, const ndmi_walk *walk, int64_t k,
-                                     _Atomic int64_t *first_bad)
-{
-    uint64_t value = ndmi_cpu_load_index(io, walk->offset[NDMI_INDEX] + k * walk->step[NDMI_INDEX]);
-    int64_t coordinate = ndmi_resolve_index(&io->rule, value);
-    if (coordinate == NDMI_BAD) {
-        int64_t position = walk->offset[NDMI_POSITION] + k * walk->step[NDMI_POSITION];
-        int64_t least = atomic_load(first_bad);
-        while (position < least && !atomic_compare_exchange_weak(first_bad, &least, position))
-            continue;
-    }
-    return coordinate;
-}
+/* What first_bad holds while no index is bad. */
+#define NDMI_NO_POSITION INT64_MAX
+
+/* What every kernel that reads an index works from. */
+typedef struct ndmi_index_job {
+    const ndmi_indexing *io;
+    const ndmi_layout *layout; /* counts cells */
+    int64_t table_stride;
+    ndmi_mover mover;
+    ndmi_scale scale;
+    _Atomic int64_t first_bad;
+} ndmi_index_job;
+
+/* Item: a cell of the layout. The index stands still along a line for `read_rows`, and moves for
+ * `read_cells`. */
+ndmi_cpu_kernel ndmi_cpu_check, ndmi_cpu_read_rows, ndmi_cpu_read_cells;
+
+/* Updates that are applied as they come. The index has been checked. */
+typedef struct ndmi_direct_job {
+    ndmi_index_job index;
+    bool add;
+    int lane_axis; /* to share out, or -1 */
+} ndmi_direct_job;
+
+/* Item: a coordinate on the lane axis. Without one, a byte of the destination, counted from its
+ * lowest: a share reads the whole index, and applies the updates that start in its bytes. */
+ndmi_cpu_kernel ndmi_cpu_write_direct;
+int64_t ndmi_cpu_direct_items(const ndmi_direct_job *job);
+
+typedef struct ndmi_sorted_update {
+    int64_t target; /* one past the last target if the update is dropped */
+    int64_t src_offset;
+} ndmi_sorted_update;
+
+typedef struct ndmi_sorted_job {
+    ndmi_index_job index; /* over the plan's updates */
+    const ndmi_write_plan *plan;
+    ndmi_sorted_update *updates;
+    int64_t update_count, target_count;
+} ndmi_sorted_job;
+
+/* Item: an update. The first lists them. Once they are sorted by target, the others apply all of a
+ * target's updates when they meet its first. */
+ndmi_cpu_kernel ndmi_cpu_list_updates, ndmi_cpu_assign_sorted, ndmi_cpu_add_sorted;
+
+/* One pass of the sort, over `parts` equal shares of the updates. */
+enum { NDMI_RADIX_BITS = 11, NDMI_RADIX = 1 << NDMI_RADIX_BITS };
+typedef struct ndmi_sort_job {
+    ndmi_sorted_update *from, *to;
+    int64_t count, parts;
+    int shift, bits;
+    int64_t (*places)[NDMI_RADIX]; /* for each part and digit: a count, then where they go */
+} ndmi_sort_job;
+
+/* Item: a part. ndmi_cpu_place_digits comes between the two, on one thread. */
+ndmi_cpu_kernel ndmi_cpu_count_digits, ndmi_cpu_move_digits;
+void ndmi_cpu_place_digits(ndmi_sort_job *job);
 
 #endif

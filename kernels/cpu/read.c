@@ -1,70 +1,75 @@
-#include "kernels/cpu/index.h"
-#include "kernels/cpu/line.h"
+/* Indexed reads, and the check of an index. */
+#include "kernels/cpu/conveyor.h"
+#include "kernels/cpu/lookup.h"
 
-/* Zero bits stay zero bits through every cast. */
-static const char zero_element[NDMI_MAX_WIDTH];
-
-/* One index serves the whole line. */
-static void read_row(ndmi_cpu_read_job *job, const ndmi_walk *walk)
+void ndmi_cpu_check(void *job, ndmi_share share)
 {
-    const ndmi_indexing *io = &job->plan->io;
-    int64_t coordinate = ndmi_cpu_resolve(io, walk, 0, &job->first_bad);
-    char *dst = io->dst + walk->offset[NDMI_DST];
-    if (coordinate < 0)
-        ndmi_cast_line(dst, walk->step[NDMI_DST], zero_element, 0, walk->length, io->cast);
-    else
-        ndmi_cast_line(dst, walk->step[NDMI_DST],
-                       io->src + walk->offset[NDMI_SRC] + coordinate * job->plan->table_stride,
-                       walk->step[NDMI_SRC], walk->length, io->cast);
-}
-
-NDMI_INLINE void read_each(ndmi_cpu_read_job *job, const ndmi_walk *walk, int width)
-{
-    const ndmi_indexing io = job->plan->io;
-    int64_t table_stride = job->plan->table_stride;
-    ndmi_chunk picked;
-    for (int64_t done = 0; done < walk->length; done += NDMI_CHUNK) {
-        int64_t length = ndmi_min(walk->length - done, NDMI_CHUNK);
-        for (int64_t k = done; k < done + length; k++) {
-            int64_t coordinate = ndmi_cpu_resolve(&io, walk, k, &job->first_bad);
-            int64_t lane = walk->offset[NDMI_SRC] + k * walk->step[NDMI_SRC];
-            memcpy(picked.bytes + (k - done) * width,
-                   coordinate < 0 ? zero_element : io.src + lane + coordinate * table_stride,
-                   (size_t)width);
-        }
-        ndmi_cast_line(io.dst + walk->offset[NDMI_DST] + done * walk->step[NDMI_DST],
-                       walk->step[NDMI_DST], picked.bytes, width, length, io.cast);
-    }
-}
-
-static void read_elements(ndmi_cpu_read_job *job, const ndmi_walk *walk)
-{
-    switch (ndmi_width(job->plan->io.cast.from)) {
-    case 1: read_each(job, walk, 1); break;
-    case 2: read_each(job, walk, 2); break;
-    case 4: read_each(job, walk, 4); break;
-    case 8: read_each(job, walk, 8); break;
-    default: read_each(job, walk, NDMI_MAX_WIDTH);
-    }
-}
-
-static void check_elements(ndmi_cpu_read_job *job, const ndmi_walk *walk)
-{
-    for (int64_t k = 0; k < walk->length; k++)
-        ndmi_cpu_resolve(&job->plan->io, walk, k, &job->first_bad);
-}
-
-void ndmi_cpu_read(void *job, int64_t begin, int64_t end)
-{
-    ndmi_cpu_read_job *read = job;
+    ndmi_index_job *check = job;
+    int64_t offsets[NDMI_BATCH];
     ndmi_walk walk;
-    for (ndmi_walk_start(&walk, &read->plan->layout, begin, end); walk.length;
+    for (ndmi_walk_start(&walk, check->layout, share.begin, share.end); walk.length;
+         ndmi_walk_next(&walk))
+        ndmi_look_up_batch(check, &walk, NDMI_DST, offsets);
+}
+
+void ndmi_cpu_read_rows(void *job, ndmi_share share)
+{
+    static const char zeros[NDMI_WIDEST_CELL]; /* which stay zero bits through every cast */
+    ndmi_index_job *read = job;
+    const ndmi_indexing *io = read->io;
+    ndmi_conveyor conveyor;
+    ndmi_conveyor_start_lines(&conveyor, &read->mover, read->layout, read->scale);
+    ndmi_walk walk;
+    for (ndmi_walk_start(&walk, read->layout, share.begin, share.end); walk.length;
          ndmi_walk_next(&walk)) {
-        if (!read->plan->io.dst)
-            check_elements(read, &walk);
-        else if (walk.step[NDMI_INDEX] == 0)
-            read_row(read, &walk);
+        int64_t coordinate = ndmi_look_up(read, &walk, 0);
+        char *dst = io->dst + walk.offset[NDMI_DST];
+        if (coordinate < 0)
+            ndmi_move(&read->mover, dst, walk.step[NDMI_DST], zeros, 0, walk.length);
         else
-            read_elements(read, &walk);
+            ndmi_conveyor_add(&conveyor, dst,
+                              io->src + walk.offset[NDMI_SRC] + coordinate * read->table_stride,
+                              walk.length);
     }
+    ndmi_conveyor_finish(&conveyor);
+}
+
+static void pick_and_cast(const ndmi_mover *mover, char *dst, int64_t dst_step, const char *table,
+                          const int64_t *offsets, int64_t count)
+{
+    ndmi_chunk picked;
+    if (!mover->cast) {
+        mover->simd->pick(dst, dst_step, table, offsets, count, mover->src_width);
+        return;
+    }
+    mover->simd->pick(picked.bytes, mover->src_width, table, offsets, count, mover->src_width);
+    ndmi_move(mover, dst, dst_step, picked.bytes, mover->src_width, count);
+}
+
+void ndmi_cpu_read_cells(void *job, ndmi_share share)
+{
+    ndmi_index_job *read = job;
+    const ndmi_mover *mover = &read->mover;
+    const ndmi_scout scout = ndmi_make_scout(read, NDMI_SRC);
+    int64_t step = read->layout->axis[0].stride[NDMI_DST], offsets[NDMI_BATCH];
+    bool streams = step == mover->dst_width && ndmi_should_stream(mover, read->layout, read->scale);
+    ndmi_outlet outlet;
+    ndmi_outlet_start(&outlet, mover->simd);
+    ndmi_walk walk;
+    for (ndmi_walk_start(&walk, read->layout, share.begin, share.end); walk.length;
+         ndmi_walk_next(&walk)) {
+        const char *table = read->io->src + walk.offset[NDMI_SRC];
+        ndmi_look_up_batch(read, &walk, NDMI_SRC, offsets);
+        for (int64_t first = 0; first < walk.length; first += scout.piece) {
+            int64_t count = ndmi_min(scout.piece, walk.length - first);
+            char *dst = read->io->dst + walk.offset[NDMI_DST] + first * step;
+            ndmi_scout_piece(&scout, &walk, table, offsets, first, walk.length);
+            pick_and_cast(mover, streams ? ndmi_outlet_open(&outlet, dst) : dst, step, table,
+                          offsets + first, count);
+            if (streams)
+                ndmi_outlet_close(&outlet, count * step);
+        }
+    }
+    if (streams)
+        ndmi_outlet_finish(&outlet);
 }

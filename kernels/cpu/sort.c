@@ -1,29 +1,30 @@
-#include "kernels/cpu/kernels.h"
+/* One pass of a stable radix sort of updates by target. */
+#include "kernels/cpu/index.h"
 #include "src/arith.h"
 
 #include <string.h>
 
-static int64_t part_start(const ndmi_cpu_sort_job *job, int64_t part)
+static int64_t part_start(const ndmi_sort_job *job, int64_t part)
 {
     return ndmi_min(part * ndmi_ceil_div(job->count, job->parts), job->count);
 }
 
-static int64_t digit_of(const ndmi_cpu_sort_job *job, int64_t k)
+static int64_t digit_of(const ndmi_sort_job *job, int64_t k)
 {
     return (job->from[k].target >> job->shift) & ((1 << job->bits) - 1);
 }
 
-void ndmi_cpu_count_digits(void *job, int64_t begin, int64_t end)
+void ndmi_cpu_count_digits(void *job, ndmi_share share)
 {
-    const ndmi_cpu_sort_job sort = *(ndmi_cpu_sort_job *)job;
-    for (int64_t part = begin; part < end; part++) {
+    const ndmi_sort_job sort = *(ndmi_sort_job *)job;
+    for (int64_t part = share.begin; part < share.end; part++) {
         memset(sort.places[part], 0, sizeof(int64_t) << sort.bits);
         for (int64_t k = part_start(&sort, part), stop = part_start(&sort, part + 1); k < stop; k++)
             sort.places[part][digit_of(&sort, k)]++;
     }
 }
 
-void ndmi_cpu_place_digits(ndmi_cpu_sort_job *job)
+void ndmi_cpu_place_digits(ndmi_sort_job *job)
 {
     int64_t place = 0;
     for (int digit = 0; digit < 1 << job->bits; digit++) {
@@ -35,10 +36,10 @@ void ndmi_cpu_place_digits(ndmi_cpu_sort_job *job)
     }
 }
 
-void ndmi_cpu_move_digits(void *job, int64_t begin, int64_t end)
+void ndmi_cpu_move_digits(void *job, ndmi_share share)
 {
-    const ndmi_cpu_sort_job sort = *(ndmi_cpu_sort_job *)job;
-    for (int64_t part = begin; part < end; part++)
+    const ndmi_sort_job sort = *(ndmi_sort_job *)job;
+    for (int64_t part = share.begin; part < share.end; part++)
         for (int64_t k = part_start(&sort, part), stop = part_start(&sort, part + 1); k < stop; k++)
             sort.to[sort.places[part][digit_of(&sort, k)]++] = sort.from[k];
 }

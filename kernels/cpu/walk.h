@@ -1,6 +1,8 @@
 /* Walks a range of a layout's elements, a line along its fastest axis at a time:
  *
- *     for (ndmi_walk_start(&walk, layout, begin, end); walk.length; ndmi_walk_next(&walk)) */
+ *     for (ndmi_walk_start(&walk, layout, begin, end); walk.length; ndmi_walk_next(&walk))
+ *
+ * A line can be taken in parts: shorten walk.length before the next step. */
 #ifndef NDMI_CPU_WALK_H
 #define NDMI_CPU_WALK_H
 
@@ -44,9 +46,16 @@ static inline void ndmi_walk_next(ndmi_walk *walk)
 {
     const ndmi_layout *layout = walk->layout;
     walk->number += walk->length;
+    int64_t left = layout->axis[0].extent - walk->coordinate[0] - walk->length;
+    if (left > 0 && walk->number < walk->end) {
+        ndmi_walk_move(walk, 0, walk->length);
+        walk->length = ndmi_min(left, walk->end - walk->number);
+        return;
+    }
     walk->length = ndmi_min(layout->axis[0].extent, walk->end - walk->number);
     for (int k = 1; k < layout->rank; k++) {
-        ndmi_walk_move(walk, k - 1, -walk->coordinate[k - 1]);
+        if (walk->coordinate[k - 1])
+            ndmi_walk_move(walk, k - 1, -walk->coordinate[k - 1]);
         if (walk->coordinate[k] + 1 < layout->axis[k].extent) {
             ndmi_walk_move(walk, k, 1);
             break;

@@ -1,6 +1,10 @@
 /* One contiguous loop for each pair of dtypes. */
 #include "kernels/cpu/convert.h"
-#include "kernels/cpu/line.h"
+#include "kernels/cpu/simd/level.h"
+
+#ifdef NDMI_LEVEL_AVX2
+#include "kernels/cpu/simd/cast_avx2.h"
+#endif
 
 NDMI_INLINE void convert_element(int32_t from, int32_t to, char *dst, const char *src,
                                  bool saturate)
@@ -20,7 +24,11 @@ NDMI_INLINE void convert_element(int32_t from, int32_t to, char *dst, const char
 NDMI_INLINE void convert_all(int32_t from, int32_t to, char *restrict dst, const char *restrict src,
                              int64_t count, bool saturate)
 {
-    for (int64_t k = 0; k < count; k++)
+    int64_t done = 0;
+#ifdef NDMI_LEVEL_AVX2
+    done = convert_vectors(from, to, dst, src, count, saturate);
+#endif
+    for (int64_t k = done; k < count; k++)
         convert_element(from, to, dst + k * ndmi_width(to), src + k * ndmi_width(from), saturate);
 }
 
@@ -46,7 +54,7 @@ EACH_SOURCE(DEFINE_LOOPS)
 #define LIST_LOOP(FROM, TO) [NDM_##FROM][NDM_##TO] = cast_##FROM##_##TO,
 #define LIST_LOOPS(FROM) EACH_TARGET(LIST_LOOP, FROM)
 
-ndmi_cast_loop *ndmi_find_cast_loop(int32_t from, int32_t to)
+ndmi_cast_loop *LEVEL(find_cast)(int32_t from, int32_t to)
 {
     static ndmi_cast_loop *const loops[NDM_C128 + 1][NDM_C128 + 1] = {EACH_SOURCE(LIST_LOOPS)};
     return loops[from][to];

@@ -1,0 +1,50 @@
+/* Moves lines of cells between places that are not in the cache. It cuts them into pieces, asks for
+ * each piece's memory at once, and moves it a few pieces later. Lines are moved in order. */
+#ifndef NDMI_CPU_CONVEYOR_H
+#define NDMI_CPU_CONVEYOR_H
+
+#include "kernels/cpu/kernel.h"
+#include "kernels/cpu/outlet.h"
+
+enum { NDMI_CONVEYOR_SLOTS = 32 };
+
+/* What all of a conveyor's lines have in common. */
+typedef struct ndmi_route {
+    ndmi_mover mover;
+    int64_t dst_step, src_step;
+    int64_t length; /* of a typical line, in cells */
+    bool src_cached;
+    enum { NDMI_INTO_CACHE, NDMI_INTO_MEMORY, NDMI_PAST_CACHE } writes;
+} ndmi_route;
+
+typedef struct ndmi_conveyor {
+    ndmi_outlet outlet;
+    ndmi_route route;
+    int64_t piece; /* the most cells in one */
+    unsigned lag, added, moved;
+    const char *dst_end; /* of the last piece added */
+    struct ndmi_piece {
+        char *dst;
+        const char *src;
+        int64_t count;
+    } slots[NDMI_CONVEYOR_SLOTS];
+} ndmi_conveyor;
+
+/* Whether stores past the cache pay for a layout's destination: its runs must be long enough. */
+bool ndmi_should_stream(const ndmi_mover *mover, const ndmi_layout *layout, ndmi_scale scale);
+
+void ndmi_conveyor_start(ndmi_conveyor *conveyor, const ndmi_route *route);
+
+/* Starts on the route for a layout's lines, from one operand straight to the other. */
+void ndmi_conveyor_start_lines(ndmi_conveyor *conveyor, const ndmi_mover *mover,
+                               const ndmi_layout *layout, ndmi_scale scale);
+
+void ndmi_conveyor_add(ndmi_conveyor *conveyor, char *dst, const char *src, int64_t count);
+
+/* Afterwards no source is needed any more. */
+void ndmi_conveyor_drain(ndmi_conveyor *conveyor);
+
+/* Afterwards everything is written. */
+void ndmi_conveyor_finish(ndmi_conveyor *conveyor);
+
+#endif

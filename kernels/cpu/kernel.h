@@ -1,0 +1,24 @@
+/* What all CPU kernels have in common. */
+#ifndef NDMI_CPU_KERNEL_H
+#define NDMI_CPU_KERNEL_H
+
+#include "kernels/cpu/mover.h"
+#include "src/plan.h"
+
+/* Items begin .. end-1 of a job. Threads may take any shares of one job, in any order, and the
+ * result is the same. No two threads have the same `worker` at once. */
+typedef struct ndmi_share {
+    int64_t begin, end;
+    int worker;
+} ndmi_share;
+
+typedef void ndmi_cpu_kernel(void *job, ndmi_share share);
+
+/* How a call's data compares with the caches. */
+typedef enum ndmi_scale {
+    NDMI_SMALL,  /* prefetching would only cost time */
+    NDMI_MEDIUM, /* the output may stay in the cache for its next reader */
+    NDMI_HUGE    /* it cannot, so it may as well go past */
+} ndmi_scale;
+
+#endif

@@ -1,0 +1,142 @@
+/* Casts among the narrow floats and f32, where the compiler's vector code is slower than memory.
+ * They give the bits of convert.h. */
+#ifndef NDMI_CPU_CAST_AVX2_H
+#define NDMI_CPU_CAST_AVX2_H
+
+#include "kernels/cpu/convert.h"
+#include "kernels/cpu/simd/level.h"
+
+#define ALL16(value) _mm256_set1_epi16((short)(value))
+#define ALL32(value) _mm256_set1_epi32((int)(value))
+
+NDMI_INLINE __m256i load_vector(const char *address)
+{
+    return _mm256_loadu_si256((const void *)address);
+}
+
+NDMI_INLINE void store_vector(char *address, __m256i value)
+{
+    _mm256_storeu_si256((void *)address, value);
+}
+
+/* Packing works within lanes, and so leaves the two middle quarters swapped. */
+NDMI_INLINE __m256i in_order(__m256i packed) { return _mm256_permute4x64_epi64(packed, 0xD8); }
+
+/* 16 codes of a 16-bit format: drops NaN payloads, which F16C keeps, and holds the rest to `limit`.
+ */
+NDMI_INLINE __m256i settle_halves(__m256i codes, narrow_format format, uint32_t limit)
+{
+    __m256i magnitude = _mm256_and_si256(codes, ALL16(0x7FFF));
+    __m256i is_nan = _mm256_cmpgt_epi16(magnitude, ALL16(format.largest + 1));
+    __m256i settled = _mm256_max_epi16(_mm256_min_epi16(magnitude, ALL16(limit)),
+                                       _mm256_and_si256(is_nan, ALL16(format.nan)));
+    return _mm256_or_si256(settled, _mm256_xor_si256(codes, magnitude));
+}
+
+NDMI_INLINE void f16_to_f32(char *dst, const char *src, bool saturate)
+{
+    narrow_format format = format_of(NDM_F16);
+    __m256i codes = settle_halves(load_vector(src), format, format.largest + 1);
+    for (int64_t half = 0; half < 2; half++) {
+        __m256 wide = _mm256_cvtph_ps(half ? _mm256_extracti128_si256(codes, 1)
+                                           : _mm256_castsi256_si128(codes));
+        if (saturate) { /* these give their second operand if it is a NaN */
+            wide = _mm256_min_ps(_mm256_set1_ps(f32_of(F32_INFINITY - 1)), wide);
+            wide = _mm256_max_ps(_mm256_set1_ps(-f32_of(F32_INFINITY - 1)), wide);
+        }
+        store_vector(dst + 32 * half, _mm256_castps_si256(wide));
+    }
+}
+
+NDMI_INLINE void f32_to_f16(char *dst, const char *src, bool saturate)
+{
+    narrow_format format = format_of(NDM_F16);
+    __m128i low = _mm256_cvtps_ph(_mm256_castsi256_ps(load_vector(src)), _MM_FROUND_TO_NEAREST_INT);
+    __m128i high =
+        _mm256_cvtps_ph(_mm256_castsi256_ps(load_vector(src + 32)), _MM_FROUND_TO_NEAREST_INT);
+    store_vector(dst, settle_halves(_mm256_inserti128_si256(_mm256_castsi128_si256(low), high, 1),
+                                    format, format.largest + !saturate));
+}
+
+/* A NaN comes out as some NaN, rather than rounding into an infinity or the sign. */
+NDMI_INLINE __m256i round_to_bf16(__m256i bits)
+{
+    __m256i odd = _mm256_and_si256(_mm256_srli_epi32(bits, 16), ALL32(1));
+    __m256i rounded = _mm256_add_epi32(_mm256_add_epi32(bits, ALL32(0x7FFF)), odd);
+    __m256 value = _mm256_castsi256_ps(bits);
+    __m256i is_nan = _mm256_castps_si256(_mm256_cmp_ps(value, value, _CMP_UNORD_Q));
+    return _mm256_srli_epi32(
+        _mm256_blendv_epi8(rounded, _mm256_or_si256(bits, ALL32(F32_NAN)), is_nan), 16);
+}
+
+NDMI_INLINE void f32_to_bf16(char *dst, const char *src, bool saturate)
+{
+    narrow_format format = format_of(NDM_BF16);
+    __m256i codes = in_order(
+        _mm256_packus_epi32(round_to_bf16(load_vector(src)), round_to_bf16(load_vector(src + 32))));
+    store_vector(dst, settle_halves(codes, format, format.largest + !saturate));
+}
+
+NDMI_INLINE __m256i round_off(__m256i value, int bits)
+{
+    __m256i odd = _mm256_and_si256(_mm256_srli_epi16(value, bits), ALL16(1));
+    return _mm256_srli_epi16(
+        _mm256_add_epi16(_mm256_add_epi16(value, ALL16((1 << (bits - 1)) - 1)), odd), bits);
+}
+
+/* 16 bf16 magnitudes to f8 codes, in 16-bit lanes, so that a vector holds twice what f32 allows. */
+NDMI_INLINE __m256i narrow_magnitudes(__m256i magnitude, narrow_format format, bool saturate)
+{
+    const int least_normal = 128 - format.bias, dropped = 7 - format.mantissa_bits;
+    __m256i normal =
+        round_off(_mm256_subs_epu16(magnitude, ALL16((least_normal - 1) << 7)), dropped);
+
+    /* There is no variable shift of 16-bit lanes: a table gives the power of two to multiply by,
+     * and 0 where the result is under half of the least subnormal. */
+    const __m256i powers = _mm256_set_epi64x(0, 0x4020100804020100, 0, 0x4020100804020100);
+    __m256i binade = _mm256_subs_epu16(_mm256_srli_epi16(magnitude, 7),
+                                       ALL16(least_normal - format.mantissa_bits - 2));
+    __m256i significand = _mm256_or_si256(_mm256_and_si256(magnitude, ALL16(0x7F)), ALL16(0x80));
+    __m256i subnormal =
+        round_off(_mm256_mullo_epi16(significand, _mm256_shuffle_epi8(powers, binade)), 8);
+
+    __m256i code = _mm256_blendv_epi8(normal, subnormal,
+                                      _mm256_cmpgt_epi16(ALL16(least_normal << 7), magnitude));
+    __m256i is_nan = _mm256_cmpgt_epi16(magnitude, ALL16(F32_INFINITY >> 16));
+    return _mm256_max_epi16(_mm256_min_epi16(code, ALL16(format.largest + !saturate)),
+                            _mm256_and_si256(is_nan, ALL16(format.nan)));
+}
+
+NDMI_INLINE void bf16_to_f8(int32_t to, char *dst, const char *src, bool saturate)
+{
+    __m256i low = load_vector(src), high = load_vector(src + 32);
+    __m256i signs = _mm256_and_si256(_mm256_packs_epi16(low, high), ALL16(0x8080));
+    __m256i codes = _mm256_packus_epi16(
+        narrow_magnitudes(_mm256_and_si256(low, ALL16(0x7FFF)), format_of(to), saturate),
+        narrow_magnitudes(_mm256_and_si256(high, ALL16(0x7FFF)), format_of(to), saturate));
+    store_vector(dst, in_order(_mm256_or_si256(codes, signs)));
+}
+
+/* Casts as many of the leading elements as it can, and returns how many that is. */
+NDMI_INLINE int64_t convert_vectors(int32_t from, int32_t to, char *dst, const char *src,
+                                    int64_t count, bool saturate)
+{
+    int64_t done = 0, step = ndmi_width(to) == 1 ? 32 : 16;
+    for (; done + step <= count; done += step) {
+        char *out = dst + done * ndmi_width(to);
+        const char *in = src + done * ndmi_width(from);
+        if (from == NDM_F16 && to == NDM_F32)
+            f16_to_f32(out, in, saturate);
+        else if (from == NDM_F32 && to == NDM_F16)
+            f32_to_f16(out, in, saturate);
+        else if (from == NDM_F32 && to == NDM_BF16)
+            f32_to_bf16(out, in, saturate);
+        else if (from == NDM_BF16 && (to == NDM_F8E4M3 || to == NDM_F8E5M2))
+            bf16_to_f8(to, out, in, saturate);
+        else
+            break;
+    }
+    return done;
+}
+
+#endif

@@ -1,0 +1,30 @@
+/* What the files of this folder share. Each name gets the instruction set as a suffix. */
+#ifndef NDMI_CPU_LEVEL_H
+#define NDMI_CPU_LEVEL_H
+
+#include "kernels/cpu/simd/simd.h"
+
+/* Set by the build, and not read from __AVX2__: a user's CFLAGS may define that in every level. */
+#ifdef NDMI_LEVEL_AVX2
+#include <immintrin.h>
+#define LEVEL(name) ndmi_##name##_avx2
+#define LEVEL_NAME "avx2"
+#else
+#define LEVEL(name) ndmi_##name##_portable
+#define LEVEL_NAME "portable"
+#endif
+
+ndmi_cast_loop *LEVEL(find_cast)(int32_t from, int32_t to);
+void LEVEL(move)(char *dst, int64_t dst_step, const char *src, int64_t src_step, int64_t count,
+                 int width);
+void LEVEL(shuffle)(char *out, const char *in, const ndmi_shuffle *shuffle);
+bool LEVEL(locate)(int64_t *offsets, const char *index, int64_t index_step, int64_t count,
+                   const ndmi_index_rule *rule, int64_t stride, int64_t lane_step);
+void LEVEL(pick)(char *dst, int64_t dst_step, const char *table, const int64_t *offsets,
+                 int64_t count, int width);
+void LEVEL(put)(const ndmi_updates *updates, int width);
+void LEVEL(add_at)(const ndmi_updates *updates, int32_t dtype, int scalars);
+void LEVEL(add)(int32_t dtype, char *restrict sums, const char *restrict terms, int64_t count);
+void LEVEL(settle)(int32_t dst_dtype, char *sums, int64_t count, bool saturate);
+
+#endif

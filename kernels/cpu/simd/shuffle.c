@@ -1,0 +1,133 @@
+/* Transposes matrices that lie in the cache. */
+#include "kernels/cpu/cell.h"
+#include "kernels/cpu/simd/lanes.h"
+
+#define UNROLLED _Pragma("GCC unroll 16")
+
+/* Transposes a square in each lane, and stores its first `columns` columns. The last lane's rows
+ * begin `apart` rows after the first's. Zipping the upper half of the rows with the lower rotates
+ * the bits of a cell's number by one, so log2(side) rounds swap row and column. */
+NDMI_INLINE void transpose_block(char *out, const int32_t *out_column, int columns, const char *in,
+                                 const int32_t *in_row, int apart, int width)
+{
+    const int side = NDMI_BLOCK_BYTES / width;
+    lanes rows[NDMI_BLOCK_BYTES], zipped[NDMI_BLOCK_BYTES];
+    UNROLLED for (int k = 0; k < side; k++) rows[k] =
+        load_lanes(in + in_row[k], in + in_row[k + apart]);
+    UNROLLED for (int round = 0; round < __builtin_ctz((unsigned)side); round++)
+    {
+        UNROLLED for (int k = 0; k < side; k++) zipped[k] =
+            zip(rows[k / 2], rows[(k + side) / 2], width, k % 2);
+        UNROLLED for (int k = 0; k < side; k++) rows[k] = zipped[k];
+    }
+    UNROLLED for (int k = 0; k < side; k++) if (k < columns)
+        store_lanes(out + out_column[k], apart * width, rows[k]);
+}
+
+/* A last block that would stick out steps back instead, and does some cells again. */
+NDMI_INLINE int block_start(int wanted, int size, int extent)
+{
+    return wanted + size <= extent || extent < size ? wanted : extent - size;
+}
+
+NDMI_INLINE void by_block(char *out, const char *in, const ndmi_shuffle *s, int width)
+{
+    const int side = NDMI_BLOCK_BYTES / width, height = LANES * side;
+    const int columns = s->columns < side ? s->columns : side;
+    for (int next_column = 0; next_column < s->columns; next_column += side) {
+        int column = block_start(next_column, side, s->columns);
+        const char *from = in + (int64_t)column * width;
+        if (s->rows < height) {
+            transpose_block(out, s->out_column + column, columns, from, s->in_row, s->rows - side,
+                            width);
+            continue;
+        }
+        for (int next_row = 0; next_row < s->rows; next_row += height) {
+            int row = block_start(next_row, height, s->rows);
+            transpose_block(out + (int64_t)row * width, s->out_column + column, columns, from,
+                            s->in_row + row, height - side, width);
+        }
+    }
+}
+
+/* Loops that compilers know as interleaved loads and stores, given constant `strands`. */
+NDMI_INLINE void split(char *restrict a, char *restrict b, char *restrict c, char *restrict d,
+                       const char *restrict in, int64_t count, int strands, int width)
+{
+    for (int64_t k = 0; k < count; k++) {
+        memcpy(a + k * width, in + k * strands * width, (size_t)width);
+        memcpy(b + k * width, in + (k * strands + 1) * width, (size_t)width);
+        if (strands > 2)
+            memcpy(c + k * width, in + (k * strands + 2) * width, (size_t)width);
+        if (strands > 3)
+            memcpy(d + k * width, in + (k * strands + 3) * width, (size_t)width);
+    }
+}
+
+NDMI_INLINE void weave(char *restrict out, const char *restrict a, const char *restrict b,
+                       const char *restrict c, const char *restrict d, int64_t count, int strands,
+                       int width)
+{
+    for (int64_t k = 0; k < count; k++) {
+        memcpy(out + k * strands * width, a + k * width, (size_t)width);
+        memcpy(out + (k * strands + 1) * width, b + k * width, (size_t)width);
+        if (strands > 2)
+            memcpy(out + (k * strands + 2) * width, c + k * width, (size_t)width);
+        if (strands > 3)
+            memcpy(out + (k * strands + 3) * width, d + k * width, (size_t)width);
+    }
+}
+
+NDMI_INLINE void by_strand(char *out, const char *in, const ndmi_shuffle *s, int strands, int width)
+{
+    const int32_t *at = s->method == NDMI_SPLIT ? s->out_column : s->in_row;
+    int32_t third = at[strands > 2 ? 2 : 0], last = at[strands - 1];
+    if (s->method == NDMI_SPLIT)
+        split(out + at[0], out + at[1], out + third, out + last, in + s->in_row[0], s->rows,
+              strands, width);
+    else
+        weave(out + s->out_column[0], in + at[0], in + at[1], in + third, in + last, s->columns,
+              strands, width);
+}
+
+NDMI_INLINE void by_vector(char *out, const char *in, const ndmi_shuffle *s, int width)
+{
+    int strands = s->method == NDMI_SPLIT ? s->columns : s->rows;
+    if (s->method == NDMI_BY_BLOCK)
+        by_block(out, in, s, width);
+    else if (strands == 2)
+        by_strand(out, in, s, 2, width);
+    else if (strands == 3)
+        by_strand(out, in, s, 3, width);
+    else
+        by_strand(out, in, s, NDMI_MOST_STRANDS, width);
+}
+
+NDMI_INLINE void by_cell(char *out, const char *in, const ndmi_shuffle *s, int width, int unit)
+{
+    for (int64_t column = 0; column < s->columns; column++) {
+        char *to = out + s->out_column[column];
+        _Pragma("GCC unroll 4") for (int64_t row = 0; row < s->rows; row++)
+            ndmi_copy_cell(to + row * width, in + s->in_row[row] + column * width, width, unit);
+    }
+}
+
+void LEVEL(shuffle)(char *out, const char *in, const ndmi_shuffle *shuffle)
+{
+    const ndmi_shuffle s = *shuffle; /* a copy, which no store can alias */
+    for (int m = 0; m < s.matrices; m++) {
+        char *to = out + s.out_matrix[m];
+        const char *from = in + s.in_matrix[m];
+#define BY_CELL(width, unit) by_cell(to, from, &s, width, unit)
+        if (s.method == NDMI_BY_CELL)
+            NDMI_FOR_WIDTH(s.width, BY_CELL);
+        else if (s.width == 1)
+            by_vector(to, from, &s, 1);
+        else if (s.width == 2)
+            by_vector(to, from, &s, 2);
+        else if (s.width == 4)
+            by_vector(to, from, &s, 4);
+        else
+            by_vector(to, from, &s, 8);
+    }
+}
