@@ -22,16 +22,11 @@ typedef struct bench_case {
     char index_shape[24];
     enum { UNIFORM, UNIQUE, ZIPF } pattern;
     enum { NO_HOST, PAGEABLE, PINNED } host; /* in a transfer, where the viewed operand lies */
-    bool launch_bound;                       /* its floor is an empty launch */
+    bool launch_bound;                       /* on a GPU, its floor is an empty launch */
 } bench_case;
 
 /* Fills `cases`, group by group, and returns how many there are. The seed picks the sweep. */
 int bench_list_cases(bench_case *cases, uint64_t seed);
-
-static inline bool bench_needs_gpu(const bench_case *c)
-{
-    return c->host != NO_HOST || c->launch_bound;
-}
 
 /* What a floor is measured by. None of them uses ndmove. */
 typedef enum bench_floor {

@@ -21,14 +21,14 @@ static bool move_on_gpu(bench_rig *rig, const void *argument)
     return !complaint || BENCH_FAIL(rig, "cannot measure the floor: %s", complaint);
 }
 
+/* One piece for each thread: the C library is at its fastest on the largest. */
 static bool move_on_cpu(bench_rig *rig, const void *argument)
 {
     const plain_move *move = argument;
-    enum { PIECES = 64 };
-    size_t piece = move->bytes / PIECES;
-    (void)rig;
-#pragma omp parallel for schedule(dynamic)
-    for (size_t at = 0; at < move->bytes; at += piece) {
+    size_t threads = (size_t)ndm_context_threads(rig->ctx);
+#pragma omp parallel for num_threads((int)threads) schedule(static)
+    for (size_t k = 0; k < threads; k++) {
+        size_t at = move->bytes * k / threads, piece = move->bytes * (k + 1) / threads - at;
         if (move->floor == FLOOR_FILL)
             memset(move->dst + at, 0x5A, piece);
         else

@@ -65,11 +65,11 @@ static bool first_call(bench_rig *rig, const op_call *call, const char **kernel)
     return true;
 }
 
-static bench_floor floor_of(const bench_case *c)
+static bench_floor floor_of(const bench_case *c, bool on_gpu)
 {
     if (c->host != NO_HOST)
         return c->view_of == SRC ? FLOOR_UPLOAD : FLOOR_DOWNLOAD;
-    if (c->launch_bound)
+    if (c->launch_bound && on_gpu)
         return FLOOR_LAUNCH;
     return c->op == OP_FILL ? FLOOR_FILL : FLOOR_COPY;
 }
@@ -77,13 +77,14 @@ static bench_floor floor_of(const bench_case *c)
 bool bench_measure(bench_rig *rig, const bench_case *c, bench_result *result)
 {
     bench_setup setup;
-    if (bench_needs_gpu(c) && !rig->on_gpu)
+    bench_floor floor = floor_of(c, rig->on_gpu);
+    if (c->host != NO_HOST && !rig->on_gpu)
         return BENCH_FAIL(rig, "this case needs a GPU");
-    if (!bench_floor_us(rig, floor_of(c), &result->floor_us) || !bench_prepare(rig, c, &setup) ||
+    if (!bench_floor_us(rig, floor, &result->floor_us) || !bench_prepare(rig, c, &setup) ||
         !first_call(rig, &setup.call, &result->kernel) || !bench_check(rig, &setup))
         return false;
     result->bytes = setup.floor_bytes;
-    if (!c->launch_bound)
+    if (floor != FLOOR_LAUNCH)
         result->floor_us *= (double)setup.floor_bytes;
     return bench_time(rig, make_call, &setup.call, &result->us);
 }

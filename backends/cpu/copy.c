@@ -73,7 +73,7 @@ ndm_status ndmi_cpu_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
                          ndmi_cpu_scale(cpu, touched, written)};
     if (fills) {
         fill(queue, &job, plan, threads);
-    } else if (job.scale == NDMI_SMALL && ndmi_cpu_is_square(&job)) {
+    } else if (ndmi_cpu_is_square(&job)) {
         ndmi_note_kernel(queue, NDMI_CPU_SQUARE);
         ndmi_cpu_run(ndmi_cpu_copy_square, &job, 1, 1);
     } else if (wants_tiles(&job) && get_tile_buffers(cpu, threads)) {

@@ -89,7 +89,7 @@ static void print_result(const bench_case *c, const bench_result *result, bool j
                "\"kernel\": \"%s\"}",
                result->us, result->floor_us, rate, share, result->kernel);
     } else {
-        printf("%-24s %12.1f %12.1f %8.1f %6.1f%%  %s\n", c->name, result->us, result->floor_us,
+        printf("%-24s %12.2f %12.2f %8.1f %6.1f%%  %s\n", c->name, result->us, result->floor_us,
                rate, 100 * share, result->kernel);
     }
     fflush(stdout);
