@@ -22,7 +22,7 @@ static void fill(ndmi_queue *queue, const ndmi_copy_job *job, ndmi_copy_plan *pl
     ndmi_note_kernel(queue, NDMI_CPU_FILL);
     plan->src = value;
     plan->cast.from = plan->cast.to;
-    ndmi_copy_job spread = {plan, ndmi_make_mover(job->mover.simd, plan->cast, 1), job->scale};
+    ndmi_copy_job spread = {plan, ndmi_make_mover(job->mover.simd, plan->cast), job->scale};
     ndmi_cpu_run(ndmi_cpu_copy_lines, &spread, ndmi_layout_count(&plan->layout), threads);
     plan->src = first.src;
 }
@@ -67,11 +67,10 @@ ndm_status ndmi_cpu_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
     int64_t written = ndmi_product(count, ndmi_width(plan->cast.to));
     int64_t touched = ndmi_max(written, ndmi_product(count, ndmi_width(plan->cast.from)));
     int threads = ndmi_cpu_threads_for(queue, touched);
-    bool fills = ndmi_plan_is_fill(plan);
-    int elements = fills ? 1 : ndmi_take_cell(&plan->layout, plan->cast, NDMI_WIDEST_CELL);
-    ndmi_copy_job job = {plan, ndmi_make_mover(cpu->simd, plan->cast, elements),
+    ndmi_copy_job job = {plan, ndmi_make_mover(cpu->simd, plan->cast),
                          ndmi_cpu_scale(cpu, touched, written)};
-    if (fills) {
+    ndmi_widen_cell(&job.mover, &plan->layout, NDMI_WIDEST_CELL);
+    if (ndmi_plan_is_fill(plan) && job.mover.elements == 1) {
         fill(queue, &job, plan, threads);
     } else if (ndmi_cpu_is_square(&job)) {
         ndmi_note_kernel(queue, NDMI_CPU_SQUARE);

@@ -33,18 +33,22 @@ static bool keep_fault(ndmi_queue *queue, const ndmi_index_job *job)
     return true;
 }
 
-/* Starts a job that moves `cells`, and returns how many threads it is worth. */
-static int start_job(ndmi_index_job *job, ndmi_queue *queue, const ndmi_indexing *io,
-                     const ndmi_layout *layout, int elements, int64_t cells)
+static void start_job(ndmi_index_job *job, const ndmi_queue *queue, const ndmi_indexing *io,
+                      const ndmi_layout *layout, int64_t table_stride)
 {
-    const ndmi_cpu_queue *cpu = (const ndmi_cpu_queue *)queue;
     job->io = io;
     job->layout = layout;
-    job->table_stride = 0;
-    job->mover = ndmi_make_mover(cpu->simd, io->cast, elements);
+    job->table_stride = table_stride;
+    job->mover = ndmi_make_mover(((const ndmi_cpu_queue *)queue)->simd, io->cast);
     atomic_init(&job->first_bad, NDMI_NO_POSITION);
+}
+
+/* Sets the scale of a job that moves `cells`, and returns how many threads it is worth. */
+static int size_job(ndmi_index_job *job, const ndmi_queue *queue, int64_t cells)
+{
     int64_t touched = ndmi_product(cells, ndmi_max(ndmi_wider_cell(&job->mover), sizeof(int64_t)));
-    job->scale = ndmi_cpu_scale(cpu, touched, ndmi_product(cells, job->mover.dst_width));
+    job->scale = ndmi_cpu_scale((const ndmi_cpu_queue *)queue, touched,
+                                ndmi_product(cells, job->mover.dst_width));
     return ndmi_cpu_threads_for(queue, touched);
 }
 
@@ -52,7 +56,8 @@ static bool has_bad_index(ndmi_queue *queue, const ndmi_indexing *io, const ndmi
 {
     ndmi_index_job job;
     int64_t count = ndmi_layout_count(layout);
-    int threads = start_job(&job, queue, io, layout, 1, count);
+    start_job(&job, queue, io, layout, 0);
+    int threads = size_job(&job, queue, count);
     ndmi_note_kernel(queue, NDMI_CPU_CHECK);
     ndmi_cpu_run(ndmi_cpu_check, &job, count, threads);
     return keep_fault(queue, &job);
@@ -65,11 +70,11 @@ ndm_status ndmi_cpu_index_read(ndmi_queue *queue, ndmi_read_plan *plan)
         return NDM_OK;
     }
     ndmi_index_job job;
-    int elements = ndmi_take_cell(&plan->layout, plan->io.cast, NDMI_WIDEST_CELL);
+    start_job(&job, queue, &plan->io, &plan->layout, plan->table_stride);
+    ndmi_widen_cell(&job.mover, &plan->layout, NDMI_WIDEST_CELL);
     int64_t count = ndmi_layout_count(&plan->layout);
-    int threads = start_job(&job, queue, &plan->io, &plan->layout, elements, count);
+    int threads = size_job(&job, queue, count);
     bool rows = plan->layout.axis[0].stride[NDMI_INDEX] == 0;
-    job.table_stride = plan->table_stride;
     ndmi_note_kernel(queue, rows ? NDMI_CPU_READ_ROWS : NDMI_CPU_READ_CELLS);
     ndmi_cpu_run(rows ? ndmi_cpu_read_rows : ndmi_cpu_read_cells, &job, count, threads);
     keep_fault(queue, &job);
@@ -109,8 +114,8 @@ static ndm_status write_sorted(ndmi_queue *queue, const ndmi_write_plan *plan)
                            .updates = scratch,
                            .update_count = count,
                            .target_count = ndmi_layout_count(&plan->targets)};
-    int threads = start_job(&job.index, queue, &plan->io, &plan->updates, 1,
-                            count * ndmi_layout_count(&plan->row));
+    start_job(&job.index, queue, &plan->io, &plan->updates, plan->table_stride);
+    int threads = size_job(&job.index, queue, count * ndmi_layout_count(&plan->row));
     ndmi_note_kernel(queue, plan->add ? NDMI_CPU_ADD_SORTED : NDMI_CPU_ASSIGN_SORTED);
     ndmi_cpu_run(ndmi_cpu_list_updates, &job, count, sorters);
     if (!keep_fault(queue, &job.index)) {
@@ -169,10 +174,9 @@ static void write_direct(ndmi_queue *queue, ndmi_write_plan *plan)
     if (ndmi_index_can_fail(&plan->io.rule) && has_bad_index(queue, &plan->io, &plan->updates))
         return;
     ndmi_direct_job job = {.add = plan->add, .lane_axis = -1};
-    int elements = ndmi_take_cell(&plan->loop, plan->io.cast, WIDEST_DIRECT_ROW);
-    int threads = start_job(&job.index, queue, &plan->io, &plan->loop, elements,
-                            ndmi_layout_count(&plan->loop));
-    job.index.table_stride = plan->table_stride;
+    start_job(&job.index, queue, &plan->io, &plan->loop, plan->table_stride);
+    ndmi_widen_cell(&job.index.mover, &plan->loop, WIDEST_DIRECT_ROW);
+    int threads = size_job(&job.index, queue, ndmi_layout_count(&plan->loop));
     if (threads > 1) {
         /* Without lanes, every thread passes every index, which only wide cells pay for. */
         int scanners = (int)ndmi_min(threads, 1 + job.index.mover.dst_width / SCAN_COST);

@@ -222,7 +222,8 @@ NDMI_INLINE uint64_t convert_scalar(int32_t from, int32_t to, uint64_t bits, boo
     if (to == NDM_F64)
         return ndmi_is_float(from) ? settle_f64(to_f64(from, bits), saturate) : to_f64(from, bits);
     if (to == NDM_F32)
-        return settle_f32(to_f32(from, bits, false), saturate);
+        return ndmi_is_float(from) ? settle_f32(to_f32(from, bits, false), saturate)
+                                   : to_f32(from, bits, false);
     if (ndmi_is_float(to))
         return narrow_from_f32(to, to_f32(from, bits, true), saturate);
     if (ndmi_is_float(from))

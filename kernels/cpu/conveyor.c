@@ -26,7 +26,7 @@ void ndmi_conveyor_start(ndmi_conveyor *conveyor, const ndmi_route *route)
     int64_t size = ndmi_max(footprint(route->src_step, route->mover.src_width),
                             footprint(route->dst_step, route->mover.dst_width));
     conveyor->route = *route;
-    conveyor->piece = NDMI_PIECE_BYTES / size;
+    conveyor->piece = ndmi_max(1, NDMI_PIECE_BYTES / size);
     int64_t bytes = ndmi_max(ndmi_min(route->length, conveyor->piece) * size, NDMI_CACHE_LINE);
     conveyor->lag = (unsigned)ndmi_min(BYTES_IN_FLIGHT / bytes, NDMI_CONVEYOR_SLOTS - 1);
     conveyor->added = conveyor->moved = 0;
@@ -46,46 +46,65 @@ void ndmi_conveyor_start_lines(ndmi_conveyor *conveyor, const ndmi_mover *mover,
     ndmi_conveyor_start(conveyor, &route);
 }
 
+/* For cells that follow each other in the destination. */
 NDMI_INLINE void stream_run(ndmi_conveyor *conveyor, char *dst, const char *src, int64_t count)
 {
     const ndmi_route *route = &conveyor->route;
     const ndmi_mover *mover = &route->mover;
-    int64_t bytes = count * mover->dst_width;
-    if (!mover->cast && (count == 1 || route->src_step == mover->src_width) &&
-        ((uintptr_t)dst | (uintptr_t)bytes) % NDMI_CACHE_LINE == 0) {
-        mover->simd->stream(dst, src, bytes);
+    int width = mover->dst_width, bytes = (int)count * width;
+    bool one_run = count == 1 || route->src_step == width;
+    if (!mover->cast &&
+        ((uintptr_t)dst | (unsigned)(one_run ? bytes : width)) % NDMI_CACHE_LINE == 0) {
+        mover->simd->stream(dst, width, src, route->src_step, one_run ? 1 : count,
+                            one_run ? bytes : width);
         return;
     }
-    ndmi_move(mover, ndmi_outlet_open(&conveyor->outlet, dst), mover->dst_width, src,
-              route->src_step, count);
+    ndmi_move(mover, ndmi_outlet_open(&conveyor->outlet, dst), width, src, route->src_step, count);
     ndmi_outlet_close(&conveyor->outlet, bytes);
 }
 
 NDMI_INLINE void move_oldest(ndmi_conveyor *conveyor)
 {
     const ndmi_route *route = &conveyor->route;
+    const ndmi_mover *mover = &route->mover;
     struct ndmi_piece piece = conveyor->slots[conveyor->moved++ % NDMI_CONVEYOR_SLOTS];
     if (route->writes != NDMI_PAST_CACHE) {
-        ndmi_move(&route->mover, piece.dst, route->dst_step, piece.src, route->src_step,
-                  piece.count);
-        return;
+        ndmi_move(mover, piece.dst, route->dst_step, piece.src, route->src_step, piece.count);
+    } else if (route->dst_step == mover->dst_width) {
+        stream_run(conveyor, piece.dst, piece.src, piece.count);
+    } else if (!mover->cast) {
+        mover->simd->stream(piece.dst, route->dst_step, piece.src, route->src_step, piece.count,
+                            mover->dst_width);
+    } else {
+        ndmi_chunk cast;
+        ndmi_move(mover, cast.bytes, mover->dst_width, piece.src, route->src_step, piece.count);
+        mover->simd->stream(piece.dst, route->dst_step, cast.bytes, mover->dst_width, piece.count,
+                            mover->dst_width);
     }
-    int64_t run = route->dst_step == route->mover.dst_width ? piece.count : 1;
-    for (int64_t k = 0; k < piece.count; k += run)
-        stream_run(conveyor, piece.dst + k * route->dst_step, piece.src + k * route->src_step, run);
+}
+
+NDMI_INLINE void prefetch_if_shared(const char *boundary)
+{
+    if ((uintptr_t)boundary % NDMI_CACHE_LINE)
+        __builtin_prefetch(boundary, 1);
 }
 
 /* Only the lines that a run shares with its neighbours get ordinary stores, and have to be read. */
 NDMI_INLINE void prefetch_ends(ndmi_conveyor *conveyor, const char *dst, int64_t count)
 {
-    if (dst != conveyor->dst_end) {
-        if ((uintptr_t)conveyor->dst_end % NDMI_CACHE_LINE)
-            __builtin_prefetch(conveyor->dst_end, 1);
-        if ((uintptr_t)dst % NDMI_CACHE_LINE)
-            __builtin_prefetch(dst, 1);
+    int64_t step = conveyor->route.dst_step, width = conveyor->route.mover.dst_width;
+    if (step == width) {
+        if (dst != conveyor->dst_end) {
+            prefetch_if_shared(conveyor->dst_end);
+            prefetch_if_shared(dst);
+        }
+        conveyor->dst_end = dst + count * width;
+    } else if (((uintptr_t)dst | (uint64_t)(step | width)) % NDMI_CACHE_LINE) {
+        for (int64_t k = 0; k < count; k++) {
+            prefetch_if_shared(dst + k * step);
+            prefetch_if_shared(dst + k * step + width);
+        }
     }
-    conveyor->dst_end =
-        dst + (count - 1) * conveyor->route.dst_step + conveyor->route.mover.dst_width;
 }
 
 void ndmi_conveyor_add(ndmi_conveyor *conveyor, char *dst, const char *src, int64_t count)

@@ -2,23 +2,30 @@
 
 #include "src/arith.h"
 
-int ndmi_take_cell(ndmi_layout *layout, ndmi_cast cast, int widest)
+void ndmi_widen_cell(ndmi_mover *mover, ndmi_layout *layout, int widest)
 {
     const ndmi_axis first = layout->axis[0];
-    int src_width = ndmi_width(cast.from), dst_width = ndmi_width(cast.to);
-    if (first.stride[NDMI_DST] != dst_width || first.stride[NDMI_SRC] != src_width ||
-        first.stride[NDMI_INDEX] != 0 || first.extent * ndmi_max(src_width, dst_width) > widest)
-        return 1;
+    if (first.stride[NDMI_DST] != mover->dst_width || first.stride[NDMI_SRC] != mover->src_width ||
+        first.stride[NDMI_INDEX] != 0 || first.extent > widest / ndmi_wider_cell(mover))
+        return;
+    mover->elements *= (int)first.extent;
+    mover->src_width *= (int)first.extent;
+    mover->dst_width *= (int)first.extent;
     layout->axis[0].extent = 1;
     ndmi_layout_merge(layout);
-    return (int)first.extent;
 }
 
 /* Cast loops want contiguous elements, so a side with gaps goes through a buffer. */
 void ndmi_cast_spaced(const ndmi_mover *mover, char *dst, int64_t dst_step, const char *src,
                       int64_t src_step, int64_t count)
 {
+    enum { LEAST_CAST_ALONE = 32 }; /* elements of a cell that pay for a call */
     int src_width = mover->src_width, dst_width = mover->dst_width;
+    if (mover->elements >= LEAST_CAST_ALONE) {
+        for (int64_t k = 0; k < count; k++)
+            mover->cast(dst + k * dst_step, src + k * src_step, mover->elements, mover->saturate);
+        return;
+    }
     bool gathers = src_step != src_width, scatters = dst_step != dst_width;
     int most = NDMI_CHUNK_BYTES / ndmi_wider_cell(mover);
     ndmi_chunk in, out;

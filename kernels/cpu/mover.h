@@ -20,14 +20,14 @@ typedef struct ndmi_mover {
     int src_width, dst_width; /* of a cell */
 } ndmi_mover;
 
-static inline ndmi_mover ndmi_make_mover(const ndmi_simd *simd, ndmi_cast cast, int elements)
+static inline ndmi_mover ndmi_make_mover(const ndmi_simd *simd, ndmi_cast cast)
 {
     return (ndmi_mover){.simd = simd,
                         .cast = cast.from == cast.to ? NULL : simd->find_cast(cast.from, cast.to),
                         .saturate = cast.saturate,
-                        .elements = elements,
-                        .src_width = elements * ndmi_width(cast.from),
-                        .dst_width = elements * ndmi_width(cast.to)};
+                        .elements = 1,
+                        .src_width = ndmi_width(cast.from),
+                        .dst_width = ndmi_width(cast.to)};
 }
 
 static inline int ndmi_wider_cell(const ndmi_mover *mover)
@@ -35,9 +35,9 @@ static inline int ndmi_wider_cell(const ndmi_mover *mover)
     return mover->src_width > mover->dst_width ? mover->src_width : mover->dst_width;
 }
 
-/* If the layout's fastest axis is a contiguous run of at most `widest` bytes on both sides, removes
- * it and returns its extent: the elements in a cell. Otherwise returns 1. */
-int ndmi_take_cell(ndmi_layout *layout, ndmi_cast cast, int widest);
+/* If the layout's fastest axis is a contiguous run of at most `widest` bytes on both sides, moves
+ * it from the layout into the mover's cell. */
+void ndmi_widen_cell(ndmi_mover *mover, ndmi_layout *layout, int widest);
 
 void ndmi_cast_spaced(const ndmi_mover *mover, char *dst, int64_t dst_step, const char *src,
                       int64_t src_step, int64_t count);

@@ -58,8 +58,8 @@ static inline void ndmi_outlet_close(ndmi_outlet *outlet, int64_t bytes)
         memcpy(outlet->next - (outlet->end - outlet->begin), outlet->bytes + outlet->begin,
                (size_t)(first - outlet->begin));
     }
-    outlet->simd->stream(outlet->next - (outlet->end - first), outlet->bytes + first,
-                         whole - first);
+    outlet->simd->stream(outlet->next - (outlet->end - first), 0, outlet->bytes + first, 0, 1,
+                         (int)(whole - first));
     outlet->begin = 0;
     outlet->end -= whole;
     if (outlet->end > 0)

@@ -90,10 +90,10 @@ static adder make_adder(const ndmi_sorted_job *job)
     const ndmi_simd *simd = job->index.mover.simd;
     ndmi_cast cast = job->plan->io.cast;
     int32_t wide = ndmi_accumulator(cast.to);
-    adder a = {job, ndmi_make_mover(simd, (ndmi_cast){cast.to, wide, false}, 1),
-               ndmi_make_mover(
-                   simd, (ndmi_cast){cast.from, wide, cast.saturate && !ndmi_is_float(wide)}, 1),
-               ndmi_make_mover(simd, (ndmi_cast){wide, cast.to, cast.saturate}, 1), wide};
+    adder a = {
+        job, ndmi_make_mover(simd, (ndmi_cast){cast.to, wide, false}),
+        ndmi_make_mover(simd, (ndmi_cast){cast.from, wide, cast.saturate && !ndmi_is_float(wide)}),
+        ndmi_make_mover(simd, (ndmi_cast){wide, cast.to, cast.saturate}), wide};
     a.piece = ndmi_min(PIECE_BYTES / ndmi_wider_cell(&a.term), job->plan->row.axis[0].extent);
     if (job->index.scale != NDMI_SMALL)
         a.lead = PIECE_BYTES / ndmi_max(a.piece * a.term.src_width, NDMI_CACHE_LINE);

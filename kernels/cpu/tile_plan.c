@@ -289,6 +289,8 @@ static void plan_grid(ndmi_tile_job *job, const tile *t, int *cut_of_axis)
         axis.stride[NDMI_SRC] *= t->piece[k];
         ndmi_layout_push(&job->grid, axis);
     }
+    ndmi_layout_sort(&job->grid, NDMI_SRC);
+    ndmi_layout_merge(&job->grid);
 }
 
 static void plan_side(ndmi_tile_side *way, const tile *t, int side, const int *cut_of_axis)
@@ -322,7 +324,7 @@ void ndmi_cpu_plan_tiles(ndmi_tile_job *job)
     t.side_width[NDMI_SRC] = mover->src_width;
     t.width = (int)ndmi_min(mover->src_width, mover->dst_width);
     order_axes(&t);
-    choose_pieces(&t, NDMI_TILE_BYTES / t.width);
+    choose_pieces(&t, 64 * 1024 / t.width);
     lay_out_buffers(&t, true);
     if (!shuffle_matrices(job, &t)) {
         choose_pieces(&t, ndmi_min(MOST_LISTED, NDMI_TILE_BYTES / t.width));

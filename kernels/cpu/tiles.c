@@ -23,13 +23,15 @@ static void shape_passage(passage *way, const ndmi_tile_job *job, const ndmi_til
         if (side->place_of_cut[cut] >= 0)
             way->layout.axis[side->place_of_cut[cut]].extent = way->left[cut];
     ndmi_layout_merge(&way->layout);
+    ndmi_mover mover = side->mover;
+    ndmi_widen_cell(&mover, &way->layout, NDMI_WIDEST_CELL);
     if (way->count > 0)
         ndmi_conveyor_finish(&way->conveyor);
     way->count = ndmi_layout_count(&way->layout);
 
     const ndmi_axis *line = &way->layout.axis[0];
     bool far = job->copy.scale != NDMI_SMALL;
-    ndmi_route route = {side->mover, line->stride[NDMI_DST], line->stride[NDMI_SRC], line->extent,
+    ndmi_route route = {mover, line->stride[NDMI_DST], line->stride[NDMI_SRC], line->extent,
                         .src_cached = stores || !far};
     if (stores && far)
         route.writes = job->streams ? NDMI_PAST_CACHE : NDMI_INTO_MEMORY;
@@ -83,18 +85,26 @@ void ndmi_cpu_copy_tiles(void *job, ndmi_share share)
     const ndmi_tile_job *tiles = job;
     const ndmi_copy_plan *plan = tiles->copy.plan;
     ndmi_tile_buffers *buffers = &tiles->buffers[share.worker];
-    int64_t corner[NDMI_ROLES];
     passage load, store; /* not zeroed: they are several kilobytes */
     load.count = store.count = store.walk.length = 0;
     store.conveyor.added = store.conveyor.moved = 0;
-    for (int64_t tile = share.begin; tile < share.end; tile++) {
-        ndmi_layout_offsets(&tiles->grid, tile, corner);
-        begin_passage(&load, tiles, &tiles->load, corner, buffers->in,
-                      plan->src + corner[NDMI_SRC]);
+    ndmi_walk grid;
+    ndmi_walk_start(&grid, &tiles->grid, share.begin, share.end);
+    begin_passage(&load, tiles, &tiles->load, grid.offset, buffers->in,
+                  plan->src + grid.offset[NDMI_SRC]);
+    while (grid.length) {
         run_passages(&load, &store);
-        tiles->copy.mover.simd->shuffle(buffers->out, buffers->in, &tiles->shuffle);
-        begin_passage(&store, tiles, &tiles->store, corner, plan->dst + corner[NDMI_DST],
+        begin_passage(&store, tiles, &tiles->store, grid.offset, plan->dst + grid.offset[NDMI_DST],
                       buffers->out);
+        grid.length = 1;
+        ndmi_walk_next(&grid);
+        if (grid.length) { /* gives memory work to do during the shuffle */
+            begin_passage(&load, tiles, &tiles->load, grid.offset, buffers->in,
+                          plan->src + grid.offset[NDMI_SRC]);
+            while (load.walk.length && ndmi_conveyor_has_room(&load.conveyor))
+                advance(&load);
+        }
+        tiles->copy.mover.simd->shuffle(buffers->out, buffers->in, &tiles->shuffle);
     }
     run_passages(&load, &store);
     ndmi_conveyor_finish(&store.conveyor);

@@ -50,9 +50,10 @@ typedef struct ndmi_simd {
                  int width);
     void (*shuffle)(char *out, const char *in, const ndmi_shuffle *shuffle);
 
-    /* Writes whole, aligned cache lines past the caches. NULL where ordinary stores do as well.
-     * Other threads see them only after `fence`. */
-    void (*stream)(char *dst, const char *src, int64_t bytes);
+    /* Like `move`, but writes the whole cache lines within each cell past the caches. Other threads
+     * see those only after `fence`. NULL where ordinary stores do as well. */
+    void (*stream)(char *dst, int64_t dst_step, const char *src, int64_t src_step, int64_t count,
+                   int width);
     void (*fence)(void);
 
     /* offsets[k] = k * lane_step + (index k - base) * stride. Returns false, with offsets that mean
