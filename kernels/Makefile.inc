@@ -18,8 +18,11 @@ libndmove_la_SOURCES += \
 	kernels/cpu/sort.c \
 	kernels/cpu/sorted.c \
 	kernels/cpu/square.c \
+	kernels/cpu/tile.h \
 	kernels/cpu/tile_plan.c \
-	kernels/cpu/tiles.c \
+	kernels/cpu/tile_plan.h \
+	kernels/cpu/tile_shape.c \
+	kernels/cpu/tile_shuffle.c \
 	kernels/cpu/walk.h
 
 # These are compiled once for each instruction set.
@@ -33,7 +36,9 @@ simd_sources = \
 	kernels/cpu/simd/locate.c \
 	kernels/cpu/simd/move.c \
 	kernels/cpu/simd/shuffle.c \
-	kernels/cpu/simd/simd.h
+	kernels/cpu/simd/simd.h \
+	kernels/cpu/simd/stream.h \
+	kernels/cpu/simd/tiles.c
 
 libndmove_la_SOURCES += $(simd_sources)
 

@@ -79,7 +79,7 @@ ndm_status ndmi_cpu_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
         ndmi_note_kernel(queue, NDMI_CPU_TILES);
         cpu->tiles->copy = job;
         ndmi_cpu_plan_tiles(cpu->tiles);
-        ndmi_cpu_run(ndmi_cpu_copy_tiles, cpu->tiles, ndmi_layout_count(&cpu->tiles->grid),
+        ndmi_cpu_run(cpu->simd->copy_tiles, cpu->tiles, ndmi_layout_count(&cpu->tiles->grid),
                      threads);
     } else {
         ndmi_note_kernel(queue, NDMI_CPU_LINES);

@@ -2,7 +2,7 @@
 #ifndef NDMI_CPU_H
 #define NDMI_CPU_H
 
-#include "kernels/cpu/copy.h"
+#include "kernels/cpu/tile.h"
 #include "src/backend.h"
 
 enum {

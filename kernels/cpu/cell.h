@@ -12,16 +12,31 @@
 
 enum { NDMI_WIDEST_UNIT = 32 };
 
+NDMI_INLINE void ndmi_copy_unit(char *restrict dst, const char *restrict src, int unit)
+{
+#ifdef __AVX__ /* GCC would move it in halves */
+    typedef char widest __attribute__((vector_size(NDMI_WIDEST_UNIT), aligned(1), may_alias));
+    if (unit == NDMI_WIDEST_UNIT) {
+        *(widest *)dst = *(const widest *)src;
+        return;
+    }
+#endif
+    memcpy(dst, src, (size_t)unit);
+}
+
 /* In moves of `unit` bytes, of which the last two may overlap. */
 NDMI_INLINE void ndmi_copy_cell(char *restrict dst, const char *restrict src, int width, int unit)
 {
-    memcpy(dst, src, (size_t)unit);
-    for (int at = unit; unit == NDMI_WIDEST_UNIT && at < width - unit; at += unit) {
-        memcpy(dst + at, src + at, (size_t)unit);
+    int64_t at = 0;
+    for (; unit == NDMI_WIDEST_UNIT && width - at > (int64_t)2 * unit; at += (int64_t)2 * unit) {
+        ndmi_copy_unit(dst + at, src + at, unit);
+        ndmi_copy_unit(dst + at + unit, src + at + unit, unit);
         __asm__(""); /* or the compiler turns the loop back into a call */
     }
+    if (unit < NDMI_WIDEST_UNIT || width - at > unit)
+        ndmi_copy_unit(dst + at, src + at, unit);
     if (!__builtin_constant_p(width) || width != unit)
-        memcpy(dst + width - unit, src + width - unit, (size_t)unit);
+        ndmi_copy_unit(dst + width - unit, src + width - unit, unit);
 }
 
 #define NDMI_FOR_WIDTH(width, LOOP)          \

@@ -2,10 +2,7 @@
 
 #include "kernels/cpu/prefetch.h"
 
-enum {
-    BYTES_IN_FLIGHT = 2048, /* about what one core reads while it waits for memory */
-    LEAST_STREAMED_RUN = 256
-};
+enum { LEAST_STREAMED_RUN = 256 };
 
 bool ndmi_should_stream(const ndmi_mover *mover, const ndmi_layout *layout, ndmi_scale scale)
 {
@@ -15,20 +12,14 @@ bool ndmi_should_stream(const ndmi_mover *mover, const ndmi_layout *layout, ndmi
     return scale == NDMI_HUGE && mover->simd->stream && run >= LEAST_STREAMED_RUN;
 }
 
-/* The cache that one cell takes up, counting the gap after it as far as that shares its lines. */
-static int64_t footprint(int64_t step, int width)
-{
-    return ndmi_max(width, ndmi_min(ndmi_abs(step), ndmi_round_up(width, NDMI_CACHE_LINE)));
-}
-
 void ndmi_conveyor_start(ndmi_conveyor *conveyor, const ndmi_route *route)
 {
-    int64_t size = ndmi_max(footprint(route->src_step, route->mover.src_width),
-                            footprint(route->dst_step, route->mover.dst_width));
+    int64_t size = ndmi_max(ndmi_footprint(route->src_step, route->mover.src_width),
+                            ndmi_footprint(route->dst_step, route->mover.dst_width));
     conveyor->route = *route;
     conveyor->piece = ndmi_max(1, NDMI_PIECE_BYTES / size);
     int64_t bytes = ndmi_max(ndmi_min(route->length, conveyor->piece) * size, NDMI_CACHE_LINE);
-    conveyor->lag = (unsigned)ndmi_min(BYTES_IN_FLIGHT / bytes, NDMI_CONVEYOR_SLOTS - 1);
+    conveyor->lag = (unsigned)ndmi_min(NDMI_BYTES_IN_FLIGHT / bytes, NDMI_CONVEYOR_SLOTS - 1);
     conveyor->added = conveyor->moved = 0;
     conveyor->dst_end = NULL;
     ndmi_outlet_start(&conveyor->outlet, route->mover.simd);
@@ -83,26 +74,20 @@ NDMI_INLINE void move_oldest(ndmi_conveyor *conveyor)
     }
 }
 
-NDMI_INLINE void prefetch_if_shared(const char *boundary)
-{
-    if ((uintptr_t)boundary % NDMI_CACHE_LINE)
-        __builtin_prefetch(boundary, 1);
-}
-
 /* Only the lines that a run shares with its neighbours get ordinary stores, and have to be read. */
 NDMI_INLINE void prefetch_ends(ndmi_conveyor *conveyor, const char *dst, int64_t count)
 {
     int64_t step = conveyor->route.dst_step, width = conveyor->route.mover.dst_width;
     if (step == width) {
         if (dst != conveyor->dst_end) {
-            prefetch_if_shared(conveyor->dst_end);
-            prefetch_if_shared(dst);
+            ndmi_prefetch_if_shared(conveyor->dst_end);
+            ndmi_prefetch_if_shared(dst);
         }
         conveyor->dst_end = dst + count * width;
     } else if (((uintptr_t)dst | (uint64_t)(step | width)) % NDMI_CACHE_LINE) {
         for (int64_t k = 0; k < count; k++) {
-            prefetch_if_shared(dst + k * step);
-            prefetch_if_shared(dst + k * step + width);
+            ndmi_prefetch_if_shared(dst + k * step);
+            ndmi_prefetch_if_shared(dst + k * step + width);
         }
     }
 }
@@ -125,15 +110,10 @@ void ndmi_conveyor_add(ndmi_conveyor *conveyor, char *dst, const char *src, int6
     }
 }
 
-void ndmi_conveyor_drain(ndmi_conveyor *conveyor)
+void ndmi_conveyor_finish(ndmi_conveyor *conveyor)
 {
     while (conveyor->moved != conveyor->added)
         move_oldest(conveyor);
-}
-
-void ndmi_conveyor_finish(ndmi_conveyor *conveyor)
-{
-    ndmi_conveyor_drain(conveyor);
     if (conveyor->route.writes == NDMI_PAST_CACHE)
         ndmi_outlet_finish(&conveyor->outlet);
 }

@@ -41,15 +41,6 @@ void ndmi_conveyor_start_lines(ndmi_conveyor *conveyor, const ndmi_mover *mover,
 
 void ndmi_conveyor_add(ndmi_conveyor *conveyor, char *dst, const char *src, int64_t count);
 
-/* Whether one more piece can be added without moving any. */
-static inline bool ndmi_conveyor_has_room(const ndmi_conveyor *conveyor)
-{
-    return conveyor->added - conveyor->moved < conveyor->lag;
-}
-
-/* Afterwards no source is needed any more. */
-void ndmi_conveyor_drain(ndmi_conveyor *conveyor);
-
 /* Afterwards everything is written. */
 void ndmi_conveyor_finish(ndmi_conveyor *conveyor);
 

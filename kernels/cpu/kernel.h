@@ -5,15 +5,6 @@
 #include "kernels/cpu/mover.h"
 #include "src/plan.h"
 
-/* Items begin .. end-1 of a job. Threads may take any shares of one job, in any order, and the
- * result is the same. No two threads have the same `worker` at once. */
-typedef struct ndmi_share {
-    int64_t begin, end;
-    int worker;
-} ndmi_share;
-
-typedef void ndmi_cpu_kernel(void *job, ndmi_share share);
-
 /* How a call's data compares with the caches. */
 typedef enum ndmi_scale {
     NDMI_SMALL,  /* prefetching would only cost time */

@@ -5,6 +5,21 @@
 #include "kernels/cpu/simd/simd.h"
 #include "src/arith.h"
 
+enum { NDMI_BYTES_IN_FLIGHT = 2048 }; /* about what one core reads while it waits for memory */
+
+/* The cache that one cell takes up, counting the gap after it as far as that shares its lines. */
+static inline int64_t ndmi_footprint(int64_t step, int width)
+{
+    return ndmi_max(width, ndmi_min(ndmi_abs(step), ndmi_round_up(width, NDMI_CACHE_LINE)));
+}
+
+/* For the end of a streamed run: a cache line that it shares has to be read. */
+NDMI_INLINE void ndmi_prefetch_if_shared(const char *boundary)
+{
+    if ((uintptr_t)boundary % NDMI_CACHE_LINE)
+        __builtin_prefetch(boundary, 1);
+}
+
 NDMI_INLINE void ndmi_prefetch_bytes(const char *first, int64_t bytes)
 {
     const char *line = first - (uintptr_t)first % NDMI_CACHE_LINE;

@@ -18,6 +18,7 @@ ndmi_cast_loop *LEVEL(find_cast)(int32_t from, int32_t to);
 void LEVEL(move)(char *dst, int64_t dst_step, const char *src, int64_t src_step, int64_t count,
                  int width);
 void LEVEL(shuffle)(char *out, const char *in, const ndmi_shuffle *shuffle);
+ndmi_cpu_kernel LEVEL(copy_tiles);
 bool LEVEL(locate)(int64_t *offsets, const char *index, int64_t index_step, int64_t count,
                    const ndmi_index_rule *rule, int64_t stride, int64_t lane_step);
 void LEVEL(pick)(char *dst, int64_t dst_step, const char *table, const int64_t *offsets,

@@ -8,6 +8,15 @@
 
 enum { NDMI_CACHE_LINE = 64 };
 
+/* Items begin .. end-1 of a job. Threads may take any shares of one job, in any order, and the
+ * result is the same. No two threads have the same `worker` at once. */
+typedef struct ndmi_share {
+    int64_t begin, end;
+    int worker;
+} ndmi_share;
+
+typedef void ndmi_cpu_kernel(void *job, ndmi_share share);
+
 typedef void ndmi_cast_loop(char *restrict dst, const char *restrict src, int64_t count,
                             bool saturate);
 
@@ -49,6 +58,9 @@ typedef struct ndmi_simd {
     void (*move)(char *dst, int64_t dst_step, const char *src, int64_t src_step, int64_t count,
                  int width);
     void (*shuffle)(char *out, const char *in, const ndmi_shuffle *shuffle);
+
+    /* Job: an ndmi_tile_job. Item: a tile. */
+    ndmi_cpu_kernel *copy_tiles;
 
     /* Like `move`, but writes the whole cache lines within each cell past the caches. Other threads
      * see those only after `fence`. NULL where ordinary stores do as well. */
