@@ -24,7 +24,7 @@ NDMI_INLINE void ndmi_prefetch_bytes(const char *first, int64_t bytes)
 {
     const char *line = first - (uintptr_t)first % NDMI_CACHE_LINE;
     for (; line < first + bytes; line += NDMI_CACHE_LINE)
-        __builtin_prefetch(line, 0, 2);
+        __builtin_prefetch(line);
 }
 
 NDMI_INLINE void ndmi_prefetch_cells(const char *first, int64_t step, int64_t count, int width)

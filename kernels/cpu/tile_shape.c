@@ -5,7 +5,6 @@ enum {
     LONG_RUN = 1024,       /* bytes; memory is no faster in longer runs */
     LEAST_TILE = 8 << 10,  /* bytes; pays for the work that each tile costs */
     SLICE_BYTES = 8 << 10, /* stays in the first-level cache beside all that passes through it */
-    LEAST_SLICED_RUN = 32, /* bytes; one vector */
     CLASHING_PITCH = 256   /* rows this far apart crowd into few sets of the cache */
 };
 
@@ -120,7 +119,7 @@ static void choose_slice(ndmi_tile_shape *t)
              parts++) {
             int64_t run = inner * tile[axis] / parts;
             if (tile[axis] % parts == 0 &&
-                (run % LEAST_SLICED_RUN == 0 || run >= (int64_t)3 * LEAST_SLICED_RUN))
+                (run % NDMI_CACHE_LINE == 0 || run >= (int64_t)2 * NDMI_CACHE_LINE))
                 chosen = parts;
         }
         piece[axis] /= chosen;

@@ -1,19 +1,26 @@
 /* Transposes matrices that lie in the cache. */
 #include "kernels/cpu/cell.h"
 #include "kernels/cpu/simd/lanes.h"
+#include "src/arith.h"
 
 #define UNROLLED _Pragma("GCC unroll 16")
 
-/* Transposes a square in each lane, and stores its first `columns` columns. The last lane's rows
- * begin `apart` rows after the first's. Zipping the upper half of the rows with the lower rotates
- * the bits of a cell's number by one, so log2(side) rounds swap row and column. */
-NDMI_INLINE void transpose_block(char *out, const int32_t *out_column, int columns, const char *in,
-                                 const int32_t *in_row, int apart, int width)
+/* Rows that are transposed together. Each lane has `side` of them, for a square of that side. */
+typedef struct band {
+    const char *row[LANES][NDMI_BLOCK_BYTES];
+    int gap; /* in a column, from the first lane's cells to the last's */
+} band;
+
+/* Transposes the squares at `offset` in the rows, and stores their first `columns` columns. Zipping
+ * the upper half of the rows with the lower rotates the bits of a cell's number by one, so
+ * log2(side) rounds swap row and column. */
+NDMI_INLINE void transpose_block(char *out, const int32_t *out_column, int columns, const band *b,
+                                 int64_t offset, int width)
 {
     const int side = NDMI_BLOCK_BYTES / width;
     lanes rows[NDMI_BLOCK_BYTES], zipped[NDMI_BLOCK_BYTES];
     UNROLLED for (int k = 0; k < side; k++) rows[k] =
-        load_lanes(in + in_row[k], in + in_row[k + apart]);
+        load_lanes(b->row[0][k] + offset, b->row[LANES - 1][k] + offset);
     UNROLLED for (int round = 0; round < __builtin_ctz((unsigned)side); round++)
     {
         UNROLLED for (int k = 0; k < side; k++) zipped[k] =
@@ -21,33 +28,41 @@ NDMI_INLINE void transpose_block(char *out, const int32_t *out_column, int colum
         UNROLLED for (int k = 0; k < side; k++) rows[k] = zipped[k];
     }
     UNROLLED for (int k = 0; k < side; k++) if (k < columns)
-        store_lanes(out + out_column[k], apart * width, rows[k]);
+        store_lanes(out + out_column[k], b->gap, rows[k]);
 }
 
-/* A last block that would stick out steps back instead, and does some cells again. */
-NDMI_INLINE int block_start(int wanted, int size, int extent)
+/* The last lane's rows begin `apart` rows after the first's. Here and in by_block, a last block
+ * that would stick out steps back instead, and does some cells again. */
+NDMI_INLINE void transpose_band(char *out, const char *in, const ndmi_shuffle *s, int64_t first_row,
+                                int apart, int width)
 {
-    return wanted + size <= extent || extent < size ? wanted : extent - size;
+    const int64_t side = NDMI_BLOCK_BYTES / width, last = s->columns - side;
+    band b;
+    b.gap = apart * width;
+    UNROLLED for (int k = 0; k < side; k++)
+    {
+        b.row[0][k] = in + s->in_row[first_row + k];
+        b.row[LANES - 1][k] = in + s->in_row[first_row + k + apart];
+    }
+    out += first_row * width;
+    if (last < 0) {
+        transpose_block(out, s->out_column, s->columns, &b, 0, width);
+        return;
+    }
+    for (int64_t column = 0; column < last; column += side)
+        transpose_block(out, s->out_column + column, (int)side, &b, column * width, width);
+    transpose_block(out, s->out_column + last, (int)side, &b, last * width, width);
 }
 
 NDMI_INLINE void by_block(char *out, const char *in, const ndmi_shuffle *s, int width)
 {
     const int side = NDMI_BLOCK_BYTES / width, height = LANES * side;
-    const int columns = s->columns < side ? s->columns : side;
-    for (int next_column = 0; next_column < s->columns; next_column += side) {
-        int column = block_start(next_column, side, s->columns);
-        const char *from = in + (int64_t)column * width;
-        if (s->rows < height) {
-            transpose_block(out, s->out_column + column, columns, from, s->in_row, s->rows - side,
-                            width);
-            continue;
-        }
-        for (int next_row = 0; next_row < s->rows; next_row += height) {
-            int row = block_start(next_row, height, s->rows);
-            transpose_block(out + (int64_t)row * width, s->out_column + column, columns, from,
-                            s->in_row + row, height - side, width);
-        }
+    if (LANES > 1 && s->rows < height) {
+        transpose_band(out, in, s, 0, s->rows - side, width);
+        return;
     }
+    for (int64_t row = 0; row < s->rows; row += height)
+        transpose_band(out, in, s, ndmi_min(row, s->rows - height), height - side, width);
 }
 
 /* Loops that compilers know as interleaved loads and stores, given constant `strands`. */
