@@ -4,11 +4,10 @@ libndmove_la_SOURCES += \
 	kernels/cpu/conveyor.c \
 	kernels/cpu/conveyor.h \
 	kernels/cpu/copy.h \
-	kernels/cpu/direct.c \
+	kernels/cpu/hops.c \
 	kernels/cpu/index.h \
 	kernels/cpu/kernel.h \
 	kernels/cpu/lines.c \
-	kernels/cpu/lookup.c \
 	kernels/cpu/lookup.h \
 	kernels/cpu/mover.c \
 	kernels/cpu/mover.h \
@@ -30,14 +29,15 @@ simd_sources = \
 	kernels/cpu/simd/add.c \
 	kernels/cpu/simd/cast.c \
 	kernels/cpu/simd/cast_avx2.h \
+	kernels/cpu/simd/hop.c \
 	kernels/cpu/simd/lanes.h \
 	kernels/cpu/simd/level.c \
 	kernels/cpu/simd/level.h \
-	kernels/cpu/simd/locate.c \
 	kernels/cpu/simd/move.c \
 	kernels/cpu/simd/shuffle.c \
 	kernels/cpu/simd/simd.h \
 	kernels/cpu/simd/stream.h \
+	kernels/cpu/simd/sum.h \
 	kernels/cpu/simd/tiles.c
 
 libndmove_la_SOURCES += $(simd_sources)

@@ -83,6 +83,8 @@ ndm_status ndmi_cpu_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
                      threads);
     } else {
         ndmi_note_kernel(queue, NDMI_CPU_LINES);
+        if (0)
+            ndmi_layout_sort(&plan->layout, NDMI_SRC);
         ndmi_cpu_run(ndmi_cpu_copy_lines, &job, ndmi_layout_count(&plan->layout), threads);
     }
     return NDM_OK;

@@ -179,17 +179,18 @@ static void write_direct(ndmi_queue *queue, ndmi_write_plan *plan)
     int threads = size_job(&job.index, queue, ndmi_layout_count(&plan->loop));
     if (threads > 1) {
         /* Without lanes, every thread passes every index, which only wide cells pay for. */
-        int scanners = (int)ndmi_min(threads, 1 + job.index.mover.dst_width / SCAN_COST);
+        int scanners = job.index.mover.cast ? 1 : 1 + job.index.mover.dst_width / SCAN_COST;
         while (threads > scanners && choose_lane_axis(&plan->loop, threads) < 0)
             threads--;
         job.lane_axis = choose_lane_axis(&plan->loop, threads);
     }
     ndmi_note_kernel(queue, plan->add ? NDMI_CPU_ADD : NDMI_CPU_ASSIGN);
+    int64_t items =
+        job.lane_axis < 0 ? plan->io.rule.extent : plan->loop.axis[job.lane_axis].extent;
     if (job.lane_axis > 0)
-        ndmi_cpu_run(ndmi_cpu_write_direct, &job, ndmi_cpu_direct_items(&job), threads);
+        ndmi_cpu_run(ndmi_cpu_write_direct, &job, items, threads);
     else
-        ndmi_cpu_run_whole_shares(ndmi_cpu_write_direct, &job, ndmi_cpu_direct_items(&job),
-                                  threads);
+        ndmi_cpu_run_whole_shares(ndmi_cpu_write_direct, &job, items, threads);
 }
 
 ndm_status ndmi_cpu_index_write(ndmi_queue *queue, ndmi_write_plan *plan)
@@ -198,7 +199,8 @@ ndm_status ndmi_cpu_index_write(ndmi_queue *queue, ndmi_write_plan *plan)
     follow_memory(&plan->loop, plan->table_stride);
     const ndmi_axis *line = &plan->loop.axis[0];
     bool wide_rows = line->stride[NDMI_INDEX] == 0 && line->stride[NDMI_DST] != 0 &&
-                     line->extent * ndmi_width(cast.to) > WIDEST_DIRECT_ROW;
+                     line->extent * ndmi_width(cast.to) >
+                         (cast.from == cast.to ? WIDEST_DIRECT_ROW : NDMI_CACHE_LINE);
     bool rounds_once = plan->add && ndmi_is_float(cast.to) &&
                        (cast.saturate || ndmi_accumulator(cast.to) != cast.to);
     if (wide_rows || rounds_once)

@@ -57,7 +57,9 @@ class Ndmove(Library):
         dst, src = (each.alias(each.view(each.initial)) for each in (data.dst, data.src))
         rest = (data.axis, data.index.alias()) if data.index else ()
         function = getattr(ndmove, data.op)
-        return lambda: function(dst, src, *rest, asynchronous=self.on_gpu)
+        # On the CPU, peers check each index as they write, and so leave a bad call half done.
+        mode = {"index_mode": "skip"} if data.writes_table and not self.on_gpu else {}
+        return lambda: function(dst, src, *rest, asynchronous=self.on_gpu, **mode)
 
     def wait(self, result: Any) -> None:
         ndmove.sync()

@@ -205,6 +205,17 @@ NDMI_INLINE uint64_t float_to_integer(int32_t to, double value)
     return value != value ? 0 : (uint64_t)least_integer(to);
 }
 
+/* For integers of up to 16 bits, whose ends an f32 holds exactly. It has no branch, so it can be
+ * made a vector. */
+NDMI_INLINE uint64_t f32_to_small_integer(int32_t to, uint32_t bits)
+{
+    uint32_t magnitude = bits & ~F32_SIGN, most = bits_of_f32(1 << 16);
+    uint32_t limited = magnitude > F32_INFINITY ? 0 : magnitude > most ? most : magnitude;
+    int32_t value = (int32_t)f32_of((bits & F32_SIGN) | limited);
+    value = value < (int32_t)least_integer(to) ? (int32_t)least_integer(to) : value;
+    return (uint32_t)(value > (int32_t)largest_integer(to) ? (int32_t)largest_integer(to) : value);
+}
+
 NDMI_INLINE uint64_t clamp_integer(int32_t from, int32_t to, uint64_t value)
 {
     if (ndmi_is_signed(from) && (int64_t)value < 0)
@@ -226,6 +237,8 @@ NDMI_INLINE uint64_t convert_scalar(int32_t from, int32_t to, uint64_t bits, boo
                                    : to_f32(from, bits, false);
     if (ndmi_is_float(to))
         return narrow_from_f32(to, to_f32(from, bits, true), saturate);
+    if (ndmi_is_float(from) && from != NDM_F64 && ndmi_width(to) <= 2)
+        return f32_to_small_integer(to, to_f32(from, bits, false));
     if (ndmi_is_float(from))
         return float_to_integer(to, f64_of(to_f64(from, bits)));
     uint64_t value = integer_value(from, bits);

@@ -30,10 +30,9 @@ typedef struct ndmi_direct_job {
     int lane_axis; /* to share out, or -1 */
 } ndmi_direct_job;
 
-/* Item: a coordinate on the lane axis. Without one, a byte of the destination, counted from its
- * lowest: a share reads the whole index, and applies the updates that start in its bytes. */
+/* Item: a coordinate on the lane axis. Without one, a coordinate on the indexed axis: a share reads
+ * the whole index, and applies the updates that name its own. */
 ndmi_cpu_kernel ndmi_cpu_write_direct;
-int64_t ndmi_cpu_direct_items(const ndmi_direct_job *job);
 
 typedef struct ndmi_sorted_update {
     int64_t target; /* one past the last target if the update is dropped */

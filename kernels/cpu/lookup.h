@@ -1,12 +1,10 @@
-/* Turns indices into places in the table, and asks for those places ahead of their use. */
+/* Reads an index, and keeps track of its first bad position. */
 #ifndef NDMI_CPU_LOOKUP_H
 #define NDMI_CPU_LOOKUP_H
 
 #include "kernels/cpu/convert.h"
 #include "kernels/cpu/index.h"
 #include "kernels/cpu/walk.h"
-
-enum { NDMI_BATCH = 512 }; /* indices that are looked up at a time */
 
 NDMI_INLINE uint64_t ndmi_load_index(const ndmi_indexing *io, int64_t offset)
 {
@@ -28,25 +26,10 @@ NDMI_INLINE int64_t ndmi_look_up(ndmi_index_job *job, const ndmi_walk *walk, int
     return coordinate;
 }
 
-/* Shortens the walk's line to a batch, and gives each cell's offset from the line's place in the
- * table, whose role is `table`. Returns false if any is NDMI_NOWHERE. */
-bool ndmi_look_up_batch(ndmi_index_job *job, ndmi_walk *walk, int table, int64_t *offsets);
-
-/* How a kernel that takes a batch in pieces gets its memory in time. */
-typedef struct ndmi_scout {
-    const ndmi_index_job *job;
-    int width;          /* of a cell in the table */
-    int64_t piece;      /* the most cells in one */
-    int64_t lead;       /* cells to ask for ahead of a piece; 0 where they lie close together */
-    int64_t next_lane;  /* from a line's place in the table to the lowest byte of the next line's */
-    int64_t lane_share; /* bytes of that lane to ask for with each cell; 0 for none */
-    int64_t lane_bytes;
-} ndmi_scout;
-
-ndmi_scout ndmi_make_scout(const ndmi_index_job *job, int table);
-
-/* Call before the piece that starts at cell `first` of a batch of `count`. */
-void ndmi_scout_piece(const ndmi_scout *scout, const ndmi_walk *walk, const char *table,
-                      const int64_t *offsets, int64_t first, int64_t count);
+static inline void ndmi_look_up_line(ndmi_index_job *job, const ndmi_walk *walk)
+{
+    for (int64_t k = 0; k < walk->length; k++)
+        ndmi_look_up(job, walk, k);
+}
 
 #endif

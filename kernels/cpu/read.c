@@ -1,15 +1,19 @@
-/* Indexed reads, and the check of an index. */
+/* Indexed reads of whole rows, and the check of an index. */
 #include "kernels/cpu/conveyor.h"
 #include "kernels/cpu/lookup.h"
 
 void ndmi_cpu_check(void *job, ndmi_share share)
 {
+    enum { BATCH = 1024 }; /* indices that are looked at again if one is off the axis */
     ndmi_index_job *check = job;
-    int64_t offsets[NDMI_BATCH];
     ndmi_walk walk;
     for (ndmi_walk_start(&walk, check->layout, share.begin, share.end); walk.length;
-         ndmi_walk_next(&walk))
-        ndmi_look_up_batch(check, &walk, NDMI_DST, offsets);
+         ndmi_walk_next(&walk)) {
+        walk.length = ndmi_min(walk.length, BATCH);
+        if (!check->mover.simd->on_axis(check->io->index + walk.offset[NDMI_INDEX],
+                                        walk.step[NDMI_INDEX], walk.length, &check->io->rule))
+            ndmi_look_up_line(check, &walk);
+    }
 }
 
 void ndmi_cpu_read_rows(void *job, ndmi_share share)
@@ -32,44 +36,4 @@ void ndmi_cpu_read_rows(void *job, ndmi_share share)
                               walk.length);
     }
     ndmi_conveyor_finish(&conveyor);
-}
-
-static void pick_and_cast(const ndmi_mover *mover, char *dst, int64_t dst_step, const char *table,
-                          const int64_t *offsets, int64_t count)
-{
-    ndmi_chunk picked;
-    if (!mover->cast) {
-        mover->simd->pick(dst, dst_step, table, offsets, count, mover->src_width);
-        return;
-    }
-    mover->simd->pick(picked.bytes, mover->src_width, table, offsets, count, mover->src_width);
-    ndmi_move(mover, dst, dst_step, picked.bytes, mover->src_width, count);
-}
-
-void ndmi_cpu_read_cells(void *job, ndmi_share share)
-{
-    ndmi_index_job *read = job;
-    const ndmi_mover *mover = &read->mover;
-    const ndmi_scout scout = ndmi_make_scout(read, NDMI_SRC);
-    int64_t step = read->layout->axis[0].stride[NDMI_DST], offsets[NDMI_BATCH];
-    bool streams = step == mover->dst_width && ndmi_should_stream(mover, read->layout, read->scale);
-    ndmi_outlet outlet;
-    ndmi_outlet_start(&outlet, mover->simd);
-    ndmi_walk walk;
-    for (ndmi_walk_start(&walk, read->layout, share.begin, share.end); walk.length;
-         ndmi_walk_next(&walk)) {
-        const char *table = read->io->src + walk.offset[NDMI_SRC];
-        ndmi_look_up_batch(read, &walk, NDMI_SRC, offsets);
-        for (int64_t first = 0; first < walk.length; first += scout.piece) {
-            int64_t count = ndmi_min(scout.piece, walk.length - first);
-            char *dst = read->io->dst + walk.offset[NDMI_DST] + first * step;
-            ndmi_scout_piece(&scout, &walk, table, offsets, first, walk.length);
-            pick_and_cast(mover, streams ? ndmi_outlet_open(&outlet, dst) : dst, step, table,
-                          offsets + first, count);
-            if (streams)
-                ndmi_outlet_close(&outlet, count * step);
-        }
-    }
-    if (streams)
-        ndmi_outlet_finish(&outlet);
 }

@@ -58,62 +58,84 @@ NDMI_INLINE void f32_to_f16(char *dst, const char *src, bool saturate)
                                     format, format.largest + !saturate));
 }
 
-/* A NaN comes out as some NaN, rather than rounding into an infinity or the sign. */
+NDMI_INLINE void bf16_to_f32(char *dst, const char *src)
+{
+    narrow_format format = format_of(NDM_BF16);
+    __m256i codes = in_order(settle_halves(load_vector(src), format, format.largest + 1));
+    store_vector(dst, _mm256_unpacklo_epi16(_mm256_setzero_si256(), codes));
+    store_vector(dst + 32, _mm256_unpackhi_epi16(_mm256_setzero_si256(), codes));
+}
+
 NDMI_INLINE __m256i round_to_bf16(__m256i bits)
 {
     __m256i odd = _mm256_and_si256(_mm256_srli_epi32(bits, 16), ALL32(1));
-    __m256i rounded = _mm256_add_epi32(_mm256_add_epi32(bits, ALL32(0x7FFF)), odd);
-    __m256 value = _mm256_castsi256_ps(bits);
-    __m256i is_nan = _mm256_castps_si256(_mm256_cmp_ps(value, value, _CMP_UNORD_Q));
-    return _mm256_srli_epi32(
-        _mm256_blendv_epi8(rounded, _mm256_or_si256(bits, ALL32(F32_NAN)), is_nan), 16);
+    return _mm256_srli_epi32(_mm256_add_epi32(_mm256_add_epi32(bits, ALL32(0x7FFF)), odd), 16);
+}
+
+/* All ones in each lane where either holds a NaN. */
+NDMI_INLINE __m256i unordered(__m256i a, __m256i b)
+{
+    return _mm256_castps_si256(
+        _mm256_cmp_ps(_mm256_castsi256_ps(a), _mm256_castsi256_ps(b), _CMP_UNORD_Q));
+}
+
+/* A payload could round into an infinity, or into the sign. */
+NDMI_INLINE __m256i drop_payloads(__m256i bits)
+{
+    __m256i quiet = _mm256_or_si256(_mm256_and_si256(bits, ALL32(F32_SIGN)), ALL32(F32_NAN));
+    return _mm256_blendv_epi8(bits, quiet, unordered(bits, bits));
 }
 
 NDMI_INLINE void f32_to_bf16(char *dst, const char *src, bool saturate)
 {
     narrow_format format = format_of(NDM_BF16);
-    __m256i codes = in_order(
-        _mm256_packus_epi32(round_to_bf16(load_vector(src)), round_to_bf16(load_vector(src + 32))));
-    store_vector(dst, settle_halves(codes, format, format.largest + !saturate));
+    __m256i low = load_vector(src), high = load_vector(src + 32);
+    if (__builtin_expect(_mm256_movemask_epi8(unordered(low, high)), 0)) {
+        low = drop_payloads(low);
+        high = drop_payloads(high);
+    }
+    __m256i codes = in_order(_mm256_packus_epi32(round_to_bf16(low), round_to_bf16(high)));
+    store_vector(dst, saturate ? settle_halves(codes, format, format.largest) : codes);
 }
 
-NDMI_INLINE __m256i round_off(__m256i value, int bits)
-{
-    __m256i odd = _mm256_and_si256(_mm256_srli_epi16(value, bits), ALL16(1));
-    return _mm256_srli_epi16(
-        _mm256_add_epi16(_mm256_add_epi16(value, ALL16((1 << (bits - 1)) - 1)), odd), bits);
-}
-
-/* 16 bf16 magnitudes to f8 codes, in 16-bit lanes, so that a vector holds twice what f32 allows. */
+/* 16 bf16 magnitudes to f8 codes, in 16-bit lanes, so that a vector holds twice what f32 allows.
+ * A code is first formed with 8 more bits, as a normal number and as a subnormal one. The form that
+ * does not apply is never the larger. NaNs give the limit. */
 NDMI_INLINE __m256i narrow_magnitudes(__m256i magnitude, narrow_format format, bool saturate)
 {
     const int least_normal = 128 - format.bias, dropped = 7 - format.mantissa_bits;
-    __m256i normal =
-        round_off(_mm256_subs_epu16(magnitude, ALL16((least_normal - 1) << 7)), dropped);
+    __m256i normal = _mm256_slli_epi16(
+        _mm256_min_epi16(_mm256_subs_epu16(magnitude, ALL16((least_normal - 1) << 7)),
+                         ALL16((format.largest + !saturate) << dropped)),
+        8 - dropped);
 
     /* There is no variable shift of 16-bit lanes: a table gives the power of two to multiply by,
      * and 0 where the result is under half of the least subnormal. */
-    const __m256i powers = _mm256_set_epi64x(0, 0x4020100804020100, 0, 0x4020100804020100);
+    const long long table = format.mantissa_bits == 3 ? 0x0804020100 : 0x04020100;
     __m256i binade = _mm256_subs_epu16(_mm256_srli_epi16(magnitude, 7),
                                        ALL16(least_normal - format.mantissa_bits - 2));
     __m256i significand = _mm256_or_si256(_mm256_and_si256(magnitude, ALL16(0x7F)), ALL16(0x80));
-    __m256i subnormal =
-        round_off(_mm256_mullo_epi16(significand, _mm256_shuffle_epi8(powers, binade)), 8);
+    __m256i subnormal = _mm256_mullo_epi16(
+        significand, _mm256_shuffle_epi8(_mm256_set_epi64x(0, table, 0, table), binade));
 
-    __m256i code = _mm256_blendv_epi8(normal, subnormal,
-                                      _mm256_cmpgt_epi16(ALL16(least_normal << 7), magnitude));
-    __m256i is_nan = _mm256_cmpgt_epi16(magnitude, ALL16(F32_INFINITY >> 16));
-    return _mm256_max_epi16(_mm256_min_epi16(code, ALL16(format.largest + !saturate)),
-                            _mm256_and_si256(is_nan, ALL16(format.nan)));
+    /* The multiplication rounds ties up, so even codes give up one unit first. */
+    __m256i code = _mm256_max_epi16(normal, subnormal);
+    __m256i even = _mm256_cmpeq_epi16(_mm256_and_si256(code, ALL16(0x100)), _mm256_setzero_si256());
+    return _mm256_mulhrs_epi16(_mm256_add_epi16(code, even), ALL16(0x80));
 }
 
 NDMI_INLINE void bf16_to_f8(int32_t to, char *dst, const char *src, bool saturate)
 {
+    narrow_format format = format_of(to);
     __m256i low = load_vector(src), high = load_vector(src + 32);
     __m256i signs = _mm256_and_si256(_mm256_packs_epi16(low, high), ALL16(0x8080));
-    __m256i codes = _mm256_packus_epi16(
-        narrow_magnitudes(_mm256_and_si256(low, ALL16(0x7FFF)), format_of(to), saturate),
-        narrow_magnitudes(_mm256_and_si256(high, ALL16(0x7FFF)), format_of(to), saturate));
+    low = _mm256_and_si256(low, ALL16(0x7FFF));
+    high = _mm256_and_si256(high, ALL16(0x7FFF));
+    __m256i is_nan = _mm256_packs_epi16(_mm256_cmpgt_epi16(low, ALL16(F32_INFINITY >> 16)),
+                                        _mm256_cmpgt_epi16(high, ALL16(F32_INFINITY >> 16)));
+    __m256i codes = _mm256_packus_epi16(narrow_magnitudes(low, format, saturate),
+                                        narrow_magnitudes(high, format, saturate));
+    codes = _mm256_blendv_epi8(codes, _mm256_set1_epi8((char)format.nan), is_nan);
     store_vector(dst, in_order(_mm256_or_si256(codes, signs)));
 }
 
@@ -129,6 +151,8 @@ NDMI_INLINE int64_t convert_vectors(int32_t from, int32_t to, char *dst, const c
             f16_to_f32(out, in, saturate);
         else if (from == NDM_F32 && to == NDM_F16)
             f32_to_f16(out, in, saturate);
+        else if (from == NDM_BF16 && to == NDM_F32 && !saturate)
+            bf16_to_f32(out, in);
         else if (from == NDM_F32 && to == NDM_BF16)
             f32_to_bf16(out, in, saturate);
         else if (from == NDM_BF16 && (to == NDM_F8E4M3 || to == NDM_F8E5M2))

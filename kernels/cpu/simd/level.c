@@ -20,10 +20,8 @@ const ndmi_simd LEVEL(simd) = {
     .stream = stream,
     .fence = fence_streams,
 #endif
-    .locate = LEVEL(locate),
-    .pick = LEVEL(pick),
-    .put = LEVEL(put),
-    .add_at = LEVEL(add_at),
+    .hop = LEVEL(hop),
+    .on_axis = LEVEL(on_axis),
     .add = LEVEL(add),
     .settle = LEVEL(settle),
 };

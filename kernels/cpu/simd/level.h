@@ -19,12 +19,8 @@ void LEVEL(move)(char *dst, int64_t dst_step, const char *src, int64_t src_step,
                  int width);
 void LEVEL(shuffle)(char *out, const char *in, const ndmi_shuffle *shuffle);
 ndmi_cpu_kernel LEVEL(copy_tiles);
-bool LEVEL(locate)(int64_t *offsets, const char *index, int64_t index_step, int64_t count,
-                   const ndmi_index_rule *rule, int64_t stride, int64_t lane_step);
-void LEVEL(pick)(char *dst, int64_t dst_step, const char *table, const int64_t *offsets,
-                 int64_t count, int width);
-void LEVEL(put)(const ndmi_updates *updates, int width);
-void LEVEL(add_at)(const ndmi_updates *updates, int32_t dtype, int scalars);
+bool LEVEL(hop)(const ndmi_hop *hop);
+bool LEVEL(on_axis)(const char *index, int64_t step, int64_t count, const ndmi_index_rule *rule);
 void LEVEL(add)(int32_t dtype, char *restrict sums, const char *restrict terms, int64_t count);
 void LEVEL(settle)(int32_t dst_dtype, char *sums, int64_t count, bool saturate);
 

@@ -1,4 +1,4 @@
-/* Moves cells that are evenly spaced, or listed. */
+/* Moves evenly spaced cells. */
 #include "kernels/cpu/cell.h"
 #include "kernels/cpu/simd/level.h"
 
@@ -33,31 +33,4 @@ void LEVEL(move)(char *dst, int64_t dst_step, const char *src, int64_t src_step,
     }
 #define MOVE(width, unit) move_cells(dst, dst_step, src, src_step, count, width, unit)
     NDMI_FOR_WIDTH(width, MOVE);
-}
-
-NDMI_INLINE void pick_each(char *restrict dst, int64_t dst_step, const char *restrict table,
-                           const int64_t *restrict offsets, int64_t count, int width, int unit)
-{
-    static const char zeros[NDMI_WIDEST_CELL];
-    _Pragma("GCC unroll 4") for (int64_t k = 0; k < count; k++) ndmi_copy_cell(
-        dst + k * dst_step, offsets[k] == NDMI_NOWHERE ? zeros : table + offsets[k], width, unit);
-}
-
-void LEVEL(pick)(char *dst, int64_t dst_step, const char *table, const int64_t *offsets,
-                 int64_t count, int width)
-{
-#define PICK(width, unit) pick_each(dst, dst_step, table, offsets, count, width, unit)
-    NDMI_FOR_WIDTH(width, PICK);
-}
-
-NDMI_INLINE void put_each(ndmi_updates u, int width, int unit)
-{
-    for (int64_t k = 0; k < u.count; k++)
-        ndmi_copy_cell(u.table + u.offsets[k], u.values + u.value_offsets[k], width, unit);
-}
-
-void LEVEL(put)(const ndmi_updates *updates, int width)
-{
-#define PUT(width, unit) put_each(*updates, width, unit)
-    NDMI_FOR_WIDTH(width, PUT);
 }

@@ -36,16 +36,23 @@ typedef struct ndmi_shuffle {
 
 enum { NDMI_BLOCK_BYTES = 16, NDMI_MOST_STRANDS = 4 };
 
-/* The offset for an index that names no place. */
-#define NDMI_NOWHERE INT64_MIN
-
-/* Update k takes the cell at values + value_offsets[k] to table + offsets[k]. */
-typedef struct ndmi_updates {
-    char *table;
-    const char *values;
-    const int64_t *offsets, *value_offsets;
-    int64_t count;
-} ndmi_updates;
+/* For each k below `count`, the cell at values + k * value_step meets the one at
+ * table + k * lane_step + resolve(index k) * table_stride. */
+typedef struct ndmi_hop {
+    enum {
+        NDMI_PICK,  /* from the table; an index that names no place gives zero bits */
+        NDMI_PUT,   /* into the table */
+        NDMI_ADD_TO /* scalars of `dtype`; a sum that is a NaN becomes the positive quiet one */
+    } action;
+    int32_t dtype;
+    int width;
+    const ndmi_index_rule *rule;
+    char *table, *values;
+    const char *index;
+    int64_t table_stride, lane_step, value_step, index_step, count;
+    int64_t own_first, own_count; /* other coordinates are left to other threads */
+    int64_t lead, scouted;        /* at each k below `scouted`, it may ask for cell k + lead */
+} ndmi_hop;
 
 enum { NDMI_WIDEST_CELL = 512 };
 
@@ -68,21 +75,13 @@ typedef struct ndmi_simd {
                    int width);
     void (*fence)(void);
 
-    /* offsets[k] = k * lane_step + (index k - base) * stride. Returns false, with offsets that mean
-     * nothing, unless every index lies on the axis as it is. */
-    bool (*locate)(int64_t *offsets, const char *index, int64_t index_step, int64_t count,
-                   const ndmi_index_rule *rule, int64_t stride, int64_t lane_step);
+    /* Returns false if it met a bad index. */
+    bool (*hop)(const ndmi_hop *hop);
 
-    /* Cell k of dst comes from table + offsets[k], or is zero bits if that is NDMI_NOWHERE. */
-    void (*pick)(char *dst, int64_t dst_step, const char *table, const int64_t *offsets,
-                 int64_t count, int width);
+    /* Whether every index lies on the axis without the help of its mode. */
+    bool (*on_axis)(const char *index, int64_t step, int64_t count, const ndmi_index_rule *rule);
 
-    /* Both apply updates in order. A cell to add is `scalars` of an accumulator's dtype; a sum that
-     * is a NaN becomes the positive quiet one. */
-    void (*put)(const ndmi_updates *updates, int width);
-    void (*add_at)(const ndmi_updates *updates, int32_t dtype, int scalars);
-
-    /* Adds contiguous scalars of an accumulator's dtype. */
+    /* Adds contiguous scalars. Sums are of the terms' dtype, or f32 if that is bf16. */
     void (*add)(int32_t dtype, char *restrict sums, const char *restrict terms, int64_t count);
 
     /* Makes every float sum that will be stored as a NaN the positive quiet one, and saturates. */

@@ -1,0 +1,148 @@
+/* Indexed reads and writes of small cells, in the order of the layout. Each place in the
+ * destination has one owner, who applies its updates as they come. */
+#include "kernels/cpu/conveyor.h"
+#include "kernels/cpu/lookup.h"
+#include "kernels/cpu/prefetch.h"
+
+enum { NEAR_BYTES = 256 << 10 }; /* a lane of the table that a core's own cache holds */
+
+/* One thread's way through a layout, a piece of a line at a time. */
+typedef struct hopper {
+    ndmi_index_job *job;
+    ndmi_hop hop;
+    int64_t piece; /* the most cells in one */
+    /* Where lines hop about in one small lane each, the next lane is fetched whole. */
+    int64_t next_lane;  /* from a line's place in the table to the lowest byte of the next's */
+    int64_t lane_share; /* bytes of it to ask for with each cell; 0 for none */
+    int64_t lane_bytes;
+} hopper;
+
+static hopper make_hopper(ndmi_index_job *job, int table, int64_t own_first, int64_t own_count)
+{
+    const ndmi_axis *line = &job->layout->axis[0];
+    const ndmi_index_rule *rule = &job->io->rule;
+    int width = table == NDMI_SRC ? job->mover.src_width : job->mover.dst_width;
+    hopper h = {job,
+                {.rule = rule,
+                 .width = width,
+                 .table_stride = job->table_stride,
+                 .lane_step = line->stride[table],
+                 .index_step = line->stride[NDMI_INDEX],
+                 .own_first = own_first,
+                 .own_count = own_count},
+                NDMI_PIECE_BYTES / ndmi_max(ndmi_wider_cell(&job->mover), sizeof(int32_t))};
+    if (job->scale == NDMI_SMALL || own_count == 0)
+        return h;
+    int64_t reach = (rule->extent - 1) * job->table_stride, lane_bytes = ndmi_abs(reach) + width;
+    int64_t next = job->layout->rank > 1 ? job->layout->axis[1].stride[table] : 0;
+    int64_t share = ndmi_ceil_div(lane_bytes, line->extent);
+    if (lane_bytes > NEAR_BYTES || line->stride[table] != 0 ||
+        (next != 0 && share > width + NDMI_CACHE_LINE)) {
+        h.hop.lead = NDMI_BYTES_IN_FLIGHT / ndmi_round_up(width, NDMI_CACHE_LINE) *
+                     (rule->extent / own_count);
+    } else if (next != 0) {
+        h.next_lane = next + ndmi_min(reach, 0);
+        h.lane_share = share;
+        h.lane_bytes = lane_bytes;
+    }
+    return h;
+}
+
+/* Asks for the cells of a stream that lie some way beyond a piece. */
+NDMI_INLINE void scout_stream(const char *first, int64_t step, int64_t count, int width)
+{
+    if (ndmi_abs(step) < width + NDMI_CACHE_LINE)
+        ndmi_prefetch_cells(first + (step < 0 ? -NDMI_BYTES_IN_FLIGHT : NDMI_BYTES_IN_FLIGHT), step,
+                            count, width);
+}
+
+/* Shortens the walk's line to a piece, and aims the hop at it. */
+NDMI_INLINE void aim(hopper *h, ndmi_walk *walk, const char *table)
+{
+    ndmi_hop *hop = &h->hop;
+    hop->table = (char *)table;
+    hop->index = h->job->io->index + walk->offset[NDMI_INDEX];
+    hop->scouted = hop->lead ? walk->length - hop->lead : 0;
+    hop->count = walk->length = ndmi_min(walk->length, h->piece);
+    if (h->job->scale == NDMI_SMALL)
+        return;
+    scout_stream(hop->index, hop->index_step, hop->count, 1);
+    int64_t begin = walk->coordinate[0] * h->lane_share;
+    if (begin < h->lane_bytes && 1 == 1)
+        ndmi_prefetch_bytes(table + h->next_lane + begin, hop->count * h->lane_share);
+}
+
+void ndmi_cpu_read_cells(void *job, ndmi_share share)
+{
+    ndmi_index_job *read = job;
+    const ndmi_mover *mover = &read->mover;
+    hopper h = make_hopper(read, NDMI_SRC, 0, read->io->rule.extent);
+    int64_t step = read->layout->axis[0].stride[NDMI_DST];
+    bool streams = step == mover->dst_width && ndmi_should_stream(mover, read->layout, read->scale);
+    ndmi_chunk picked;
+    ndmi_outlet outlet;
+    ndmi_outlet_start(&outlet, mover->simd);
+    h.hop.action = NDMI_PICK;
+    h.hop.value_step = mover->cast ? mover->src_width : step;
+    ndmi_walk walk;
+    for (ndmi_walk_start(&walk, read->layout, share.begin, share.end); walk.length;
+         ndmi_walk_next(&walk)) {
+        char *dst = read->io->dst + walk.offset[NDMI_DST];
+        if (streams)
+            dst = ndmi_outlet_open(&outlet, dst);
+        aim(&h, &walk, read->io->src + walk.offset[NDMI_SRC]);
+        h.hop.values = mover->cast ? picked.bytes : dst;
+        if (!mover->simd->hop(&h.hop))
+            ndmi_look_up_line(read, &walk);
+        if (mover->cast)
+            ndmi_move(mover, dst, step, picked.bytes, mover->src_width, walk.length);
+        if (streams)
+            ndmi_outlet_close(&outlet, walk.length * step);
+    }
+    if (streams)
+        ndmi_outlet_finish(&outlet);
+}
+
+static void write_walk(ndmi_direct_job *job, ndmi_walk *walk, int64_t own_first, int64_t own_count)
+{
+    const ndmi_indexing *io = job->index.io;
+    const ndmi_mover *mover = &job->index.mover;
+    hopper h = make_hopper(&job->index, NDMI_DST, own_first, own_count);
+    int64_t step = walk->step[NDMI_SRC];
+    bool scouts = job->index.scale != NDMI_SMALL && own_count == io->rule.extent;
+    ndmi_chunk cast;
+    h.hop.action = job->add ? NDMI_ADD_TO : NDMI_PUT;
+    h.hop.dtype = ndmi_part(io->cast.to);
+    h.hop.value_step = mover->cast ? mover->dst_width : step;
+    if (!mover->cast)
+        h.piece *= io->rule.extent / own_count;
+    for (; walk->length; ndmi_walk_next(walk)) {
+        const char *src = io->src + walk->offset[NDMI_SRC];
+        aim(&h, walk, io->dst + walk->offset[NDMI_DST]);
+        if (scouts && 1 == 1)
+            scout_stream(src, step, walk->length, mover->src_width);
+        if (mover->cast)
+            ndmi_move(mover, cast.bytes, mover->dst_width, src, step, walk->length);
+        h.hop.values = mover->cast ? cast.bytes : (char *)src;
+        mover->simd->hop(&h.hop);
+    }
+}
+
+void ndmi_cpu_write_direct(void *job, ndmi_share share)
+{
+    ndmi_direct_job *write = job;
+    ndmi_layout layout;
+    ndmi_walk walk;
+    ndmi_layout_copy(&layout, write->index.layout);
+    if (write->lane_axis < 0) {
+        ndmi_walk_start(&walk, &layout, 0, ndmi_layout_count(&layout));
+        write_walk(write, &walk, share.begin, share.end - share.begin);
+        return;
+    }
+    ndmi_axis *lanes = &layout.axis[write->lane_axis];
+    lanes->extent = share.end - share.begin;
+    ndmi_walk_start(&walk, &layout, 0, ndmi_layout_count(&layout));
+    for (int role = 0; role < NDMI_ROLES; role++)
+        walk.offset[role] += share.begin * lanes->stride[role];
+    write_walk(write, &walk, 0, write->index.io->rule.extent);
+}

@@ -1,0 +1,123 @@
+/* Follows an index, cell by cell. */
+#include "kernels/cpu/cell.h"
+#include "kernels/cpu/prefetch.h"
+#include "kernels/cpu/simd/level.h"
+#include "kernels/cpu/simd/sum.h"
+
+/* Stands for an index dtype that has no loop of its own. */
+enum { ANY_INDEX = -1 };
+
+NDMI_INLINE uint64_t index_at(const ndmi_hop *h, const char *address, int32_t dtype)
+{
+    dtype = dtype == ANY_INDEX ? h->rule->dtype : dtype;
+    return integer_value(dtype, load_bits(address, ndmi_width(dtype)));
+}
+
+NDMI_INLINE void meet(char *cell, char *value, int action, int32_t dtype, int width, int unit)
+{
+    if (action == NDMI_PICK)
+        ndmi_copy_cell(value, cell, width, unit);
+    else if (action == NDMI_PUT)
+        ndmi_copy_cell(cell, value, width, unit);
+    else
+        add_and_settle(dtype, cell, value, width / ndmi_width(dtype));
+}
+
+/* One comparison passes the common index, which is on the axis as it is and is this thread's. */
+NDMI_INLINE bool hop_each(const ndmi_hop *hop, int32_t index_dtype, int action, int32_t dtype,
+                          int width, int unit)
+{
+    const ndmi_hop h = *hop; /* a copy, which no store can alias */
+    const uint64_t base = (uint64_t)h.rule->base, extent = (uint64_t)h.rule->extent;
+    const uint64_t first = base + (uint64_t)h.own_first, own = (uint64_t)h.own_count;
+    const bool scouts = !__builtin_constant_p(width) || width > (int)sizeof(uint64_t);
+    const char *index = h.index;
+    char *value = h.values, *lane = h.table + h.own_first * h.table_stride;
+    bool fine = true;
+    _Pragma("GCC unroll 2") for (int64_t k = 0; k < h.count; k++, index += h.index_step,
+                                                             value += h.value_step,
+                                                             lane += h.lane_step)
+    {
+        if (scouts && k < h.scouted) {
+            uint64_t ahead = index_at(&h, index + h.lead * h.index_step, index_dtype) - first;
+            if (ahead < own)
+                ndmi_prefetch_bytes(lane + h.lead * h.lane_step + (int64_t)ahead * h.table_stride,
+                                    width);
+            if (ahead < own && own < extent)
+                ndmi_prefetch_bytes(value + h.lead * h.value_step, width);
+        }
+        uint64_t given = index_at(&h, index, index_dtype), place = given - first;
+        if (__builtin_expect(place >= own, false)) {
+            int64_t coordinate =
+                given - base < extent ? (int64_t)(given - base) : ndmi_resolve_index(h.rule, given);
+            fine &= coordinate != NDMI_BAD;
+            place = (uint64_t)(coordinate - h.own_first);
+            if (action == NDMI_PICK && coordinate < 0)
+                memset(value, 0, (size_t)width);
+            if (place >= own)
+                continue;
+        }
+        meet(lane + (int64_t)place * h.table_stride, value, action, dtype, width, unit);
+    }
+    return fine;
+}
+
+NDMI_INLINE bool hop_index(const ndmi_hop *h, int action, int32_t dtype, int width, int unit)
+{
+    if (h->rule->dtype == NDM_I64)
+        return hop_each(h, NDM_I64, action, dtype, width, unit);
+    if (h->rule->dtype == NDM_I32)
+        return hop_each(h, NDM_I32, action, dtype, width, unit);
+    return hop_each(h, ANY_INDEX, action, dtype, width, unit);
+}
+
+static bool pick(const ndmi_hop *h)
+{
+#define PICK(width, unit) return hop_index(h, NDMI_PICK, NDM_U8, width, unit)
+    NDMI_FOR_WIDTH(h->width, PICK);
+}
+
+static bool put(const ndmi_hop *h)
+{
+#define PUT(width, unit) return hop_index(h, NDMI_PUT, NDM_U8, width, unit)
+    NDMI_FOR_WIDTH(h->width, PUT);
+}
+
+NDMI_INLINE bool add_dtype(const ndmi_hop *h, int32_t dtype)
+{
+    return h->width == ndmi_width(dtype) ? hop_index(h, NDMI_ADD_TO, dtype, ndmi_width(dtype), 0)
+                                         : hop_each(h, ANY_INDEX, NDMI_ADD_TO, dtype, h->width, 0);
+}
+
+static bool add(const ndmi_hop *h)
+{
+#define ADD(dtype) return add_dtype(h, dtype)
+    FOR_ADDEND(h->dtype, ADD)
+}
+
+bool LEVEL(hop)(const ndmi_hop *hop)
+{
+    return hop->action == NDMI_PICK ? pick(hop) : hop->action == NDMI_PUT ? put(hop) : add(hop);
+}
+
+/* A coordinate is on the axis if neither it nor last - coordinate has its top bit set. */
+NDMI_INLINE bool each_on_axis(const char *index, int64_t step, int64_t count,
+                              const ndmi_index_rule *rule, int32_t dtype)
+{
+    uint64_t base = (uint64_t)rule->base, last = (uint64_t)rule->extent - 1, signs = 0;
+    for (int64_t k = 0; k < count; k++) {
+        uint64_t coordinate =
+            integer_value(dtype, load_bits(index + k * step, ndmi_width(dtype))) - base;
+        signs |= coordinate | (last - coordinate);
+    }
+    return signs >> 63 == 0;
+}
+
+bool LEVEL(on_axis)(const char *index, int64_t step, int64_t count, const ndmi_index_rule *rule)
+{
+    if (rule->dtype == NDM_I64 && step == sizeof(int64_t))
+        return each_on_axis(index, sizeof(int64_t), count, rule, NDM_I64);
+    if (rule->dtype == NDM_I32 && step == sizeof(int32_t))
+        return each_on_axis(index, sizeof(int32_t), count, rule, NDM_I32);
+    return each_on_axis(index, step, count, rule, rule->dtype);
+}
