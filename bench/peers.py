@@ -18,6 +18,8 @@ from sidebyside.check import is_right
 from sidebyside.data import Data
 from sidebyside.libraries import Library, Ndmove, Step, installed_peers
 
+CPU_TURNS = 5
+
 
 def ndmove_bench(*arguments: str) -> list[dict[str, Any]]:
     try:
@@ -54,14 +56,20 @@ def measure(data: Data, peers: list[Library]) -> tuple[dict[str, float], dict[st
     ours.wait(step())
     if not is_right(data):
         sys.exit(f"peers.py: ndmove's result is wrong in {data.case['case']}")
-    times, failures = {ours.name: microseconds(step, ours)}, {}
+    samples: dict[Library, list[float]] = {ours: [microseconds(step, ours)]}
+    failures = {}
     for peer in peers:
         try:
             if theirs := peer.prepare(data):
-                times[peer.name] = microseconds(theirs, peer)
+                samples[peer] = [microseconds(theirs, peer)]
         except Exception as error:  # a peer lacks a dtype, or refuses a layout
             failures[peer.name] = f"{type(error).__name__}: {error}"[:200]
-    return times, failures
+    # A host's speed drifts with its other work, so the libraries that are close take more turns.
+    close = [each for each, us in samples.items() if us[0] < 2 * samples[ours][0]]
+    for library in close * (0 if data.on_gpu or len(close) < 2 else CPU_TURNS - 1):
+        if again := library.prepare(data):
+            samples[library].append(microseconds(again, library))
+    return {each.name: statistics.median(us) for each, us in samples.items()}, failures
 
 
 def main() -> None:

@@ -43,6 +43,15 @@ static bool wants_tiles(const ndmi_copy_job *job)
     return line->extent * job->mover.dst_width < NDMI_CACHE_LINE;
 }
 
+/* Streamed cells of whole cache lines cost the same in any order, which reads do not. */
+static bool may_write_in_any_order(const ndmi_copy_job *job)
+{
+    uint64_t bits = (uintptr_t)job->plan->dst | (uint64_t)job->mover.dst_width |
+                    ndmi_layout_stride_bits(&job->plan->layout, NDMI_DST, 0);
+    return job->scale == NDMI_HUGE && job->mover.simd->stream &&
+           job->mover.dst_width >= LONG_LINE && bits % NDMI_CACHE_LINE == 0;
+}
+
 /* Keeps them for the next call. Returns false if there is no memory for them. */
 static bool get_tile_buffers(ndmi_cpu_queue *cpu, int workers)
 {
@@ -83,7 +92,7 @@ ndm_status ndmi_cpu_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
                      threads);
     } else {
         ndmi_note_kernel(queue, NDMI_CPU_LINES);
-        if (0)
+        if (may_write_in_any_order(&job))
             ndmi_layout_sort(&plan->layout, NDMI_SRC);
         ndmi_cpu_run(ndmi_cpu_copy_lines, &job, ndmi_layout_count(&plan->layout), threads);
     }

@@ -9,8 +9,7 @@ bool ndmi_should_stream(const ndmi_mover *mover, const ndmi_layout *layout, ndmi
     int64_t run = mover->dst_width;
     for (int k = 0; k < layout->rank && layout->axis[k].stride[NDMI_DST] == run; k++)
         run *= layout->axis[k].extent;
-    return (0 && scale == NDMI_HUGE) ||
-           (scale == NDMI_HUGE && mover->simd->stream && run >= LEAST_STREAMED_RUN);
+    return scale == NDMI_HUGE && mover->simd->stream && run >= LEAST_STREAMED_RUN;
 }
 
 void ndmi_conveyor_start(ndmi_conveyor *conveyor, const ndmi_route *route)

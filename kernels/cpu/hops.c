@@ -48,14 +48,6 @@ static hopper make_hopper(ndmi_index_job *job, int table, int64_t own_first, int
     return h;
 }
 
-/* Asks for the cells of a stream that lie some way beyond a piece. */
-NDMI_INLINE void scout_stream(const char *first, int64_t step, int64_t count, int width)
-{
-    if (ndmi_abs(step) < width + NDMI_CACHE_LINE)
-        ndmi_prefetch_cells(first + (step < 0 ? -NDMI_BYTES_IN_FLIGHT : NDMI_BYTES_IN_FLIGHT), step,
-                            count, width);
-}
-
 /* Shortens the walk's line to a piece, and aims the hop at it. */
 NDMI_INLINE void aim(hopper *h, ndmi_walk *walk, const char *table)
 {
@@ -64,11 +56,8 @@ NDMI_INLINE void aim(hopper *h, ndmi_walk *walk, const char *table)
     hop->index = h->job->io->index + walk->offset[NDMI_INDEX];
     hop->scouted = hop->lead ? walk->length - hop->lead : 0;
     hop->count = walk->length = ndmi_min(walk->length, h->piece);
-    if (h->job->scale == NDMI_SMALL)
-        return;
-    scout_stream(hop->index, hop->index_step, hop->count, 1);
     int64_t begin = walk->coordinate[0] * h->lane_share;
-    if (begin < h->lane_bytes && 1 == 1)
+    if (begin < h->lane_bytes)
         ndmi_prefetch_bytes(table + h->next_lane + begin, hop->count * h->lane_share);
 }
 
@@ -109,18 +98,15 @@ static void write_walk(ndmi_direct_job *job, ndmi_walk *walk, int64_t own_first,
     const ndmi_mover *mover = &job->index.mover;
     hopper h = make_hopper(&job->index, NDMI_DST, own_first, own_count);
     int64_t step = walk->step[NDMI_SRC];
-    bool scouts = job->index.scale != NDMI_SMALL && own_count == io->rule.extent;
     ndmi_chunk cast;
     h.hop.action = job->add ? NDMI_ADD_TO : NDMI_PUT;
     h.hop.dtype = ndmi_part(io->cast.to);
     h.hop.value_step = mover->cast ? mover->dst_width : step;
-    if (!mover->cast)
-        h.piece *= io->rule.extent / own_count;
+    if (!mover->cast && !h.lane_share) /* nothing has to be done between pieces */
+        h.piece = INT64_MAX;
     for (; walk->length; ndmi_walk_next(walk)) {
         const char *src = io->src + walk->offset[NDMI_SRC];
         aim(&h, walk, io->dst + walk->offset[NDMI_DST]);
-        if (scouts && 1 == 1)
-            scout_stream(src, step, walk->length, mover->src_width);
         if (mover->cast)
             ndmi_move(mover, cast.bytes, mover->dst_width, src, step, walk->length);
         h.hop.values = mover->cast ? cast.bytes : (char *)src;

@@ -13,7 +13,7 @@ enum { NDMI_PIECE_BYTES = 1024 };
 /* bytes[begin .. end-1] are held back, and belong just before `next`. Between openings, they lie
  * within one cache line. */
 typedef struct ndmi_outlet {
-    _Alignas(NDMI_CACHE_LINE) char bytes[2 * NDMI_PIECE_BYTES + 2 * NDMI_CACHE_LINE];
+    _Alignas(NDMI_CACHE_LINE) char bytes[NDMI_PIECE_BYTES + 2 * NDMI_CACHE_LINE];
     const ndmi_simd *simd;
     char *next;
     int64_t begin, end;

@@ -76,15 +76,11 @@ void ndmi_cpu_assign_sorted(void *job, ndmi_share share)
     ndmi_conveyor_finish(&conveyor);
 }
 
-/* Long pieces let the processor's own prefetcher help. */
-enum { SUM_BYTES = 8 << 10 };
-
 typedef struct adder {
     const ndmi_sorted_job *job;
     ndmi_mover load, term, store; /* into the accumulator's dtype, twice, and out of it */
     int32_t accumulator;
     int64_t piece; /* the most elements that are summed at a time */
-    int64_t head;  /* elements at the start of a piece that are asked for ahead */
     int64_t lead;  /* pieces to ask for ahead; 0 for none */
 } adder;
 
@@ -97,8 +93,9 @@ static adder make_adder(const ndmi_sorted_job *job)
         job, ndmi_make_mover(simd, (ndmi_cast){cast.to, wide, false}),
         ndmi_make_mover(simd, (ndmi_cast){cast.from, wide, cast.saturate && !ndmi_is_float(wide)}),
         ndmi_make_mover(simd, (ndmi_cast){wide, cast.to, cast.saturate}), wide};
-    a.piece = ndmi_min(SUM_BYTES / a.term.dst_width, job->plan->row.axis[0].extent);
-    a.head = ndmi_min(a.piece, NDMI_PIECE_BYTES / a.term.src_width);
+    a.piece =
+        ndmi_min(ndmi_min(NDMI_PIECE_BYTES / a.term.src_width, NDMI_CHUNK_BYTES / a.term.dst_width),
+                 job->plan->row.axis[0].extent);
     if (job->index.scale != NDMI_SMALL)
         a.lead = ndmi_ceil_div(NDMI_BYTES_IN_FLIGHT,
                                ndmi_max(a.piece * a.term.src_width, NDMI_CACHE_LINE));
@@ -118,17 +115,17 @@ static void scout_terms(const adder *a, const target *t, const ndmi_walk *walk,
         ahead -= pieces * updates;
         if (pieces > 0 && ahead == 0)
             ndmi_prefetch_cells(t->dst + walk->offset[NDMI_DST] + along * walk->step[NDMI_DST],
-                                walk->step[NDMI_DST], a->head, a->load.src_width);
+                                walk->step[NDMI_DST], a->piece, a->load.src_width);
     } else {
         if (ahead >= job->updates + job->update_count - t->first)
             return;
         src = 0;
         if (t->first[ahead].target != t->first[ahead - 1].target)
-            ndmi_prefetch_cells(row_of(job, t->first + ahead), walk->step[NDMI_DST], a->head,
+            ndmi_prefetch_cells(row_of(job, t->first + ahead), walk->step[NDMI_DST], a->piece,
                                 a->load.src_width);
     }
     ndmi_prefetch_cells(job->plan->io.src + t->first[ahead].src_offset + src, walk->step[NDMI_SRC],
-                        a->head, a->term.src_width);
+                        a->piece, a->term.src_width);
 }
 
 static void add_piece(const adder *a, const target *t, const ndmi_walk *walk)
@@ -141,9 +138,7 @@ static void add_piece(const adder *a, const target *t, const ndmi_walk *walk)
     bool widens = io->cast.from == NDM_BF16 && a->accumulator == NDM_F32;
     bool ready = (!a->term.cast || widens) && (src_step == a->term.src_width || length == 1);
     char *dst = t->dst + walk->offset[NDMI_DST];
-    struct {
-        _Alignas(NDMI_CACHE_LINE) char bytes[2 * SUM_BYTES];
-    } sums, terms;
+    ndmi_chunk sums, terms;
 
     ndmi_move(&a->load, sums.bytes, width, dst, dst_step, length);
     for (const ndmi_sorted_update *update = t->first; update < t->end; update++) {

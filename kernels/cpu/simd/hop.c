@@ -13,6 +13,11 @@ NDMI_INLINE uint64_t index_at(const ndmi_hop *h, const char *address, int32_t dt
     return integer_value(dtype, load_bits(address, ndmi_width(dtype)));
 }
 
+NDMI_INLINE bool is_scalar(int width)
+{
+    return __builtin_constant_p(width) && width <= (int)sizeof(uint64_t);
+}
+
 NDMI_INLINE void meet(char *cell, char *value, int action, int32_t dtype, int width, int unit)
 {
     if (action == NDMI_PICK)
@@ -23,21 +28,25 @@ NDMI_INLINE void meet(char *cell, char *value, int action, int32_t dtype, int wi
         add_and_settle(dtype, cell, value, width / ndmi_width(dtype));
 }
 
+/* Out of line, to leave the loops their registers. */
+static __attribute__((noinline, cold)) int64_t resolve(const ndmi_index_rule *rule, uint64_t value)
+{
+    return ndmi_resolve_index(rule, value);
+}
+
 /* One comparison passes the common index, which is on the axis as it is and is this thread's. */
-NDMI_INLINE bool hop_each(const ndmi_hop *hop, int32_t index_dtype, int action, int32_t dtype,
+NDMI_INLINE bool hop_each(const ndmi_hop h, int32_t index_dtype, int action, int32_t dtype,
                           int width, int unit)
 {
-    const ndmi_hop h = *hop; /* a copy, which no store can alias */
     const uint64_t base = (uint64_t)h.rule->base, extent = (uint64_t)h.rule->extent;
     const uint64_t first = base + (uint64_t)h.own_first, own = (uint64_t)h.own_count;
-    const bool scouts = !__builtin_constant_p(width) || width > (int)sizeof(uint64_t);
-    const char *index = h.index;
-    char *value = h.values, *lane = h.table + h.own_first * h.table_stride;
+    const bool scouts = !is_scalar(width); /* the processor runs far enough ahead of scalars */
+    char *table = h.table + h.own_first * h.table_stride;
     bool fine = true;
-    _Pragma("GCC unroll 2") for (int64_t k = 0; k < h.count; k++, index += h.index_step,
-                                                             value += h.value_step,
-                                                             lane += h.lane_step)
+    _Pragma("GCC unroll 4") for (int64_t k = 0; k < h.count; k++)
     {
+        const char *index = h.index + k * h.index_step;
+        char *value = h.values + k * h.value_step, *lane = table + k * h.lane_step;
         if (scouts && k < h.scouted) {
             uint64_t ahead = index_at(&h, index + h.lead * h.index_step, index_dtype) - first;
             if (ahead < own)
@@ -49,7 +58,7 @@ NDMI_INLINE bool hop_each(const ndmi_hop *hop, int32_t index_dtype, int action, 
         uint64_t given = index_at(&h, index, index_dtype), place = given - first;
         if (__builtin_expect(place >= own, false)) {
             int64_t coordinate =
-                given - base < extent ? (int64_t)(given - base) : ndmi_resolve_index(h.rule, given);
+                given - base < extent ? (int64_t)(given - base) : resolve(h.rule, given);
             fine &= coordinate != NDMI_BAD;
             place = (uint64_t)(coordinate - h.own_first);
             if (action == NDMI_PICK && coordinate < 0)
@@ -62,13 +71,27 @@ NDMI_INLINE bool hop_each(const ndmi_hop *hop, int32_t index_dtype, int action, 
     return fine;
 }
 
+/* Scalars along the fastest axis of all three operands get a loop whose steps are constants. */
+NDMI_INLINE bool hop_dtype(const ndmi_hop *hop, int32_t index_dtype, int action, int32_t dtype,
+                           int width, int unit)
+{
+    ndmi_hop h = *hop; /* a copy, which no store can alias */
+    if (!is_scalar(width) || h.table_stride != width || h.value_step != width || h.lane_step != 0 ||
+        h.index_step != ndmi_width(index_dtype) || h.own_first != 0)
+        return hop_each(h, index_dtype, action, dtype, width, unit);
+    h.table_stride = h.value_step = width;
+    h.lane_step = h.own_first = 0;
+    h.index_step = ndmi_width(index_dtype);
+    return hop_each(h, index_dtype, action, dtype, width, unit);
+}
+
 NDMI_INLINE bool hop_index(const ndmi_hop *h, int action, int32_t dtype, int width, int unit)
 {
     if (h->rule->dtype == NDM_I64)
-        return hop_each(h, NDM_I64, action, dtype, width, unit);
+        return hop_dtype(h, NDM_I64, action, dtype, width, unit);
     if (h->rule->dtype == NDM_I32)
-        return hop_each(h, NDM_I32, action, dtype, width, unit);
-    return hop_each(h, ANY_INDEX, action, dtype, width, unit);
+        return hop_dtype(h, NDM_I32, action, dtype, width, unit);
+    return hop_each(*h, ANY_INDEX, action, dtype, width, unit);
 }
 
 static bool pick(const ndmi_hop *h)
@@ -86,7 +109,7 @@ static bool put(const ndmi_hop *h)
 NDMI_INLINE bool add_dtype(const ndmi_hop *h, int32_t dtype)
 {
     return h->width == ndmi_width(dtype) ? hop_index(h, NDMI_ADD_TO, dtype, ndmi_width(dtype), 0)
-                                         : hop_each(h, ANY_INDEX, NDMI_ADD_TO, dtype, h->width, 0);
+                                         : hop_each(*h, ANY_INDEX, NDMI_ADD_TO, dtype, h->width, 0);
 }
 
 static bool add(const ndmi_hop *h)
