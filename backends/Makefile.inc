@@ -2,6 +2,7 @@ libndmove_la_SOURCES += \
 	backends/cpu/backend.c \
 	backends/cpu/copy.c \
 	backends/cpu/cpu.h \
+	backends/cpu/host.c \
 	backends/cpu/index.c \
 	backends/cpu/isa.c \
 	backends/cpu/memory.c \

@@ -18,6 +18,8 @@ libndmove_la_SOURCES += \
 	src/index_rule.h \
 	src/layout.c \
 	src/layout.h \
+	src/locality.c \
+	src/locality.h \
 	src/operand.c \
 	src/operand.h \
 	src/overlap.c \
@@ -25,6 +27,8 @@ libndmove_la_SOURCES += \
 	src/plan.h \
 	src/plan_copy.c \
 	src/plan_index.c \
+	src/quota.c \
+	src/quota.h \
 	src/registry.c \
 	src/stage.c \
 	src/stage.h \

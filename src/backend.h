@@ -47,6 +47,8 @@ struct ndmi_backend {
 
     ndm_status (*count_devices)(int32_t *count);
     ndm_status (*describe)(int32_t device, char *text, size_t size);
+    /* As in "0000:3b:00.0". Without this slot, a backend has no ":near". */
+    ndm_status (*pci_address)(int32_t device, char *text, size_t size);
     ndm_status (*open)(ndmi_queue **queue, int32_t device);
     void (*close)(ndmi_queue *queue);
 

@@ -4,7 +4,9 @@
 #include "src/arith.h"
 #include "src/backend.h"
 #include "src/error.h"
+#include "src/locality.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -68,6 +70,40 @@ static ndm_status open_first_usable(ndmi_queue **queue)
     return status;
 }
 
+/* If the machine cannot be surveyed, every device is as near as any other. */
+static int32_t choose_on_this_machine(const ndmi_pci_address *devices, int32_t count,
+                                      ndmi_local_rank local)
+{
+    hwloc_topology_t topology = ndmi_load_topology(true);
+    hwloc_bitmap_t cpus = topology ? ndmi_affinity_mask(topology) : NULL;
+    int32_t device = cpus ? ndmi_choose_near(topology, cpus, devices, count, local)
+                          : (int32_t)(local.rank % count);
+    hwloc_bitmap_free(cpus);
+    if (topology)
+        hwloc_topology_destroy(topology);
+    return device;
+}
+
+static ndm_status open_near(ndmi_queue **queue, const ndmi_backend *backend)
+{
+    int32_t count = 0;
+    ndmi_local_rank local;
+    if (!backend->pci_address)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "there is no \"%s:near\": give a device number",
+                         backend->name);
+    NDMI_TRY(ndmi_read_local_rank(&local));
+    NDMI_TRY(check_device(backend, 0));
+    NDMI_TRY(backend->count_devices(&count));
+    ndmi_pci_address *devices = calloc((size_t)count, sizeof *devices);
+    ndm_status status = devices ? NDM_OK : NDMI_FAIL(NDM_ERR_MEMORY, "out of host memory");
+    for (int32_t k = 0; k < count && status == NDM_OK; k++)
+        status = backend->pci_address(k, devices[k].text, sizeof devices->text);
+    if (status == NDM_OK)
+        status = backend->open(queue, choose_on_this_machine(devices, count, local));
+    free(devices);
+    return status;
+}
+
 ndm_status ndmi_open_queue(ndmi_queue **queue, const char *spec)
 {
     if (!spec) {
@@ -80,11 +116,15 @@ ndm_status ndmi_open_queue(ndmi_queue **queue, const char *spec)
 
     size_t length = strcspn(spec, ":");
     const char *ordinal = spec[length] ? spec + length + 1 : NULL;
-    if (ordinal && (!*ordinal || strlen(ordinal) > 9 || ordinal[strspn(ordinal, "0123456789")]))
+    bool near = ordinal && strcmp(ordinal, "near") == 0;
+    if (ordinal && !near &&
+        (!*ordinal || strlen(ordinal) > 9 || ordinal[strspn(ordinal, "0123456789")]))
         return NDMI_FAIL(NDM_ERR_ARGUMENT,
                          "backend \"%.64s\" needs a device number after its colon", spec);
     const ndmi_backend *backend = NULL;
     NDMI_TRY(find_backend(spec, length, &backend));
+    if (near)
+        return open_near(queue, backend);
     if (!ordinal)
         return backend->open(queue, NDMI_CURRENT_DEVICE);
     int32_t device = (int32_t)strtol(ordinal, NULL, 10);
@@ -103,6 +143,20 @@ ndm_status ndm_device_count(const char *backend, int32_t *count)
     return found->count_devices(count);
 }
 
+static ndm_status add_locality(const ndmi_backend *backend, int32_t device, char *text, size_t size)
+{
+    ndmi_pci_address address;
+    char locality[160];
+    NDMI_TRY(backend->pci_address(device, address.text, sizeof address.text));
+    hwloc_topology_t topology = ndmi_load_topology(true);
+    if (topology) {
+        ndmi_describe_locality(topology, &address, locality, sizeof locality);
+        hwloc_topology_destroy(topology);
+        snprintf(text + strlen(text), size - strlen(text), ", %s", locality);
+    }
+    return NDM_OK;
+}
+
 ndm_status ndm_device_describe(const char *backend, int32_t device, char *text, size_t size)
 {
     const ndmi_backend *found = NULL;
@@ -111,5 +165,6 @@ ndm_status ndm_device_describe(const char *backend, int32_t device, char *text, 
                          backend ? "text" : "backend");
     NDMI_TRY(find_backend(backend, strlen(backend), &found));
     NDMI_TRY(check_device(found, device));
-    return found->describe(device, text, size);
+    NDMI_TRY(found->describe(device, text, size));
+    return found->pci_address && size > 0 ? add_locality(found, device, text, size) : NDM_OK;
 }

@@ -20,7 +20,7 @@ tests_conformance_libconformance_la_SOURCES = \
 check_PROGRAMS = tests/onnx tests/tile-plans tests/ndmove-faulty
 TESTS = tests/suite tests/onnx tests/tile-plans tests/cli.sh tests/install/install.sh tests/dlpack/headers.sh
 EXTRA_DIST += tests/cli.sh tests/tap.sh tests/install/install.sh tests/conformance/digest.txt \
-	tests/dlpack/headers.sh tests/dlpack/client.c
+	tests/dlpack/headers.sh tests/dlpack/client.c tests/topologies
 
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
 AM_LOG_DRIVER_FLAGS = --comments
@@ -36,9 +36,12 @@ tests_ndmove_faulty_LDFLAGS = -Wl,--wrap=ndm_copy,--wrap=ndm_fill,--wrap=ndm_sca
 
 if HAVE_CHECK
 check_PROGRAMS += tests/suite
-tests_suite_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS)
-tests_suite_LDADD = tests/conformance/libconformance.la libndmove.la $(CHECK_LIBS) $(CUDA_LIBS)
+tests_suite_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DTOPOLOGIES='"$(abs_srcdir)/tests/topologies"'
+tests_suite_LDADD = tests/conformance/libconformance.la libndmove.la $(CHECK_LIBS) $(HWLOC_LIBS) $(CUDA_LIBS)
 tests_suite_SOURCES = \
+	src/locality.c \
+	src/quota.c \
+	src/topology.c \
 	tests/unit/main.c \
 	tests/unit/suite.h \
 	tests/unit/support.c \
@@ -46,11 +49,13 @@ tests_suite_SOURCES = \
 	tests/unit/test_conformance.c \
 	tests/unit/test_context.c \
 	tests/unit/test_contract.c \
+	tests/unit/test_cpu.c \
 	tests/unit/test_cuda.c \
 	tests/unit/test_dlpack.c \
 	tests/unit/test_errors.c \
 	tests/unit/test_large.c \
 	tests/unit/test_overlap.c \
+	tests/unit/test_topology.c \
 	tests/unit/test_views.c
 else
 tests/suite$(EXEEXT):

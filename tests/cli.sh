@@ -48,9 +48,24 @@ info_lists_every_backend() {
     printed '^default (cpu|cuda)'
 }
 
-binding_threads_loses_none() {
-    exits 0 env -u OMP_NUM_THREADS OMP_PROC_BIND=true ./ndmove info
-    printed "^cpu .*threads: $(env -u OMP_NUM_THREADS nproc)\$"
+cpu_line() { env -u OMP_NUM_THREADS "$@" ./ndmove info | grep '^cpu '; }
+
+threads_follow_the_cores_unless_openmp_is_told() {
+    cpu_line OMP_NUM_THREADS=7 | grep 'threads: 7$'
+    cpu_line HWLOC_SYNTHETIC='pack:2 numa:1 core:3 pu:2' | grep -E 'cores: 6( .quota.*)?, NUMA nodes: 2,'
+    cpu_line | grep -E '(cores|quota): ([0-9]+)\)?, NUMA nodes: [0-9]+, OpenMP threads: \2$'
+    [ "$(cpu_line OMP_PROC_BIND=true)" = "$(cpu_line)" ]
+    first=$(taskset -cp $$ | sed 's/.*: //; s/[,-].*//')
+    cpu_line taskset -c "$first" | grep 'cores: 1, NUMA nodes: 1, OpenMP threads: 1$'
+}
+
+the_instruction_set_can_be_forced() {
+    cpu_line NDM_CPU_ISA=portable | grep ', portable, '
+    if grep -qw avx2 /proc/cpuinfo; then cpu_line NDM_CPU_ISA= | grep ', avx2, '; fi
+    exits 2 env NDM_CPU_ISA=sse9 ./ndmove verify --backend cpu
+    printed 'NDM_CPU_ISA is "sse9"'
+    exits 2 env NDM_CPU_CACHE=32M ./ndmove verify --backend cpu
+    printed 'NDM_CPU_CACHE is "32M"'
 }
 
 bench_prints_json() {
@@ -87,7 +102,7 @@ the_tour_runs() {
 the_log_shows_layouts_and_kernels_only_on_request() {
     exits 0 env NDM_BACKEND=cpu NDM_LOG=1 examples/tour
     printed '^ndmove: cpu.lines: f32 to f16, shape \(12\), byte strides dst \(2\) src \(4\)$'
-    printed '^ndmove: cpu.add: i32 to bf16, 1000 updates of shape \(3\)'
+    printed '^ndmove: cpu.add_sorted: i32 to bf16, 1000 updates of shape \(3\)'
     NDM_LOG=0 examples/tour 2>"$work/errors"
     [ ! -s "$work/errors" ]
 }
@@ -99,7 +114,8 @@ check double_rounding_is_caught
 check a_write_past_the_end_is_caught
 check a_sum_in_another_order_is_caught
 check info_lists_every_backend
-check binding_threads_loses_none
+check threads_follow_the_cores_unless_openmp_is_told
+check the_instruction_set_can_be_forced
 check bench_prints_json
 check bench_checks_its_results
 check mistakes_get_a_message_and_a_status

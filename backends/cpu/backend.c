@@ -1,7 +1,6 @@
 /* The vtable on the host. Work is done at once, so the slots about order have nothing to do. */
 #include "backends/cpu/cpu.h"
 #include "src/error.h"
-#include "src/topology.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,8 +17,12 @@ static ndm_status describe(int32_t device, char *text, size_t size)
     const ndmi_simd *simd = NULL;
     (void)device;
     NDMI_TRY(ndmi_cpu_choose_simd(&simd));
-    snprintf(text, size, "%s, %s, OpenMP threads: %d", ndmi_host_topology()->processor, simd->name,
-             ndmi_cpu_max_threads(NULL));
+    const ndmi_cpu_host *host = ndmi_cpu_get_host();
+    char quota[32] = "";
+    if (host->quota_cores < host->cores)
+        snprintf(quota, sizeof quota, " (quota: %d)", host->quota_cores);
+    snprintf(text, size, "%s, %s, cores: %d%s, NUMA nodes: %d, OpenMP threads: %d", host->processor,
+             simd->name, host->cores, quota, host->nodes, ndmi_cpu_max_threads(NULL));
     return NDM_OK;
 }
 

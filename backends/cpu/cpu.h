@@ -30,6 +30,16 @@ typedef struct ndmi_cpu_queue {
     ndmi_index_fault fault[2];
 } ndmi_cpu_queue;
 
+typedef struct ndmi_cpu_host {
+    int cores, nodes; /* physical cores and NUMA nodes within the affinity mask */
+    int quota_cores;
+    int64_t cache_bytes;
+    char processor[96];
+} ndmi_cpu_host;
+
+/* As it was at the first call. That takes about 10 ms, so small work should not ask. */
+const ndmi_cpu_host *ndmi_cpu_get_host(void);
+
 /* The instruction set that NDM_CPU_ISA names, or else the best that the processor has. */
 ndm_status ndmi_cpu_choose_simd(const ndmi_simd **simd);
 

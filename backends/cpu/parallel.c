@@ -1,7 +1,6 @@
 /* Threads, and the floating-point mode that they work in. */
 #include "backends/cpu/cpu.h"
 #include "src/arith.h"
-#include "src/topology.h"
 
 #include <omp.h>
 #include <pthread.h>
@@ -50,12 +49,12 @@ void ndmi_cpu_watch_for_forks(void)
     pthread_once(&once, register_fork_handler);
 }
 
-/* With places, OpenMP has bound this thread to one of them, and the affinity mask shows only that.
- */
 static int default_threads(void)
 {
-    return getenv("OMP_NUM_THREADS") || omp_get_num_places() > 0 ? omp_get_max_threads()
-                                                                 : ndmi_host_topology()->cores;
+    const char *given = getenv("OMP_NUM_THREADS");
+    if (given && *given)
+        return omp_get_max_threads();
+    return (int)ndmi_min(ndmi_cpu_get_host()->cores, ndmi_cpu_get_host()->quota_cores);
 }
 
 int ndmi_cpu_max_threads(const ndmi_queue *queue)

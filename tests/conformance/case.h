@@ -29,6 +29,9 @@ int64_t case_cycle(void);
 bool case_generate(test_case *c, uint64_t seed, int64_t number);
 void case_free(test_case *c);
 
+/* With `scale` times as many elements, or its square for the small kinds of case. */
+bool case_generate_scaled(test_case *c, uint64_t seed, int64_t number, int scale);
+
 /* The case's call, on copies of its buffers at these addresses. */
 op_call case_call(const test_case *c, void *const base[OPERANDS]);
 

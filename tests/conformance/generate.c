@@ -57,12 +57,13 @@ enum { KINDS = sizeof kinds / sizeof *kinds };
 
 int64_t case_cycle(void) { return (int64_t)KINDS * DTYPES * DTYPES; }
 
-static void draw_any_shape(rng *r, ndm_view *view, case_size size, int least_rank)
+static void draw_any_shape(rng *r, ndm_view *view, case_size size, int least_rank, int64_t scale)
 {
     int rank = (int)rng_between(r, size == SMALL ? least_rank : 1, 5);
     int64_t count = size == SMALL ? rng_between(r, 1, 600) : rng_between(r, 17000, 50000);
+    count *= size == SMALL ? scale * scale : scale;
     if (size == LARGE && rng_one_in(r, 16)) {
-        draw_shape(r, view, rank + 1, (count << 9) / bytes_of(view->dtype));
+        draw_shape(r, view, rank + 1, (count / scale << 9) / bytes_of(view->dtype));
     } else if (size == LONG_ROWS) {
         int64_t row = rng_between(r, 1024, 4000);
         draw_shape(r, view, rank % 3, count / row);
@@ -82,10 +83,10 @@ static void set_shape(ndm_view *view, const int64_t *shape, int rank)
     memcpy(view->shape, shape, (size_t)rank * sizeof *shape);
 }
 
-static void draw_copy_shapes(rng *r, op_call *call, const case_kind *kind)
+static void draw_copy_shapes(rng *r, op_call *call, const case_kind *kind, int scale)
 {
     ndm_view *dst = &call->view[DST], *src = &call->view[SRC];
-    draw_any_shape(r, dst, kind->size, 0);
+    draw_any_shape(r, dst, kind->size, 0, scale);
     set_shape(src, dst->shape, dst->rank);
     if (kind->op == OP_FILL)
         set_shape(src, (const int64_t[]){1, 1}, rng_below(r, 3));
@@ -94,11 +95,11 @@ static void draw_copy_shapes(rng *r, op_call *call, const case_kind *kind)
 }
 
 /* Draws the loop's shape, and then which of its axes the index stands for. */
-static void draw_index_shapes(rng *r, op_call *call, const case_kind *kind)
+static void draw_index_shapes(rng *r, op_call *call, const case_kind *kind, int scale)
 {
     bool reads = op_reads_table(kind->op), per_element = op_per_element(kind->op);
     ndm_view *table = &call->view[reads ? SRC : DST], *values = &call->view[reads ? DST : SRC];
-    draw_any_shape(r, values, kind->size, per_element);
+    draw_any_shape(r, values, kind->size, per_element, scale);
     int rank = values->rank;
     int covered = per_element ? 1 : (int)rng_between(r, rank == NDM_MAX_RANK, rank < 3 ? rank : 3);
     if (covered == 0 && rank > 0 && kind->size != SMALL)
@@ -234,7 +235,7 @@ static void draw_options(rng *r, ndm_options *options)
     options->index_base = rng_one_in(r, 3);
 }
 
-bool case_generate(test_case *c, uint64_t seed, int64_t number)
+bool case_generate_scaled(test_case *c, uint64_t seed, int64_t number, int scale)
 {
     const case_kind *kind = &kinds[number % KINDS];
     /* 40 shares no factor with 17, so all pairs come up, and a short run already mixes widths. */
@@ -248,9 +249,9 @@ bool case_generate(test_case *c, uint64_t seed, int64_t number)
     call->view[INDEX].dtype = (int32_t)rng_between(r, NDM_I8, NDM_U64);
     draw_options(r, &call->options);
     if (op_has_index(kind->op))
-        draw_index_shapes(r, call, kind);
+        draw_index_shapes(r, call, kind, scale);
     else
-        draw_copy_shapes(r, call, kind);
+        draw_copy_shapes(r, call, kind, scale);
 
     draw_places(r, c, kind);
     const int features[OPERANDS] = {kind->dst_features, kind->src_features, ANY_FEATURES};
@@ -261,6 +262,11 @@ bool case_generate(test_case *c, uint64_t seed, int64_t number)
     if (op_has_index(kind->op) && !c->verdict.order_matters && rng_one_in(r, 6))
         call->options.flags |= NDM_ANY_ORDER;
     return true;
+}
+
+bool case_generate(test_case *c, uint64_t seed, int64_t number)
+{
+    return case_generate_scaled(c, seed, number, 1);
 }
 
 void case_free(test_case *c)

@@ -44,17 +44,20 @@ static void run_with_check(const TTest *test, const char *title)
     srunner_free(runner);
 }
 
-static void run_on(const TTest *test, const char *backend)
+static void run_on(const TTest *test, const char *backend, const char *level)
 {
     char title[128];
-    snprintf(title, sizeof title, "%s: %s", backend ? backend : "host", test->name);
+    snprintf(title, sizeof title, "%s%s%s: %s", backend ? backend : "host", *level ? " " : "",
+             level, test->name);
     for (char **word = words; *word; word++)
         if (**word == '-' ? strstr(title, *word + 1) != NULL : strstr(title, *word) == NULL)
             return;
     ctx = NULL;
-    if (!backend || ndm_open(&ctx, backend) == NDM_OK)
+    setenv("NDM_CPU_ISA", level, 1);
+    ndm_status status = backend ? ndm_open(&ctx, backend) : NDM_OK;
+    if (status == NDM_OK)
         run_with_check(test, title);
-    else if (strcmp(backend, "cuda") == 0 && !getenv("NDM_REQUIRE_GPU"))
+    else if (*level ? status == NDM_ERR_UNSUPPORTED : !getenv("NDM_REQUIRE_GPU"))
         printf("ok %d - %s # SKIP %s\n", ++count, title, ndm_last_error());
     else
         report(title, ndm_last_error());
@@ -63,9 +66,14 @@ static void run_on(const TTest *test, const char *backend)
     fflush(stdout);
 }
 
-void run_once(const TTest *test) { run_on(test, NULL); }
-void run_on_cpu(const TTest *test) { run_on(test, "cpu"); }
-void run_on_gpu(const TTest *test) { run_on(test, "cuda"); }
+void run_once(const TTest *test) { run_on(test, NULL, ""); }
+void run_on_gpu(const TTest *test) { run_on(test, "cuda", ""); }
+
+void run_on_cpu(const TTest *test)
+{
+    run_on(test, "cpu", "portable");
+    run_on(test, "cpu", "avx2");
+}
 
 void run_on_each_backend(const TTest *test)
 {
@@ -86,6 +94,8 @@ int main(int argc, char **argv)
         overlap_tests();
         contract_tests();
         cast_tests();
+        cpu_tests();
+        topology_tests();
         cuda_tests();
         dlpack_tests();
         conformance_tests();

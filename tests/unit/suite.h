@@ -8,7 +8,7 @@
 
 #include <check.h>
 
-/* The first gives a test no context. */
+/* The first gives a test no context. On the CPU, a test runs once for each instruction set. */
 void run_once(const TTest *test);
 void run_on_each_backend(const TTest *test);
 void run_on_cpu(const TTest *test);
@@ -26,11 +26,13 @@ void cast_tests(void);
 void conformance_tests(void);
 void context_tests(void);
 void contract_tests(void);
+void cpu_tests(void);
 void cuda_tests(void);
 void dlpack_tests(void);
 void error_tests(void);
 void large_tests(void);
 void overlap_tests(void);
+void topology_tests(void);
 void view_tests(void);
 
 /* Opened afresh for each test on a backend. */

@@ -5,8 +5,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -32,7 +30,8 @@ START_TEST(backend_strings)
     FAILS(ndm_open(&opened, "cuda:999"), NDM_ERR_DEVICE, "");
     ck_assert_ptr_null(opened);
     static const char *const malformed[] = {
-        "", "gpu", "cud", "cuda:", "cuda:-1", "cuda:1x", "cuda:99999999999", "auto:0"};
+        "",       "gpu",      "cud",        "cuda:", "cuda:-1", "cuda:1x", "cuda:99999999999",
+        "auto:0", "cpu:near", "cuda:nearby"};
     for (int k = 0; k < LENGTH(malformed); k++)
         FAILS(ndm_open(&opened, malformed[k]), NDM_ERR_ARGUMENT, malformed[k]);
     FAILS(ndm_open(NULL, "cpu"), NDM_ERR_ARGUMENT, "ctx is NULL");
@@ -147,44 +146,9 @@ START_TEST(contexts_work_side_by_side)
 }
 END_TEST
 
-static void *transpose_something(void *worked)
-{
-    enum { SIDE = 512 };
-    static double from[SIDE][SIDE], to[SIDE][SIDE];
-    ndm_view src = {.data = from,
-                    .dtype = NDM_F64,
-                    .rank = 2,
-                    .shape = {SIDE, SIDE},
-                    .strides = {1, SIDE}},
-             dst = src;
-    dst.data = to;
-    dst.strides[0] = SIDE;
-    dst.strides[1] = 1;
-    from[3][500]++;
-    *(bool *)worked = ndm_copy(ctx, &dst, &src, NULL) == NDM_OK && to[500][3] == from[3][500];
-    return NULL;
-}
-
-START_TEST(a_forked_child_works)
-{
-    bool worked = false;
-    int status = 0;
-    transpose_something(&worked);
-    pid_t child = fork();
-    if (child == 0) {
-        alarm(20);
-        transpose_something(&worked);
-        _exit(!worked);
-    }
-    ck_assert(child > 0 && waitpid(child, &status, 0) == child);
-    ck_assert_int_eq(status, 0);
-}
-END_TEST
-
 void context_tests(void)
 {
     run_once(backend_strings);
-    run_on_cpu(a_forked_child_works);
     run_on_each_backend(alloc_gives_dense_own_memory);
     run_on_each_backend(only_sync_reports_the_earliest_deferred_error);
     run_on_each_backend(floating_point_mode_neither_matters_nor_changes);

@@ -1,0 +1,52 @@
+/* The part of the machine that this process has. */
+#include "backends/cpu/cpu.h"
+#include "src/quota.h"
+#include "src/topology.h"
+
+#include <omp.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static ndmi_cpu_host host = {1, 1, 1, 32 << 20, "unknown processor"};
+
+/* With places, OpenMP has bound the first thread to one of them, and the mask shows only that. */
+static void add_places(hwloc_bitmap_t cpus)
+{
+    for (int place = 0; place < omp_get_num_places(); place++) {
+        int count = omp_get_place_num_procs(place), *ids = calloc((size_t)count + 1, sizeof *ids);
+        if (!ids)
+            return;
+        omp_get_place_proc_ids(place, ids);
+        for (int k = 0; k < count; k++)
+            hwloc_bitmap_set(cpus, (unsigned)ids[k]);
+        free(ids);
+    }
+}
+
+static void survey_host(void)
+{
+    hwloc_topology_t topology = ndmi_load_topology(false);
+    hwloc_bitmap_t cpus = topology ? ndmi_affinity_mask(topology) : NULL;
+    if (cpus) {
+        add_places(cpus);
+        ndmi_survey survey = ndmi_survey_cpus(topology, cpus);
+        host.cores = survey.cores;
+        host.nodes = survey.nodes;
+        if (survey.cache_bytes)
+            host.cache_bytes = survey.cache_bytes;
+        if (*survey.processor)
+            snprintf(host.processor, sizeof host.processor, "%s", survey.processor);
+        hwloc_bitmap_free(cpus);
+    }
+    if (topology)
+        hwloc_topology_destroy(topology);
+    host.quota_cores = ndmi_quota_cores("/proc/self");
+}
+
+const ndmi_cpu_host *ndmi_cpu_get_host(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, survey_host);
+    return &host;
+}

@@ -1,0 +1,110 @@
+/* The CPU backend gives the oracle's bits however it is set up, and wherever it is called from. */
+#include "tests/conformance/run.h"
+#include "tests/unit/suite.h"
+
+#include <inttypes.h>
+#include <omp.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static ndm_context *open_cpu(const char *cache, int32_t threads)
+{
+    ndm_context *opened = NULL;
+    setenv("NDM_CPU_CACHE", cache, 1);
+    OK(ndm_open(&opened, "cpu"));
+    unsetenv("NDM_CPU_CACHE");
+    OK(ndm_set_threads(opened, threads));
+    return opened;
+}
+
+/* The step is a prime, so that few cases still meet every kind and many dtypes. */
+static void expect_in_every_setting(uint64_t seed, int64_t cases, int64_t step, int scale)
+{
+    ndm_context *settings[] = {open_cpu("", 1), open_cpu("0", 1), open_cpu("0", 3),
+                               open_cpu("1000000000", 16)};
+    for (int64_t number = 0; number < cases * step; number += step) {
+        test_case c;
+        ck_assert(case_generate_scaled(&c, seed, number, scale));
+        for (int k = 0; k < LENGTH(settings); k++) {
+            tally t = {0};
+            ck_assert_msg(case_run(settings[k], &c, &t), "case %" PRId64 ", setting %d: %s", number,
+                          k, t.failure);
+        }
+        case_free(&c);
+    }
+    for (int k = 0; k < LENGTH(settings); k++)
+        ndm_close(settings[k]);
+}
+
+START_TEST(threads_and_cache_size_change_no_bit) { expect_in_every_setting(11, 1400, 5, 1); }
+END_TEST
+
+START_TEST(cases_of_many_tiles_match_the_oracle) { expect_in_every_setting(12, 168, 41, 16); }
+END_TEST
+
+/* Without Check's assertions, which only the test's own thread and process may make. */
+static bool passes_large_cases(void)
+{
+    ndm_context *own = NULL;
+    tally t = {0};
+    bool passed = ndm_open(&own, "cpu") == NDM_OK && ndm_set_threads(own, 4) == NDM_OK;
+    for (int64_t number = 0; passed && number < 24; number++) {
+        test_case c;
+        passed = case_generate_scaled(&c, 13, number, 8) && case_run(own, &c, &t);
+        case_free(&c);
+    }
+    ndm_close(own);
+    return passed;
+}
+
+START_TEST(a_call_inside_a_parallel_region_works)
+{
+    int passes = 0, team = 0;
+#pragma omp parallel num_threads(3) reduction(+ : passes, team)
+    {
+        passes += passes_large_cases();
+        team++;
+    }
+    ck_assert_int_eq(passes, team);
+}
+END_TEST
+
+START_TEST(a_forked_child_works)
+{
+    int status = 0;
+    ck_assert(passes_large_cases());
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(60);
+        _exit(!passes_large_cases() || ndm_context_threads(ctx) != 1);
+    }
+    ck_assert(child > 0 && waitpid(child, &status, 0) == child);
+    ck_assert_int_eq(status, 0);
+}
+END_TEST
+
+START_TEST(each_context_has_its_own_threads)
+{
+    int32_t usual = ndm_context_threads(ctx);
+    ndm_context *other = open_cpu("", usual + 1);
+    ck_assert_int_eq(ndm_context_threads(other), usual + 1);
+    ck_assert_int_eq(ndm_context_threads(ctx), usual);
+    FAILS(ndm_set_threads(other, -1), NDM_ERR_ARGUMENT, "threads is -1");
+    FAILS(ndm_set_threads(other, NDM_MAX_THREADS + 1), NDM_ERR_ARGUMENT, "threads is 1025");
+    FAILS(ndm_set_threads(NULL, 1), NDM_ERR_ARGUMENT, "ctx is NULL");
+    ck_assert_int_eq(ndm_context_threads(other), usual + 1);
+    OK(ndm_set_threads(other, 0));
+    ck_assert_int_eq(ndm_context_threads(other), usual);
+    ndm_close(other);
+}
+END_TEST
+
+void cpu_tests(void)
+{
+    run_on_cpu(threads_and_cache_size_change_no_bit);
+    run_on_cpu(cases_of_many_tiles_match_the_oracle);
+    run_on_cpu(a_call_inside_a_parallel_region_works);
+    run_on_cpu(a_forked_child_works);
+    run_on_cpu(each_context_has_its_own_threads);
+}
