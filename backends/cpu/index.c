@@ -52,11 +52,21 @@ static int size_job(ndmi_index_job *job, const ndmi_queue *queue, int64_t cells)
     return ndmi_cpu_threads_for(queue, touched);
 }
 
-static bool has_bad_index(ndmi_queue *queue, const ndmi_indexing *io, const ndmi_layout *layout)
+static bool has_bad_index(ndmi_queue *queue, const ndmi_indexing *io, const ndmi_layout *loop)
 {
+    ndmi_layout layout;
+    layout.rank = 0;
+    for (int k = 0; k < loop->rank; k++)
+        if (loop->axis[k].stride[NDMI_INDEX] != 0)
+            ndmi_layout_push(&layout, (ndmi_axis){loop->axis[k].extent,
+                                                  {0, 0, loop->axis[k].stride[NDMI_INDEX],
+                                                   loop->axis[k].stride[NDMI_POSITION]}});
+    ndmi_layout_sort(&layout, NDMI_INDEX);
+    ndmi_layout_merge(&layout);
+
     ndmi_index_job job;
-    int64_t count = ndmi_layout_count(layout);
-    start_job(&job, queue, io, layout, 0);
+    int64_t count = ndmi_layout_count(&layout);
+    start_job(&job, queue, io, &layout, 0);
     int threads = size_job(&job, queue, count);
     ndmi_note_kernel(queue, NDMI_CPU_CHECK);
     ndmi_cpu_run(ndmi_cpu_check, &job, count, threads);
@@ -171,7 +181,7 @@ static int choose_lane_axis(const ndmi_layout *loop, int shares)
 
 static void write_direct(ndmi_queue *queue, ndmi_write_plan *plan)
 {
-    if (ndmi_index_can_fail(&plan->io.rule) && has_bad_index(queue, &plan->io, &plan->updates))
+    if (ndmi_index_can_fail(&plan->io.rule) && has_bad_index(queue, &plan->io, &plan->loop))
         return;
     ndmi_direct_job job = {.add = plan->add, .lane_axis = -1};
     start_job(&job.index, queue, &plan->io, &plan->loop, plan->table_stride);

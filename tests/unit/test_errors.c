@@ -149,8 +149,10 @@ START_TEST(out_of_memory)
     ndm_view huge;
     FAILS(ndm_alloc(ctx, &huge, NDM_F32, SHAPE(INT64_C(1) << 58)), NDM_ERR_MEMORY,
           "1152921504606846976 bytes");
-    /* A broadcast index names more updates than any memory could sort. */
+    /* A broadcast index names more updates than any memory could sort, and every backend sorts a
+     * saturating float sum. */
     op_call good = good_call(OP_INDEX_ADD);
+    good.options.flags = NDM_SATURATE;
     SPOIL((bad.view[INDEX].shape[0] = INT64_C(1) << 56, bad.view[INDEX].strides[0] = 0,
            bad.view[SRC].shape[0] = 1),
           NDM_ERR_MEMORY, "index");
