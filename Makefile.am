@@ -2,7 +2,8 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir) $(HWLOC_CFLAGS) $(CUDA_CFLAGS)
-AM_CFLAGS = -std=c11 -ffp-contract=off -fvisibility=hidden $(OPENMP_CFLAGS) $(WARNING_CFLAGS)
+# Kernels run with traps masked. Saying so changes no result, and lets casts with branches be vectors.
+AM_CFLAGS = -std=c11 -ffp-contract=off -fno-trapping-math -fvisibility=hidden $(OPENMP_CFLAGS) $(WARNING_CFLAGS)
 
 lib_LTLIBRARIES = libndmove.la
 libndmove_la_SOURCES =

@@ -86,11 +86,14 @@ int32_t ndmi_choose_near(hwloc_topology_t topology, hwloc_const_bitmap_t cpus,
     for (int32_t k = 0; k < count; k++)
         before += hwloc_bitmap_first(home_of(topology, &devices[k])->complete_cpuset) < first_cpu;
 
-    /* A socket, here, is any part of the machine that has as many devices as this process's. */
+    /* A socket, here, is any part of the machine that has as many devices as this process's.
+     * A job with more ranks than that is taken to use all sockets alike. */
     int64_t sockets = ndmi_ceil_div(count, nearest), ranks = local.size ? local.size : count;
-    int64_t place =
-        place_in_socket(local.rank, before / nearest, sockets, ndmi_ceil_div(ranks, sockets)) %
-        nearest;
+    bool enough_for_all = local.size > 0 && local.size <= nearest;
+    int64_t place = enough_for_all ? local.rank
+                                   : place_in_socket(local.rank, before / nearest, sockets,
+                                                     ndmi_ceil_div(ranks, sockets)) %
+                                         nearest;
     int32_t chosen = 0;
     while (distance(home_of(topology, &devices[chosen]), cpus) != least || place-- > 0)
         chosen++;

@@ -17,8 +17,8 @@ tests_conformance_libconformance_la_SOURCES = \
 	tests/conformance/run.c \
 	tests/conformance/run.h
 
-check_PROGRAMS = tests/onnx tests/tile-plans tests/ndmove-faulty
-TESTS = tests/suite tests/onnx tests/tile-plans tests/cli.sh tests/install/install.sh tests/dlpack/headers.sh
+check_PROGRAMS = tests/first-touch tests/onnx tests/tile-plans tests/ndmove-faulty
+TESTS = tests/suite tests/onnx tests/tile-plans tests/first-touch tests/cli.sh tests/install/install.sh tests/dlpack/headers.sh
 EXTRA_DIST += tests/cli.sh tests/tap.sh tests/install/install.sh tests/conformance/digest.txt \
 	tests/dlpack/headers.sh tests/dlpack/client.c tests/topologies
 
@@ -26,6 +26,9 @@ LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver
 AM_LOG_DRIVER_FLAGS = --comments
 AM_TESTS_ENVIRONMENT = export MAKE='$(MAKE)' CC='$(CC)' CFLAGS='$(CFLAGS)' bindir='$(bindir)' \
 	libdir='$(libdir)' includedir='$(includedir)' hwloc='$(HWLOC_CHOICE)';
+
+tests_first_touch_SOURCES = tests/first_touch.c
+tests_first_touch_LDADD = libndmove.la
 
 tests_onnx_SOURCES = tests/onnx.c
 tests_onnx_LDADD = tests/conformance/libconformance.la libndmove.la

@@ -23,6 +23,7 @@ the_digest_follows_the_seed_and_not_the_threads() {
     five=$(digest 5 2)
     other=$(digest 1 3)
     [ "$one" = "$five" ]
+    [ "$one" = "$(OMP_MAX_ACTIVE_LEVELS=0 digest 5 2)" ] # asks for five threads, and gets one
     [ "$one" != "$other" ]
 }
 

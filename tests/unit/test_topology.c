@@ -103,6 +103,9 @@ START_TEST(ranks_spread_over_the_gpus_of_their_own_socket)
             expect_even_spread(topology, ranks, dealt, true);
         expect_even_spread(topology, 8, dealt, false);
     }
+    for (int ranks = 1; ranks <= 4; ranks++) /* all on one socket */
+        for (int rank = 0; rank < ranks; rank++)
+            ck_assert_int_eq(choose(topology, "2", "12345678", rank, ranks), 4 + rank);
     for (int rank = 0; rank < 20; rank++)
         ck_assert_int_eq(choose(topology, "0-3", "12345678", rank, 0), rank % 8);
     hwloc_topology_destroy(topology);
