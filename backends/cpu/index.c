@@ -9,7 +9,8 @@
 enum {
     WIDEST_DIRECT_ROW = 256, /* bytes; wider rows pay for a sort, which writes each just once */
     LEAST_SHARED_RUN = 256,  /* bytes of lanes for each share, or threads contend for cache lines */
-    SCAN_COST = 16           /* bytes that a thread moves in the time it takes to pass one index */
+    SHORT_LINE = 12,         /* cells; fewer cost more to start than to move */
+    SCAN_COST = 64           /* bytes that a thread moves in the time it takes to pass one index */
 };
 
 /* Returns whether the job met a bad index, and keeps the first for take_fault. */
@@ -20,8 +21,8 @@ static bool keep_fault(ndmi_queue *queue, const ndmi_index_job *job)
     int64_t position = job->first_bad, offset = 0;
     if (position == NDMI_NO_POSITION)
         return false;
-    for (int k = 0; k < job->layout->rank; k++) {
-        const ndmi_axis *axis = &job->layout->axis[k];
+    for (int k = -1; k < job->layout->rank; k++) {
+        const ndmi_axis *axis = k < 0 ? &job->across : &job->layout->axis[k];
         if (axis->stride[NDMI_POSITION])
             offset +=
                 position / axis->stride[NDMI_POSITION] % axis->extent * axis->stride[NDMI_INDEX];
@@ -38,6 +39,7 @@ static void start_job(ndmi_index_job *job, const ndmi_queue *queue, const ndmi_i
 {
     job->io = io;
     job->layout = layout;
+    job->across = (ndmi_axis){.extent = 1};
     job->table_stride = table_stride;
     job->mover = ndmi_make_mover(((const ndmi_cpu_queue *)queue)->simd, io->cast);
     atomic_init(&job->first_bad, NDMI_NO_POSITION);
@@ -50,6 +52,19 @@ static int size_job(ndmi_index_job *job, const ndmi_queue *queue, int64_t cells)
     job->scale = ndmi_cpu_scale((const ndmi_cpu_queue *)queue, touched,
                                 ndmi_product(cells, job->mover.dst_width));
     return ndmi_cpu_threads_for(queue, touched);
+}
+
+/* Two axes along which updates can meet must keep their order. */
+static void set_short_axis_aside(ndmi_index_job *job, ndmi_layout *layout)
+{
+    ndmi_axis *first = &layout->axis[0], *second = &layout->axis[1];
+    if (layout->rank == 1 || first->extent >= SHORT_LINE || second->extent <= first->extent ||
+        (first->stride[NDMI_DST] == 0 && second->stride[NDMI_DST] == 0))
+        return;
+    job->across = *first;
+    layout->rank--;
+    for (int k = 0; k < layout->rank; k++)
+        layout->axis[k] = layout->axis[k + 1];
 }
 
 static bool has_bad_index(ndmi_queue *queue, const ndmi_indexing *io, const ndmi_layout *loop)
@@ -82,9 +97,10 @@ ndm_status ndmi_cpu_index_read(ndmi_queue *queue, ndmi_read_plan *plan)
     ndmi_index_job job;
     start_job(&job, queue, &plan->io, &plan->layout, plan->table_stride);
     ndmi_widen_cell(&job.mover, &plan->layout, NDMI_WIDEST_CELL);
+    int threads = size_job(&job, queue, ndmi_layout_count(&plan->layout));
+    set_short_axis_aside(&job, &plan->layout);
     int64_t count = ndmi_layout_count(&plan->layout);
-    int threads = size_job(&job, queue, count);
-    bool rows = plan->layout.axis[0].stride[NDMI_INDEX] == 0;
+    bool rows = plan->layout.axis[0].stride[NDMI_INDEX] == 0 && job.across.extent == 1;
     ndmi_note_kernel(queue, rows ? NDMI_CPU_READ_ROWS : NDMI_CPU_READ_CELLS);
     ndmi_cpu_run(rows ? ndmi_cpu_read_rows : ndmi_cpu_read_cells, &job, count, threads);
     keep_fault(queue, &job);
@@ -187,6 +203,7 @@ static void write_direct(ndmi_queue *queue, ndmi_write_plan *plan)
     start_job(&job.index, queue, &plan->io, &plan->loop, plan->table_stride);
     ndmi_widen_cell(&job.index.mover, &plan->loop, WIDEST_DIRECT_ROW);
     int threads = size_job(&job.index, queue, ndmi_layout_count(&plan->loop));
+    set_short_axis_aside(&job.index, &plan->loop);
     if (threads > 1) {
         /* Without lanes, every thread passes every index, which only wide cells pay for. */
         int scanners = job.index.mover.cast ? 1 : 1 + job.index.mover.dst_width / SCAN_COST;

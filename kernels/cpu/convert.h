@@ -152,6 +152,8 @@ NDMI_INLINE uint32_t integer_to_f32(int32_t from, uint64_t value, bool to_odd)
         return bits_of_f32((float)(int32_t)value);
     if (!to_odd)
         return bits_of_f32(from == NDM_U64 ? (float)value : (float)(int64_t)value);
+    if (from == NDM_I32)
+        return f64_to_f32(bits_of_f64((double)(int32_t)value), true);
     bool negative = ndmi_is_signed(from) && (int64_t)value < 0;
     uint64_t magnitude = negative ? 0 - value : value;
     uint64_t lost = (UINT64_C(1) << ndmi_bit_length(magnitude >> 24)) - 1;
@@ -195,6 +197,16 @@ NDMI_INLINE uint64_t settle_f64(uint64_t bits, bool saturate)
     return (bits & F64_SIGN) | (magnitude > F64_INFINITY ? F64_NAN : limited);
 }
 
+/* Some processors give every NaN the same bits when they convert it. */
+NDMI_INLINE uint64_t widen_settled(uint32_t bits)
+{
+#if defined(__x86_64__) || defined(__aarch64__)
+    return bits_of_f64((double)f32_of(bits));
+#else
+    return settle_f64(to_f64(NDM_F32, bits), false);
+#endif
+}
+
 NDMI_INLINE uint64_t float_to_integer(int32_t to, double value)
 {
     /* The largest 64-bit values round up as doubles, to just where the range ends. */
@@ -228,8 +240,13 @@ NDMI_INLINE uint64_t convert_scalar(int32_t from, int32_t to, uint64_t bits, boo
 {
     if (from == to)
         return bits;
+    if (to == NDM_BOOL && ndmi_width(from) <= 4) /* in lanes no wider than they must be */
+        return ((uint32_t)bits &
+                (UINT32_MAX >> (32 - 8 * ndmi_width(from) + ndmi_is_float(from)))) != 0;
     if (to == NDM_BOOL)
         return bits << (64 - 8 * ndmi_width(from) + ndmi_is_float(from)) != 0;
+    if (to == NDM_F64 && ndmi_is_float(from) && !saturate)
+        return widen_settled(settle_f32(to_f32(from, bits, false), false));
     if (to == NDM_F64)
         return ndmi_is_float(from) ? settle_f64(to_f64(from, bits), saturate) : to_f64(from, bits);
     if (to == NDM_F32)

@@ -8,18 +8,15 @@
 
 enum { NDMI_CONVEYOR_SLOTS = 32 };
 
-/* What all of a conveyor's lines have in common. */
-typedef struct ndmi_route {
-    ndmi_mover mover;
-    int64_t dst_step, src_step;
-    int64_t length; /* of a typical line, in cells */
-    bool src_cached;
-    enum { NDMI_INTO_CACHE, NDMI_INTO_MEMORY, NDMI_PAST_CACHE } writes;
-} ndmi_route;
-
 typedef struct ndmi_conveyor {
     ndmi_outlet outlet;
-    ndmi_route route;
+    ndmi_mover mover;
+    int64_t dst_step, src_step;
+    enum {
+        NDMI_AT_ONCE, /* the cache has the lines, or the processor's own prefetcher gets them */
+        NDMI_PREFETCHED,
+        NDMI_STREAMED
+    } way;
     int64_t piece; /* the most cells in one */
     unsigned lag, added, moved;
     const char *dst_end; /* of the last piece added */
@@ -33,12 +30,9 @@ typedef struct ndmi_conveyor {
 /* Whether stores past the cache pay for a layout's destination: its runs must be long enough. */
 bool ndmi_should_stream(const ndmi_mover *mover, const ndmi_layout *layout, ndmi_scale scale);
 
-void ndmi_conveyor_start(ndmi_conveyor *conveyor, const ndmi_route *route);
-
-/* Starts on the route for a layout's lines, from one operand straight to the other. */
-void ndmi_conveyor_start_lines(ndmi_conveyor *conveyor, const ndmi_mover *mover,
-                               const ndmi_layout *layout, ndmi_scale scale);
-
+/* For lines along the layout's fastest axis. */
+void ndmi_conveyor_start(ndmi_conveyor *conveyor, const ndmi_mover *mover,
+                         const ndmi_layout *layout, ndmi_scale scale);
 void ndmi_conveyor_add(ndmi_conveyor *conveyor, char *dst, const char *src, int64_t count);
 
 /* Afterwards everything is written. */

@@ -36,7 +36,7 @@ static hopper make_hopper(ndmi_index_job *job, int table, int64_t own_first, int
     int64_t reach = (rule->extent - 1) * job->table_stride, lane_bytes = ndmi_abs(reach) + width;
     int64_t next = job->layout->rank > 1 ? job->layout->axis[1].stride[table] : 0;
     int64_t share = ndmi_ceil_div(lane_bytes, line->extent);
-    if (lane_bytes > NEAR_BYTES || line->stride[table] != 0 ||
+    if (lane_bytes > NEAR_BYTES || job->across.extent > 1 || line->stride[table] != 0 ||
         (next != 0 && share > width + NDMI_CACHE_LINE)) {
         h.hop.lead = NDMI_BYTES_IN_FLIGHT / ndmi_round_up(width, NDMI_CACHE_LINE) *
                      (rule->extent / own_count);
@@ -48,17 +48,43 @@ static hopper make_hopper(ndmi_index_job *job, int table, int64_t own_first, int
     return h;
 }
 
-/* Shortens the walk's line to a piece, and aims the hop at it. */
-NDMI_INLINE void aim(hopper *h, ndmi_walk *walk, const char *table)
+/* Shortens the walk's line to a piece. */
+NDMI_INLINE void begin_piece(hopper *h, ndmi_walk *walk, const char *table)
 {
     ndmi_hop *hop = &h->hop;
-    hop->table = (char *)table;
-    hop->index = h->job->io->index + walk->offset[NDMI_INDEX];
     hop->scouted = hop->lead ? walk->length - hop->lead : 0;
     hop->count = walk->length = ndmi_min(walk->length, h->piece);
     int64_t begin = walk->coordinate[0] * h->lane_share;
     if (begin < h->lane_bytes)
         ndmi_prefetch_bytes(table + h->next_lane + begin, hop->count * h->lane_share);
+}
+
+NDMI_INLINE void step_across(ndmi_walk *walk, const ndmi_axis *across, int64_t steps)
+{
+    for (int role = 0; role < NDMI_ROLES; role++)
+        walk->offset[role] += steps * across->stride[role];
+}
+
+/* With an outlet, the cells go through it. */
+NDMI_INLINE void read_piece(hopper *h, const ndmi_walk *walk, ndmi_outlet *outlet)
+{
+    const ndmi_indexing *io = h->job->io;
+    const ndmi_mover *mover = &h->job->mover;
+    int64_t step = walk->step[NDMI_DST];
+    char *dst = io->dst + walk->offset[NDMI_DST];
+    ndmi_chunk picked;
+    if (outlet)
+        dst = ndmi_outlet_open(outlet, dst);
+    ndmi_hop hop = h->hop;
+    hop.table = (char *)io->src + walk->offset[NDMI_SRC];
+    hop.index = io->index + walk->offset[NDMI_INDEX];
+    hop.values = mover->cast ? picked.bytes : dst;
+    if (!mover->simd->hop(&hop))
+        ndmi_look_up_line(h->job, walk);
+    if (mover->cast)
+        ndmi_move(mover, dst, step, picked.bytes, mover->src_width, walk->length);
+    if (outlet)
+        ndmi_outlet_close(outlet, walk->length * step);
 }
 
 void ndmi_cpu_read_cells(void *job, ndmi_share share)
@@ -68,7 +94,6 @@ void ndmi_cpu_read_cells(void *job, ndmi_share share)
     hopper h = make_hopper(read, NDMI_SRC, 0, read->io->rule.extent);
     int64_t step = read->layout->axis[0].stride[NDMI_DST];
     bool streams = step == mover->dst_width && ndmi_should_stream(mover, read->layout, read->scale);
-    ndmi_chunk picked;
     ndmi_outlet outlet;
     ndmi_outlet_start(&outlet, mover->simd);
     h.hop.action = NDMI_PICK;
@@ -76,17 +101,10 @@ void ndmi_cpu_read_cells(void *job, ndmi_share share)
     ndmi_walk walk;
     for (ndmi_walk_start(&walk, read->layout, share.begin, share.end); walk.length;
          ndmi_walk_next(&walk)) {
-        char *dst = read->io->dst + walk.offset[NDMI_DST];
-        if (streams)
-            dst = ndmi_outlet_open(&outlet, dst);
-        aim(&h, &walk, read->io->src + walk.offset[NDMI_SRC]);
-        h.hop.values = mover->cast ? picked.bytes : dst;
-        if (!mover->simd->hop(&h.hop))
-            ndmi_look_up_line(read, &walk);
-        if (mover->cast)
-            ndmi_move(mover, dst, step, picked.bytes, mover->src_width, walk.length);
-        if (streams)
-            ndmi_outlet_close(&outlet, walk.length * step);
+        begin_piece(&h, &walk, read->io->src + walk.offset[NDMI_SRC]);
+        for (int64_t k = 0; k < read->across.extent; k++, step_across(&walk, &read->across, 1))
+            read_piece(&h, &walk, streams ? &outlet : NULL);
+        step_across(&walk, &read->across, -read->across.extent);
     }
     if (streams)
         ndmi_outlet_finish(&outlet);
@@ -97,20 +115,27 @@ static void write_walk(ndmi_direct_job *job, ndmi_walk *walk, int64_t own_first,
     const ndmi_indexing *io = job->index.io;
     const ndmi_mover *mover = &job->index.mover;
     hopper h = make_hopper(&job->index, NDMI_DST, own_first, own_count);
+    const ndmi_axis *across = &job->index.across;
     int64_t step = walk->step[NDMI_SRC];
     ndmi_chunk cast;
     h.hop.action = job->add ? NDMI_ADD_TO : NDMI_PUT;
     h.hop.dtype = ndmi_part(io->cast.to);
     h.hop.value_step = mover->cast ? mover->dst_width : step;
-    if (!mover->cast && !h.lane_share) /* nothing has to be done between pieces */
+    if (!mover->cast && !h.lane_share &&
+        across->extent == 1) /* nothing has to be done between pieces */
         h.piece = INT64_MAX;
     for (; walk->length; ndmi_walk_next(walk)) {
-        const char *src = io->src + walk->offset[NDMI_SRC];
-        aim(&h, walk, io->dst + walk->offset[NDMI_DST]);
-        if (mover->cast)
-            ndmi_move(mover, cast.bytes, mover->dst_width, src, step, walk->length);
-        h.hop.values = mover->cast ? cast.bytes : (char *)src;
-        mover->simd->hop(&h.hop);
+        begin_piece(&h, walk, io->dst + walk->offset[NDMI_DST]);
+        for (int64_t k = 0; k < across->extent; k++, step_across(walk, across, 1)) {
+            const char *src = io->src + walk->offset[NDMI_SRC];
+            if (mover->cast)
+                ndmi_move(mover, cast.bytes, mover->dst_width, src, step, walk->length);
+            h.hop.table = io->dst + walk->offset[NDMI_DST];
+            h.hop.index = io->index + walk->offset[NDMI_INDEX];
+            h.hop.values = mover->cast ? cast.bytes : (char *)src;
+            mover->simd->hop(&h.hop);
+        }
+        step_across(walk, across, -across->extent);
     }
 }
 

@@ -13,14 +13,16 @@
 typedef struct ndmi_index_job {
     const ndmi_indexing *io;
     const ndmi_layout *layout; /* counts cells */
+    /* For `read_cells` and `write_direct`: a fastest axis too short to make a line, taken out of
+     * the layout. Each piece of a line is done once for each step along it. */
+    ndmi_axis across;
     int64_t table_stride;
     ndmi_mover mover;
     ndmi_scale scale;
     _Atomic int64_t first_bad;
 } ndmi_index_job;
 
-/* Item: a cell of the layout. The index stands still along a line for `read_rows`, and moves for
- * `read_cells`. */
+/* Item: a cell of the layout. For `read_rows`, the index must stand still along a line. */
 ndmi_cpu_kernel ndmi_cpu_check, ndmi_cpu_read_rows, ndmi_cpu_read_cells;
 
 /* Updates that are applied as they come. The index has been checked. */

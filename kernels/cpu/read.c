@@ -22,7 +22,7 @@ void ndmi_cpu_read_rows(void *job, ndmi_share share)
     ndmi_index_job *read = job;
     const ndmi_indexing *io = read->io;
     ndmi_conveyor conveyor;
-    ndmi_conveyor_start_lines(&conveyor, &read->mover, read->layout, read->scale);
+    ndmi_conveyor_start(&conveyor, &read->mover, read->layout, read->scale);
     ndmi_walk walk;
     for (ndmi_walk_start(&walk, read->layout, share.begin, share.end); walk.length;
          ndmi_walk_next(&walk)) {

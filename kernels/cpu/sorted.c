@@ -65,7 +65,7 @@ void ndmi_cpu_assign_sorted(void *job, ndmi_share share)
     const ndmi_layout *row = &write->plan->row;
     int64_t row_length = ndmi_layout_count(row);
     ndmi_conveyor conveyor;
-    ndmi_conveyor_start_lines(&conveyor, &write->index.mover, row, write->index.scale);
+    ndmi_conveyor_start(&conveyor, &write->index.mover, row, write->index.scale);
     for (target t = before_share(write, share); next_target(write, share, &t);) {
         const char *src = write->plan->io.src + t.end[-1].src_offset;
         ndmi_walk walk;

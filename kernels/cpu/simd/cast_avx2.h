@@ -1,4 +1,4 @@
-/* Casts among the narrow floats and f32, where the compiler's vector code is slower than memory.
+/* Casts from and to the narrow floats, where the compiler's vector code is slower than memory.
  * They give the bits of convert.h. */
 #ifndef NDMI_CPU_CAST_AVX2_H
 #define NDMI_CPU_CAST_AVX2_H
@@ -33,19 +33,34 @@ NDMI_INLINE __m256i settle_halves(__m256i codes, narrow_format format, uint32_t 
     return _mm256_or_si256(settled, _mm256_xor_si256(codes, magnitude));
 }
 
-NDMI_INLINE void f16_to_f32(char *dst, const char *src, bool saturate)
+NDMI_INLINE void f16_to_f32(char *dst, __m256i codes, float scale, bool saturate)
 {
     narrow_format format = format_of(NDM_F16);
-    __m256i codes = settle_halves(load_vector(src), format, format.largest + 1);
+    codes = settle_halves(codes, format, format.largest + 1);
     for (int64_t half = 0; half < 2; half++) {
         __m256 wide = _mm256_cvtph_ps(half ? _mm256_extracti128_si256(codes, 1)
                                            : _mm256_castsi256_si128(codes));
+        if (scale != 1)
+            wide = _mm256_mul_ps(wide, _mm256_set1_ps(scale));
         if (saturate) { /* these give their second operand if it is a NaN */
             wide = _mm256_min_ps(_mm256_set1_ps(f32_of(F32_INFINITY - 1)), wide);
             wide = _mm256_max_ps(_mm256_set1_ps(-f32_of(F32_INFINITY - 1)), wide);
         }
         store_vector(dst + 32 * half, _mm256_castps_si256(wide));
     }
+}
+
+/* f8e5m2 is the top half of an f16. The bits of f8e4m3 make an f16 that is 256 times too small. */
+NDMI_INLINE void f8_to_f32(int32_t from, char *dst, const char *src, bool saturate)
+{
+    __m256i codes = _mm256_slli_epi16(_mm256_cvtepu8_epi16(_mm_loadu_si128((const void *)src)), 8);
+    if (from == NDM_F8E4M3) {
+        __m256i magnitude = _mm256_and_si256(codes, ALL16(0x7F00));
+        __m256i nan = _mm256_and_si256(_mm256_cmpeq_epi16(magnitude, ALL16(0x7F00)), magnitude);
+        codes = _mm256_or_si256(_mm256_xor_si256(codes, magnitude),
+                                _mm256_or_si256(_mm256_srli_epi16(magnitude, 1), nan));
+    }
+    f16_to_f32(dst, codes, from == NDM_F8E4M3 ? 256 : 1, saturate);
 }
 
 NDMI_INLINE void f32_to_f16(char *dst, const char *src, bool saturate)
@@ -124,10 +139,9 @@ NDMI_INLINE __m256i narrow_magnitudes(__m256i magnitude, narrow_format format, b
     return _mm256_mulhrs_epi16(_mm256_add_epi16(code, even), ALL16(0x80));
 }
 
-NDMI_INLINE void bf16_to_f8(int32_t to, char *dst, const char *src, bool saturate)
+NDMI_INLINE void bf16_to_f8(int32_t to, char *dst, __m256i low, __m256i high, bool saturate)
 {
     narrow_format format = format_of(to);
-    __m256i low = load_vector(src), high = load_vector(src + 32);
     __m256i signs = _mm256_and_si256(_mm256_packs_epi16(low, high), ALL16(0x8080));
     low = _mm256_and_si256(low, ALL16(0x7FFF));
     high = _mm256_and_si256(high, ALL16(0x7FFF));
@@ -139,26 +153,74 @@ NDMI_INLINE void bf16_to_f8(int32_t to, char *dst, const char *src, bool saturat
     store_vector(dst, in_order(_mm256_or_si256(codes, signs)));
 }
 
+/* 16 f32 values as bf16, rounded to odd, which a second rounding cannot tell from the values. */
+NDMI_INLINE __m256i f32_to_odd_bf16(const char *src)
+{
+    __m256i halves[2];
+    for (int64_t k = 0; k < 2; k++) {
+        __m256i bits = load_vector(src + 32 * k);
+        __m256i sticky = _mm256_add_epi32(_mm256_and_si256(bits, ALL32(0xFFFF)), ALL32(0xFFFF));
+        halves[k] = _mm256_srli_epi32(_mm256_or_si256(bits, sticky), 16);
+    }
+    return in_order(_mm256_packus_epi32(halves[0], halves[1]));
+}
+
+enum { BLOCK = 32, HALF_BLOCK = BLOCK / 2 }; /* elements */
+
+/* For a dtype of up to 16 bits, which f32 holds exactly. */
+NDMI_INLINE void widen_block(int32_t from, char *restrict dst, const char *restrict src,
+                             bool saturate)
+{
+    int width = ndmi_width(from);
+    for (int64_t k = 0; k < BLOCK; k += ndmi_is_float(from) ? HALF_BLOCK : 1) {
+        if (!ndmi_is_float(from))
+            store_bits(dst + 4 * k, 4, to_f32(from, load_bits(src + k * width, width), false));
+        else if (from == NDM_BF16)
+            bf16_to_f32(dst + 4 * k, src + 2 * k);
+        else if (from == NDM_F16)
+            f16_to_f32(dst + 4 * k, load_vector(src + 2 * k), 1, saturate);
+        else
+            f8_to_f32(from, dst + 4 * k, src + k, saturate);
+    }
+}
+
+NDMI_INLINE void narrow_block(int32_t to, char *dst, const char *src, bool saturate)
+{
+    if (ndmi_width(to) == 1) {
+        bf16_to_f8(to, dst, f32_to_odd_bf16(src), f32_to_odd_bf16(src + 64), saturate);
+        return;
+    }
+    for (int64_t k = 0; k < BLOCK; k += HALF_BLOCK) {
+        if (to == NDM_F16)
+            f32_to_f16(dst + 2 * k, src + 4 * k, saturate);
+        else
+            f32_to_bf16(dst + 2 * k, src + 4 * k, saturate);
+    }
+}
+
 /* Casts as many of the leading elements as it can, and returns how many that is. */
 NDMI_INLINE int64_t convert_vectors(int32_t from, int32_t to, char *dst, const char *src,
                                     int64_t count, bool saturate)
 {
-    int64_t done = 0, step = ndmi_width(to) == 1 ? 32 : 16;
-    for (; done + step <= count; done += step) {
+    bool fits_f32 = ndmi_width(from) <= 2 || from == NDM_F32;
+    if (!fits_f32 || from == to || !ndmi_is_float(to) || to > NDM_F32 ||
+        (to == NDM_F32 && (!ndmi_is_float(from) || (from == NDM_BF16 && saturate))))
+        return 0;
+    int64_t done = 0;
+    for (; done + BLOCK <= count; done += BLOCK) {
+        _Alignas(__m256i) char wide[BLOCK * sizeof(float)];
         char *out = dst + done * ndmi_width(to);
         const char *in = src + done * ndmi_width(from);
-        if (from == NDM_F16 && to == NDM_F32)
-            f16_to_f32(out, in, saturate);
-        else if (from == NDM_F32 && to == NDM_F16)
-            f32_to_f16(out, in, saturate);
-        else if (from == NDM_BF16 && to == NDM_F32 && !saturate)
-            bf16_to_f32(out, in);
-        else if (from == NDM_F32 && to == NDM_BF16)
-            f32_to_bf16(out, in, saturate);
-        else if (from == NDM_BF16 && (to == NDM_F8E4M3 || to == NDM_F8E5M2))
-            bf16_to_f8(to, out, in, saturate);
-        else
-            break;
+        if (from == NDM_BF16 && ndmi_width(to) == 1) {
+            bf16_to_f8(to, out, load_vector(in), load_vector(in + 32), saturate);
+        } else if (from == NDM_F32) {
+            narrow_block(to, out, in, saturate);
+        } else if (to == NDM_F32) {
+            widen_block(from, out, in, saturate);
+        } else {
+            widen_block(from, wide, in, false);
+            narrow_block(to, out, wide, saturate);
+        }
     }
     return done;
 }
