@@ -22,7 +22,7 @@ typedef struct ndmi_outlet {
 static inline void ndmi_outlet_start(ndmi_outlet *outlet, const ndmi_simd *simd)
 {
     outlet->simd = simd;
-    outlet->next = NULL;
+    outlet->next = outlet->bytes; /* which is no destination */
     outlet->begin = outlet->end = 0;
 }
 

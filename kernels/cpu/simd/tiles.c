@@ -40,7 +40,7 @@ static void start_cursor(slice_cursor *at, const ndmi_tile_job *job, ndmi_share 
     settle_cursor(at, job);
 }
 
-/* Asks for the run at the scout's place, and returns the next; NULL past the end. */
+/* Asks for the run at the scout's place, and returns the next. */
 NDMI_INLINE const ndmi_run *scout_run(slice_cursor *scout, const ndmi_tile_job *job,
                                       const ndmi_run *run)
 {
@@ -54,7 +54,7 @@ NDMI_INLINE const ndmi_run *scout_run(slice_cursor *scout, const ndmi_tile_job *
         return run;
     scout->slice++;
     settle_cursor(scout, job);
-    return scout->grid.length ? scout->list->first : NULL;
+    return scout->list->first;
 }
 
 NDMI_INLINE void move_run(const ndmi_run_list *list, char *dst, int64_t dst_step, const char *src,
@@ -127,11 +127,15 @@ void LEVEL(copy_tiles)(void *tile_job, ndmi_share share)
 {
     const ndmi_tile_job *job = tile_job;
     ndmi_tile_buffers *buffers = &job->buffers[share.worker];
-    slice_cursor at, scout;
+    slice_cursor at;
     start_cursor(&at, job, share);
-    start_cursor(&scout, job, share);
-    const ndmi_run *scouted = job->copy.scale == NDMI_SMALL ? NULL : scout.list->first;
-    for (int k = 0; scouted && k < at.list->lead; k++)
+    if (!at.grid.length)
+        return;
+    slice_cursor scout = at;
+    const ndmi_run *scouted = at.list->first;
+    if (job->copy.scale == NDMI_SMALL)
+        scout.grid.length = 0;
+    for (int k = 0; scout.grid.length && k < at.list->lead; k++)
         scouted = scout_run(&scout, job, scouted);
 
     departure leaving = {0};
@@ -143,7 +147,7 @@ void LEVEL(copy_tiles)(void *tile_job, ndmi_share share)
         do {
             const ndmi_run_list *list = at.list;
             for (const ndmi_run *run = list->first; run < list->end; run++) {
-                if (scouted)
+                if (scout.grid.length)
                     scouted = scout_run(&scout, job, scouted);
                 move_run(list, buffers->in + run->near, list->near_step, at.src + run->far,
                          list->far_step, run->count);
