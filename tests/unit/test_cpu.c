@@ -44,16 +44,22 @@ START_TEST(cases_of_many_tiles_match_the_oracle) { expect_in_every_setting(12, 1
 END_TEST
 
 /* Without Check's assertions, which only the test's own thread and process may make. */
-static bool passes_large_cases(void)
+static bool passes_large_cases(ndm_context *used)
 {
-    ndm_context *own = NULL;
     tally t = {0};
-    bool passed = ndm_open(&own, "cpu") == NDM_OK && ndm_set_threads(own, 4) == NDM_OK;
+    bool passed = ndm_set_threads(used, 4) == NDM_OK;
     for (int64_t number = 0; passed && number < 24; number++) {
         test_case c;
-        passed = case_generate_scaled(&c, 13, number, 8) && case_run(own, &c, &t);
+        passed = case_generate_scaled(&c, 13, number, 8) && case_run(used, &c, &t);
         case_free(&c);
     }
+    return passed;
+}
+
+static bool a_new_context_passes(void)
+{
+    ndm_context *own = NULL;
+    bool passed = ndm_open(&own, "cpu") == NDM_OK && passes_large_cases(own);
     ndm_close(own);
     return passed;
 }
@@ -63,7 +69,7 @@ START_TEST(a_call_inside_a_parallel_region_works)
     int passes = 0, team = 0;
 #pragma omp parallel num_threads(3) reduction(+ : passes, team)
     {
-        passes += passes_large_cases();
+        passes += a_new_context_passes();
         team++;
     }
     ck_assert_int_eq(passes, team);
@@ -73,11 +79,11 @@ END_TEST
 START_TEST(a_forked_child_works)
 {
     int status = 0;
-    ck_assert(passes_large_cases());
+    ck_assert(passes_large_cases(ctx));
     pid_t child = fork();
     if (child == 0) {
         alarm(60);
-        _exit(!passes_large_cases() || ndm_context_threads(ctx) != 1);
+        _exit(!passes_large_cases(ctx) || !a_new_context_passes() || ndm_context_threads(ctx) != 1);
     }
     ck_assert(child > 0 && waitpid(child, &status, 0) == child);
     ck_assert_int_eq(status, 0);
