@@ -6,6 +6,7 @@ libndmove_la_SOURCES += \
 	src/context.c \
 	src/context.h \
 	src/copy.c \
+	src/digits.h \
 	src/dispatch.c \
 	src/dispatch.h \
 	src/dlpack.c \

@@ -1,12 +1,12 @@
 #include "src/locality.h"
 
 #include "src/arith.h"
+#include "src/digits.h"
 #include "src/error.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* Slurm is last: under mpirun, its variables describe the launcher's helper. */
 static const struct {
@@ -23,10 +23,10 @@ ndm_status ndmi_read_local_rank(ndmi_local_rank *local)
         const char *rank = getenv(launchers[k].rank), *size = getenv(launchers[k].size);
         if (!rank || !*rank)
             continue;
-        if (strlen(rank) > 9 || rank[strspn(rank, "0123456789")])
+        local->rank = ndmi_parse_digits(rank, 9);
+        if (local->rank < 0)
             return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s is \"%.64s\", which is no rank",
                              launchers[k].rank, rank);
-        local->rank = strtoll(rank, NULL, 10);
         /* Slurm lists all nodes, as in "4(x2),3". The size is only a hint, so the first will do. */
         int64_t hint = size ? strtoll(size, NULL, 10) : 0;
         local->size = hint > local->rank && hint <= INT_MAX ? hint : 0;

@@ -3,6 +3,7 @@
 
 #include "src/arith.h"
 #include "src/backend.h"
+#include "src/digits.h"
 #include "src/error.h"
 #include "src/locality.h"
 
@@ -117,8 +118,8 @@ ndm_status ndmi_open_queue(ndmi_queue **queue, const char *spec)
     size_t length = strcspn(spec, ":");
     const char *ordinal = spec[length] ? spec + length + 1 : NULL;
     bool near = ordinal && strcmp(ordinal, "near") == 0;
-    if (ordinal && !near &&
-        (!*ordinal || strlen(ordinal) > 9 || ordinal[strspn(ordinal, "0123456789")]))
+    int32_t device = ordinal ? (int32_t)ndmi_parse_digits(ordinal, 9) : 0;
+    if (device < 0 && !near)
         return NDMI_FAIL(NDM_ERR_ARGUMENT,
                          "backend \"%.64s\" needs a device number after its colon", spec);
     const ndmi_backend *backend = NULL;
@@ -127,7 +128,6 @@ ndm_status ndmi_open_queue(ndmi_queue **queue, const char *spec)
         return open_near(queue, backend);
     if (!ordinal)
         return backend->open(queue, NDMI_CURRENT_DEVICE);
-    int32_t device = (int32_t)strtol(ordinal, NULL, 10);
     NDMI_TRY(check_device(backend, device));
     return backend->open(queue, device);
 }

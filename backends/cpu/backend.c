@@ -1,10 +1,10 @@
 /* The vtable on the host. Work is done at once, so the slots about order have nothing to do. */
 #include "backends/cpu/cpu.h"
+#include "src/digits.h"
 #include "src/error.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 static ndm_status count_devices(int32_t *count)
 {
@@ -19,20 +19,21 @@ static ndm_status describe(int32_t device, char *text, size_t size)
     NDMI_TRY(ndmi_cpu_choose_simd(&simd));
     const ndmi_cpu_host *host = ndmi_cpu_get_host();
     char quota[32] = "";
-    if (host->quota_cores < host->cores)
+    if (host->quota_cores < host->mask.cores)
         snprintf(quota, sizeof quota, " (quota: %d)", host->quota_cores);
-    snprintf(text, size, "%s, %s, cores: %d%s, NUMA nodes: %d, OpenMP threads: %d", host->processor,
-             simd->name, host->cores, quota, host->nodes, ndmi_cpu_max_threads(NULL));
+    snprintf(text, size, "%s, %s, cores: %d%s, NUMA nodes: %d, OpenMP threads: %d",
+             host->mask.processor, simd->name, host->mask.cores, quota, host->mask.nodes,
+             ndmi_cpu_max_threads(NULL));
     return NDM_OK;
 }
 
 static ndm_status read_cache_setting(int64_t *bytes)
 {
     const char *text = getenv("NDM_CPU_CACHE");
-    if (text && (strlen(text) > 18 || text[strspn(text, "0123456789")]))
+    *bytes = text ? ndmi_parse_digits(text, 18) : -1;
+    if (*bytes < 0 && text && *text)
         return NDMI_FAIL(NDM_ERR_ARGUMENT, "NDM_CPU_CACHE is \"%.64s\": give a number of bytes",
                          text);
-    *bytes = text && *text ? strtoll(text, NULL, 10) : -1;
     return NDM_OK;
 }
 

@@ -78,10 +78,12 @@ ndm_status ndmi_cpu_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
     int threads = ndmi_cpu_threads_for(queue, touched);
     ndmi_copy_job job = {plan, ndmi_make_mover(cpu->simd, plan->cast),
                          ndmi_cpu_scale(cpu, touched, written)};
-    ndmi_widen_cell(&job.mover, &plan->layout, NDMI_WIDEST_CELL);
-    if (ndmi_plan_is_fill(plan) && job.mover.elements == 1) {
+    if (ndmi_plan_is_fill(plan)) {
         fill(queue, &job, plan, threads);
-    } else if (ndmi_cpu_is_square(&job)) {
+        return NDM_OK;
+    }
+    ndmi_widen_cell(&job.mover, &plan->layout, NDMI_WIDEST_CELL);
+    if (ndmi_cpu_is_square(&job)) {
         ndmi_note_kernel(queue, NDMI_CPU_SQUARE);
         ndmi_cpu_run(ndmi_cpu_copy_square, &job, 1, 1);
     } else if (wants_tiles(&job) && get_tile_buffers(cpu, threads)) {

@@ -4,6 +4,7 @@
 
 #include "kernels/cpu/tile.h"
 #include "src/backend.h"
+#include "src/topology.h"
 
 enum {
     NDMI_CPU_LINES,
@@ -31,10 +32,8 @@ typedef struct ndmi_cpu_queue {
 } ndmi_cpu_queue;
 
 typedef struct ndmi_cpu_host {
-    int cores, nodes; /* physical cores and NUMA nodes within the affinity mask */
+    ndmi_survey mask; /* of the affinity mask, with guesses for what hwloc does not know */
     int quota_cores;
-    int64_t cache_bytes;
-    char processor[96];
 } ndmi_cpu_host;
 
 /* As it was at the first call. That takes about 10 ms, so small work should not ask. */

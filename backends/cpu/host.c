@@ -1,14 +1,13 @@
 /* The part of the machine that this process has. */
 #include "backends/cpu/cpu.h"
 #include "src/quota.h"
-#include "src/topology.h"
 
 #include <omp.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-static ndmi_cpu_host host = {1, 1, 1, 32 << 20, "unknown processor"};
+static ndmi_cpu_host host = {.mask = {.cores = 1, .nodes = 1}};
 
 /* With places, OpenMP has bound the first thread to one of them, and the mask shows only that. */
 static void add_places(hwloc_bitmap_t cpus)
@@ -30,17 +29,15 @@ static void survey_host(void)
     hwloc_bitmap_t cpus = topology ? ndmi_affinity_mask(topology) : NULL;
     if (cpus) {
         add_places(cpus);
-        ndmi_survey survey = ndmi_survey_cpus(topology, cpus);
-        host.cores = survey.cores;
-        host.nodes = survey.nodes;
-        if (survey.cache_bytes)
-            host.cache_bytes = survey.cache_bytes;
-        if (*survey.processor)
-            snprintf(host.processor, sizeof host.processor, "%s", survey.processor);
+        host.mask = ndmi_survey_cpus(topology, cpus);
         hwloc_bitmap_free(cpus);
     }
     if (topology)
         hwloc_topology_destroy(topology);
+    if (!host.mask.cache_bytes)
+        host.mask.cache_bytes = 32 << 20;
+    if (!*host.mask.processor)
+        snprintf(host.mask.processor, sizeof host.mask.processor, "unknown processor");
     host.quota_cores = ndmi_quota_cores("/proc/self");
 }
 

@@ -18,7 +18,7 @@ ndmi_scale ndmi_cpu_scale(const ndmi_cpu_queue *cpu, int64_t touched, int64_t wr
     bool given = cpu->cache_bytes >= 0;
     if (touched <= (given ? ndmi_min(cpu->cache_bytes, SMALL_BYTES) : SMALL_BYTES))
         return NDMI_SMALL;
-    int64_t cache = given ? cpu->cache_bytes : ndmi_cpu_get_host()->cache_bytes;
+    int64_t cache = given ? cpu->cache_bytes : ndmi_cpu_get_host()->mask.cache_bytes;
     return written > cache / 2 ? NDMI_HUGE : NDMI_MEDIUM;
 }
 
@@ -42,7 +42,7 @@ ndm_status ndmi_cpu_alloc(ndmi_queue *queue, int64_t bytes, void **memory)
     /* A page goes to the NUMA node of the thread that first writes it. Kernels give each thread
      * the same part of a dense array as this does. */
     int threads = ndmi_cpu_threads_for(queue, bytes);
-    if (threads > 1 && ndmi_cpu_get_host()->nodes > 1)
+    if (threads > 1 && ndmi_cpu_get_host()->mask.nodes > 1)
         ndmi_cpu_run_whole_shares(touch_pages, *memory, ndmi_ceil_div(bytes, PAGE), threads);
     return NDM_OK;
 }

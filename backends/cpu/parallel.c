@@ -54,7 +54,7 @@ static int default_threads(void)
     const char *given = getenv("OMP_NUM_THREADS");
     if (given && *given)
         return omp_get_max_threads();
-    return (int)ndmi_min(ndmi_cpu_get_host()->cores, ndmi_cpu_get_host()->quota_cores);
+    return (int)ndmi_min(ndmi_cpu_get_host()->mask.cores, ndmi_cpu_get_host()->quota_cores);
 }
 
 int ndmi_cpu_max_threads(const ndmi_queue *queue)

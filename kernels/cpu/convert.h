@@ -70,6 +70,11 @@ NDMI_INLINE uint64_t integer_value(int32_t dtype, uint64_t bits)
     }
 }
 
+NDMI_INLINE uint64_t load_integer(const char *address, int32_t dtype)
+{
+    return integer_value(dtype, load_bits(address, ndmi_width(dtype)));
+}
+
 NDMI_INLINE uint64_t largest_integer(int32_t dtype)
 {
     return UINT64_MAX >> (64 - 8 * ndmi_width(dtype) + ndmi_is_signed(dtype));

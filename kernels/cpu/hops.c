@@ -59,10 +59,10 @@ NDMI_INLINE void begin_piece(hopper *h, ndmi_walk *walk, const char *table)
         ndmi_prefetch_bytes(table + h->next_lane + begin, hop->count * h->lane_share);
 }
 
-NDMI_INLINE void step_across(ndmi_walk *walk, const ndmi_axis *across, int64_t steps)
+NDMI_INLINE void step_along(ndmi_walk *walk, const ndmi_axis *axis, int64_t steps)
 {
     for (int role = 0; role < NDMI_ROLES; role++)
-        walk->offset[role] += steps * across->stride[role];
+        walk->offset[role] += steps * axis->stride[role];
 }
 
 /* With an outlet, the cells go through it. */
@@ -75,11 +75,10 @@ NDMI_INLINE void read_piece(hopper *h, const ndmi_walk *walk, ndmi_outlet *outle
     ndmi_chunk picked;
     if (outlet)
         dst = ndmi_outlet_open(outlet, dst);
-    ndmi_hop hop = h->hop;
-    hop.table = (char *)io->src + walk->offset[NDMI_SRC];
-    hop.index = io->index + walk->offset[NDMI_INDEX];
-    hop.values = mover->cast ? picked.bytes : dst;
-    if (!mover->simd->hop(&hop))
+    h->hop.table = (char *)io->src + walk->offset[NDMI_SRC];
+    h->hop.index = io->index + walk->offset[NDMI_INDEX];
+    h->hop.values = mover->cast ? picked.bytes : dst;
+    if (!mover->simd->hop(&h->hop))
         ndmi_look_up_line(h->job, walk);
     if (mover->cast)
         ndmi_move(mover, dst, step, picked.bytes, mover->src_width, walk->length);
@@ -102,9 +101,9 @@ void ndmi_cpu_read_cells(void *job, ndmi_share share)
     for (ndmi_walk_start(&walk, read->layout, share.begin, share.end); walk.length;
          ndmi_walk_next(&walk)) {
         begin_piece(&h, &walk, read->io->src + walk.offset[NDMI_SRC]);
-        for (int64_t k = 0; k < read->across.extent; k++, step_across(&walk, &read->across, 1))
+        for (int64_t k = 0; k < read->across.extent; k++, step_along(&walk, &read->across, 1))
             read_piece(&h, &walk, streams ? &outlet : NULL);
-        step_across(&walk, &read->across, -read->across.extent);
+        step_along(&walk, &read->across, -read->across.extent);
     }
     if (streams)
         ndmi_outlet_finish(&outlet);
@@ -126,7 +125,7 @@ static void write_walk(ndmi_direct_job *job, ndmi_walk *walk, int64_t own_first,
         h.piece = INT64_MAX;
     for (; walk->length; ndmi_walk_next(walk)) {
         begin_piece(&h, walk, io->dst + walk->offset[NDMI_DST]);
-        for (int64_t k = 0; k < across->extent; k++, step_across(walk, across, 1)) {
+        for (int64_t k = 0; k < across->extent; k++, step_along(walk, across, 1)) {
             const char *src = io->src + walk->offset[NDMI_SRC];
             if (mover->cast)
                 ndmi_move(mover, cast.bytes, mover->dst_width, src, step, walk->length);
@@ -135,7 +134,7 @@ static void write_walk(ndmi_direct_job *job, ndmi_walk *walk, int64_t own_first,
             h.hop.values = mover->cast ? cast.bytes : (char *)src;
             mover->simd->hop(&h.hop);
         }
-        step_across(walk, across, -across->extent);
+        step_along(walk, across, -across->extent);
     }
 }
 
@@ -153,7 +152,6 @@ void ndmi_cpu_write_direct(void *job, ndmi_share share)
     ndmi_axis *lanes = &layout.axis[write->lane_axis];
     lanes->extent = share.end - share.begin;
     ndmi_walk_start(&walk, &layout, 0, ndmi_layout_count(&layout));
-    for (int role = 0; role < NDMI_ROLES; role++)
-        walk.offset[role] += share.begin * lanes->stride[role];
+    step_along(&walk, lanes, share.begin);
     write_walk(write, &walk, 0, write->index.io->rule.extent);
 }

@@ -8,7 +8,7 @@
 
 NDMI_INLINE uint64_t ndmi_load_index(const ndmi_indexing *io, int64_t offset)
 {
-    return integer_value(io->rule.dtype, load_bits(io->index + offset, ndmi_width(io->rule.dtype)));
+    return load_integer(io->index + offset, io->rule.dtype);
 }
 
 /* Resolves the index at cell k of a walk's line, and keeps the least bad position. */

@@ -50,16 +50,11 @@ static inline void ndmi_outlet_close(ndmi_outlet *outlet, int64_t bytes)
 {
     outlet->next += bytes;
     outlet->end += bytes;
-    int64_t first = 0, whole = outlet->end & -NDMI_CACHE_LINE;
+    int64_t whole = outlet->end & -NDMI_CACHE_LINE;
     if (whole == 0)
         return;
-    if (outlet->begin > 0) {
-        first = NDMI_CACHE_LINE;
-        memcpy(outlet->next - (outlet->end - outlet->begin), outlet->bytes + outlet->begin,
-               (size_t)(first - outlet->begin));
-    }
-    outlet->simd->stream(outlet->next - (outlet->end - first), 0, outlet->bytes + first, 0, 1,
-                         (int)(whole - first));
+    outlet->simd->stream(outlet->next - (outlet->end - outlet->begin), 0,
+                         outlet->bytes + outlet->begin, 0, 1, (int)(whole - outlet->begin));
     outlet->begin = 0;
     outlet->end -= whole;
     if (outlet->end > 0)

@@ -104,8 +104,6 @@ static void choose_slice(ndmi_tile_shape *t)
     int64_t *piece = t->piece[NDMI_SRC], slices = 1;
     bool in_source_run[NDM_MAX_RANK] = {0};
     int frontier = -1;
-    for (int axis = 0; axis < t->layout->rank; axis++)
-        piece[axis] = tile[axis];
     run_length(t, tile, NDMI_SRC, &frontier);
     for (int k = 0; k < t->layout->rank && (k == 0 || t->order[NDMI_SRC][k - 1] != frontier); k++)
         in_source_run[t->order[NDMI_SRC][k]] = true;

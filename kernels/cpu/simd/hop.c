@@ -9,8 +9,7 @@ enum { ANY_INDEX = -1 };
 
 NDMI_INLINE uint64_t index_at(const ndmi_hop *h, const char *address, int32_t dtype)
 {
-    dtype = dtype == ANY_INDEX ? h->rule->dtype : dtype;
-    return integer_value(dtype, load_bits(address, ndmi_width(dtype)));
+    return load_integer(address, dtype == ANY_INDEX ? h->rule->dtype : dtype);
 }
 
 NDMI_INLINE bool is_scalar(int width)
@@ -129,8 +128,7 @@ NDMI_INLINE bool each_on_axis(const char *index, int64_t step, int64_t count,
 {
     uint64_t base = (uint64_t)rule->base, last = (uint64_t)rule->extent - 1, signs = 0;
     for (int64_t k = 0; k < count; k++) {
-        uint64_t coordinate =
-            integer_value(dtype, load_bits(index + k * step, ndmi_width(dtype))) - base;
+        uint64_t coordinate = load_integer(index + k * step, dtype) - base;
         signs |= coordinate | (last - coordinate);
     }
     return signs >> 63 == 0;
