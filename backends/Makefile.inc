@@ -14,12 +14,15 @@ libndmove_la_SOURCES += \
 	backends/cuda/copy.c \
 	backends/cuda/driver.c \
 	backends/cuda/driver.h \
+	backends/cuda/grid.c \
 	backends/cuda/index.c \
 	backends/cuda/ledger.c \
 	backends/cuda/nest.c \
 	backends/cuda/queue.h \
 	backends/cuda/runtime.c \
+	backends/cuda/sheet_plan.c \
 	backends/cuda/tile_banks.c \
+	backends/cuda/tile_cost.c \
 	backends/cuda/tile_layout.c \
 	backends/cuda/tile_plan.c \
 	backends/cuda/tile_plan.h

@@ -56,6 +56,7 @@ cuda_sources = \
 	kernels/cuda/fill.cu \
 	kernels/cuda/read.cu \
 	kernels/cuda/rows.cu \
+	kernels/cuda/sheet.cu \
 	kernels/cuda/sort.cu \
 	kernels/cuda/tile.cu
 
@@ -63,11 +64,14 @@ cuda_headers = \
 	kernels/cuda/async_copy.cuh \
 	kernels/cuda/convert.cuh \
 	kernels/cuda/dispatch.cuh \
+	kernels/cuda/grid.cuh \
 	kernels/cuda/index.cuh \
 	kernels/cuda/nest.cuh \
 	kernels/cuda/vector.cuh \
+	kernels/cuda/grid.h \
 	kernels/cuda/launch.h \
 	kernels/cuda/sector.h \
+	kernels/cuda/sheet.h \
 	kernels/cuda/tile.h
 
 if HAVE_CUDA

@@ -73,5 +73,6 @@ check-large: tests/suite$(EXEEXT)
 # The planner is not exported, so this test compiles it again.
 tests_tile_plans_CPPFLAGS = $(AM_CPPFLAGS)
 tests_tile_plans_SOURCES = tests/tile_plans.c tests/conformance/draw_layout.c tests/conformance/oracle_cast.c \
-	backends/cuda/tile_banks.c backends/cuda/tile_layout.c backends/cuda/tile_plan.c \
+	backends/cuda/grid.c backends/cuda/tile_banks.c backends/cuda/tile_cost.c \
+	backends/cuda/tile_layout.c backends/cuda/tile_plan.c \
 	src/dtype.c src/error.c src/layout.c src/operand.c src/plan_copy.c

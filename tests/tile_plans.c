@@ -125,23 +125,23 @@ static void follow(rng *r, const ndmi_tile_job *job, const ndmi_copy_plan *plan)
 {
     intptr_t dst = (intptr_t)job->dst, src = (intptr_t)job->src;
     int64_t covered = (int64_t)job->dst_rows.count * job->columns.count, tiles = 1;
-    for (int k = 0; k < job->grid_rank; k++) {
-        int64_t count = job->grid[k].tiles.value, step = job->grid[k].tile_step, extent = step;
+    for (int k = 0; k < job->grid.rank; k++) {
+        int64_t count = job->grid.axis[k].boxes.value, step = job->grid.axis[k].step, extent = step;
         int64_t tile = rng_one_in(r, 2) ? count - 1 : rng_between(r, 0, count - 1);
-        int64_t start = ndmi_min(tile * step, job->grid[k].last_start);
-        REQUIRE((count - 1) * step >= job->grid[k].last_start);
+        int64_t start = ndmi_min(tile * step, job->grid.axis[k].last_start);
+        REQUIRE((count - 1) * step >= job->grid.axis[k].last_start);
         if (k == 0 && job->shares_sectors) {
             int64_t run = job->columns.count * job->dst_step,
-                    stride = job->grid[k].stride[NDMI_DST];
+                    stride = job->grid.axis[k].stride[NDMI_DST];
             extent = run / stride;
             REQUIRE(run - step * stride >= NDMI_SECTOR - job->dst_step);
         }
-        dst += start * job->grid[k].stride[NDMI_DST];
-        src += start * job->grid[k].stride[NDMI_SRC];
-        covered = covered / extent * (job->grid[k].last_start + extent);
+        dst += start * job->grid.axis[k].stride[NDMI_DST];
+        src += start * job->grid.axis[k].stride[NDMI_SRC];
+        covered = covered / extent * (job->grid.axis[k].last_start + extent);
         tiles *= count;
     }
-    REQUIRE(covered == ndmi_layout_count(&plan->layout) && tiles == job->tile_count);
+    REQUIRE(covered == ndmi_layout_count(&plan->layout) && tiles == job->grid.count);
     REQUIRE(job->shared_bytes <= NDMI_SHARED_LIMIT);
 
     int64_t shift = job->src_step ? 0 : src % CHUNK;

@@ -24,6 +24,11 @@ static ndm_status describe(int32_t device, char *text, size_t size)
     return NDM_OK;
 }
 
+static ndm_status pci_address(int32_t device, char *text, size_t size)
+{
+    return ndmi_cuda_status(cudaDeviceGetPCIBusId(text, (int)size, device), "locating the GPU");
+}
+
 static ndm_status enter(ndmi_queue *queue, void **saved)
 {
     return ndmi_driver_swap(((ndmi_cuda_queue *)queue)->driver_context, saved);
@@ -237,6 +242,7 @@ static const char *const kernel_names[NDMI_CUDA_KERNELS + 1] = {
     [NDMI_CUDA_TRANSFER] = "cuda.transfer",
     [NDMI_CUDA_DENSE] = "cuda.dense",
     [NDMI_CUDA_ROWS] = "cuda.rows",
+    [NDMI_CUDA_SHEETS] = "cuda.sheets",
     [NDMI_CUDA_TILES] = "cuda.tiles",
     [NDMI_CUDA_STEPPED_TILES] = "cuda.stepped_tiles",
     [NDMI_CUDA_ELEMENTS] = "cuda.elements",
@@ -255,6 +261,7 @@ const ndmi_backend ndmi_cuda_backend = {
     .ledger = &ndmi_cuda_ledger,
     .count_devices = count_devices,
     .describe = describe,
+    .pci_address = pci_address,
     .open = open_queue,
     .close = close_queue,
     .enter = enter,

@@ -114,6 +114,19 @@ static bool rows_are_efficient(const ndmi_copy_plan *plan)
            ndmi_min(src_bytes, dst_bytes) >= (bits % 64 ? LONG_ROW : LONG_ALIGNED_ROW);
 }
 
+static ndm_status copy_through_shared_memory(ndmi_queue *queue, const ndmi_copy_plan *plan)
+{
+    ndmi_sheet_job sheets;
+    ndmi_tile_job tiles;
+    if (ndmi_plan_sheets(&sheets, plan))
+        return ndmi_cuda_launched(queue, NDMI_CUDA_SHEETS,
+                                  ndmi_launch_sheets(&sheets, queue->stream));
+    if (!ndmi_plan_tiles(&tiles, plan, ((ndmi_cuda_queue *)queue)->multiprocessors))
+        return copy_elements(queue, plan);
+    return ndmi_cuda_launched(queue, tiles.src_step ? NDMI_CUDA_STEPPED_TILES : NDMI_CUDA_TILES,
+                              ndmi_launch_tiles(&tiles, queue->stream));
+}
+
 ndm_status ndmi_cuda_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
 {
     const ndmi_layout *layout = &plan->layout;
@@ -133,10 +146,6 @@ ndm_status ndmi_cuda_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
         if (rows_are_efficient(plan))
             return copy_rows(queue, plan, length);
     }
-    ndmi_tile_job job;
-    if (ndmi_layout_count(layout) < SMALL_COPY ||
-        !ndmi_plan_tiles(&job, plan, ((ndmi_cuda_queue *)queue)->multiprocessors))
-        return copy_elements(queue, plan);
-    return ndmi_cuda_launched(queue, job.src_step ? NDMI_CUDA_STEPPED_TILES : NDMI_CUDA_TILES,
-                              ndmi_launch_tiles(&job, queue->stream));
+    return ndmi_layout_count(layout) < SMALL_COPY ? copy_elements(queue, plan)
+                                                  : copy_through_shared_memory(queue, plan);
 }

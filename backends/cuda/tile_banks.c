@@ -56,8 +56,10 @@ void ndmi_avoid_bank_conflicts(ndmi_tile_job *job, ndmi_tiling *tiling)
     int32_t vectors = (int32_t)job->vectors_per_pass.value, best_pass = vectors;
     int dst_width = ndmi_width(job->cast.to),
         per_sector = NDMI_SECTOR / (NDMI_TILE_VECTOR(dst_width) * dst_width);
-    int best_padding = 0, paddings = job->tile_count >= MANY_TILES ? PADDINGS : 1;
+    int best_padding = 0, paddings = job->grid.count >= MANY_TILES ? PADDINGS : 1;
     int64_t fewest = vectors ? turns(job, vectors) : 0;
+    if (fewest <= ENOUGH_TURNS)
+        return;
     for (int32_t longest = WARP; longest >= SHORTEST_PASS && fewest > ENOUGH_TURNS; longest /= 2) {
         if (longest < 2 * per_sector && fewest <= 3 * (int64_t)ENOUGH_TURNS)
             break; /* stores of single sectors are slow in their own way */

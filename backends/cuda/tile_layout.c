@@ -14,15 +14,6 @@ typedef struct shared_axis {
     bool in_src_run;
 } shared_axis;
 
-ndmi_divisor ndmi_divisor_of(int64_t value)
-{
-    if (value == 0)
-        return (ndmi_divisor){0};
-    uint32_t shift = (uint32_t)ndmi_bit_length((uint64_t)value - 1);
-    return (ndmi_divisor){(uint32_t)value,
-                          (uint32_t)((UINT64_C(1) << (31 + shift)) / (uint64_t)value + 1), shift};
-}
-
 static int64_t stride_of(const ndmi_tiling *tiling, int axis, int role)
 {
     return tiling->plan->layout.axis[axis].stride[role];
@@ -172,12 +163,16 @@ static int lay_out_dst_run(ndmi_tile_job *job, const ndmi_tiling *tiling, const 
     return axis;
 }
 
-static void count_stores(ndmi_tile_job *job, const ndmi_tiling *tiling, int dst_run_axes)
+int64_t ndmi_tile_dst_alignment(const ndmi_tile_job *job, const ndmi_tiling *tiling, int64_t most)
+{
+    return run_alignment(tiling, NDMI_DST, job->dst, (UINT64_C(1) << job->columns.rank) - 1, most);
+}
+
+static void count_stores(ndmi_tile_job *job, const ndmi_tiling *tiling)
 {
     int64_t width = tiling->width[NDMI_DST], vector = NDMI_TILE_VECTOR(width);
     int64_t length = job->columns.count, sector = NDMI_SECTOR / width;
-    int64_t alignment =
-        run_alignment(tiling, NDMI_DST, job->dst, (UINT64_C(1) << dst_run_axes) - 1, NDMI_SECTOR);
+    int64_t alignment = ndmi_tile_dst_alignment(job, tiling, NDMI_SECTOR);
     bool has_vectors = job->dst_step == width && length >= vector;
     int64_t longest_lead = (NDMI_SECTOR - alignment) / width;
     job->vectors_per_pass =
@@ -201,7 +196,7 @@ bool ndmi_lay_out_tile(ndmi_tile_job *job, const ndmi_tiling *tiling)
     if (!list_rows(&job->src_rows, tiling, NDMI_SRC, shared, dst_run_axes) ||
         !list_rows(&job->dst_rows, tiling, NDMI_DST, shared, dst_run_axes))
         return false;
-    count_stores(job, tiling, dst_run_axes);
+    count_stores(job, tiling);
 
     int64_t vector = NDMI_TILE_VECTOR(tiling->width[NDMI_DST]);
     int64_t column_table_bytes = ndmi_round_up(job->period.value, vector) * vector * 2;

@@ -5,12 +5,11 @@
 
 enum {
     LEAST_TILE_BYTES = 4 << 10,
-    MOST_TILE_BYTES = 32 << 10,
-    WIDE_TILE_BYTES = 16 << 10, /* gives elements of 8 bytes or more runs as long */
-    SPLIT_RUN_WEIGHT = 2,
-    SHARING_PARTS = 3, /* at most one part in this many of a run is shared */
-    TILE_THREADS = 256,
-    OVERLAP_PARTS = 16, /* at most one part in this many of an axis is moved twice */
+    MOST_TILE_BYTES = 44 << 10,
+    SHORTEST_RUN = 16,    /* bytes */
+    MOST_CUTS = 48,       /* runs grow by a quarter or more from cut to cut */
+    LONG_COPY = 64 << 20, /* bytes that take longer to move than many shapes take to weigh */
+    OVERLAP_PARTS = 8,    /* alignment is worth moving one part in this many twice */
     CACHE_LINE = 128
 };
 
@@ -79,95 +78,136 @@ static int64_t aligned_multiple(const ndmi_tiling *tiling, int axis)
     return multiple;
 }
 
-/* Whether the destination's runs will start and end inside sectors, however the tile is cut. */
-static bool splits_sectors(const ndmi_tiling *tiling)
-{
-    int64_t run_bytes = 0;
-    int axis = frontier(tiling, NDMI_DST, &run_bytes);
-    return axis >= 0 && row_alignment(tiling, NDMI_DST, axis) < NDMI_SECTOR;
-}
-
-/* The first extent from `least` on that cuts an axis into tiles with little to do twice. */
-static int64_t next_extent(const ndmi_tiling *tiling, int axis, int64_t least, int overlap_parts)
+/* An extent from `least` on that cuts an axis into tiles with little to do twice. */
+static int64_t even_extent(const ndmi_tiling *tiling, int axis, int64_t least)
 {
     int64_t whole = tiling->plan->layout.axis[axis].extent;
-    int64_t multiple = ndmi_min(aligned_multiple(tiling, axis),
-                                INT64_C(1) << ndmi_bit_length((uint64_t)least / 2));
-    for (int64_t tiles = (whole - 1) / least + 1; tiles > 1; tiles--) {
-        int64_t extent = ndmi_round_up(ndmi_max(ndmi_ceil_div(whole, tiles), least), multiple);
-        if (extent < whole && ndmi_round_up(whole, extent) - whole <= whole / overlap_parts)
-            return extent;
-    }
-    return whole;
+    if (least >= whole)
+        return whole;
+    int64_t even = ndmi_ceil_div(whole, ndmi_max((whole - 1) / (least - 1), 1));
+    int64_t aligned =
+        ndmi_round_up(even, ndmi_min(aligned_multiple(tiling, axis),
+                                     INT64_C(1) << ndmi_bit_length((uint64_t)least / 2)));
+    return aligned < whole && ndmi_round_up(whole, aligned) - whole <= whole / OVERLAP_PARTS
+               ? aligned
+               : even;
 }
 
-/* The larger of the bytes that a tile reads and half of those that it writes. */
-static int64_t tile_bytes(const ndmi_tiling *tiling)
+/* Where a role's run ends: it spans `depth` of its axes, and `extent` of the next. */
+typedef struct cut {
+    int depth;
+    int64_t extent;
+} cut;
+
+/* Lists a role's runs by rising length, each longer than the last by one part in `parts`. */
+static int list_cuts(cut *cuts, ndmi_tiling *tiling, int role, int64_t budget, int parts)
 {
-    int64_t bytes = ndmi_max(tiling->width[NDMI_SRC], tiling->width[NDMI_DST] / 2);
-    for (int axis = 0; axis < tiling->plan->layout.rank; axis++)
+    const int *order = tiling->order[role];
+    int count = 0, axis = 0, depth = 0;
+    int64_t run_bytes = 0;
+    while ((axis = frontier(tiling, role, &run_bytes)) >= 0 && run_bytes <= budget &&
+           count < MOST_CUTS - 1) {
+        while (order[depth] != axis)
+            depth++;
+        int64_t extent = tiling->extent[axis];
+        if (run_bytes >= SHORTEST_RUN || (count == 0 && run_bytes * 2 > SHORTEST_RUN))
+            cuts[count++] = (cut){depth, extent};
+        tiling->extent[axis] = even_extent(tiling, axis, extent + (extent + parts - 1) / parts);
+    }
+    if (axis < 0)
+        cuts[count++] = (cut){tiling->order_length[role]};
+    for (int k = 0; k < tiling->order_length[role]; k++)
+        tiling->extent[order[k]] = 1;
+    return count;
+}
+
+/* Shapes the least tile that holds both runs. Returns the mean of the bytes it reads and writes. */
+static int64_t apply_cuts(ndmi_tiling *tiling, cut dst, cut src)
+{
+    const ndmi_layout *layout = &tiling->plan->layout;
+    const int *by_src = tiling->order[NDMI_SRC];
+    for (int axis = 0; axis < layout->rank; axis++)
+        tiling->extent[axis] = axis < dst.depth    ? layout->axis[axis].extent
+                               : axis == dst.depth ? dst.extent
+                                                   : 1;
+    for (int k = 0; k < src.depth; k++)
+        tiling->extent[by_src[k]] = layout->axis[by_src[k]].extent;
+    if (src.depth < tiling->order_length[NDMI_SRC])
+        tiling->extent[by_src[src.depth]] = ndmi_max(tiling->extent[by_src[src.depth]], src.extent);
+    tiling->sharing_axis = -1;
+    int64_t bytes = tiling->width[NDMI_SRC] + tiling->width[NDMI_DST];
+    for (int axis = 0; axis < layout->rank; axis++)
         bytes *= tiling->extent[axis];
-    return bytes;
-}
-
-/* Lengthens a role's run, if the tile then still fits. Steps are large while there is much room. */
-static bool grow(ndmi_tiling *tiling, int axis, int64_t budget, int overlap_parts)
-{
-    int64_t old = tiling->extent[axis];
-    ndmi_tile_job job;
-    tiling->extent[axis] =
-        next_extent(tiling, axis, tile_bytes(tiling) <= budget / 4 ? 2 * old : old + old / 8 + 1,
-                    overlap_parts);
-    if (tile_bytes(tiling) <= budget && ndmi_lay_out_tile(&job, tiling) &&
-        job.shared_bytes <= ndmi_min(budget + budget / 4 + LEAST_TILE_BYTES, NDMI_SHARED_LIMIT))
-        return true;
-    tiling->extent[axis] = old;
-    return false;
-}
-
-/* Keeps lengthening whichever run is the shorter. */
-static void choose_extents(ndmi_tiling *tiling, int64_t budget)
-{
-    bool stuck[2] = {false, false};
-    for (;;) {
-        int64_t run[2];
-        int axis[2];
-        for (int role = NDMI_DST; role <= NDMI_SRC; role++) {
-            axis[role] = frontier(tiling, role, &run[role]);
-            stuck[role] |= axis[role] < 0;
-        }
-        if (stuck[NDMI_DST] && stuck[NDMI_SRC])
-            return;
-        /* A part of a sector is cheap to read, and dear to write. */
-        int64_t weight = splits_sectors(tiling) ? SPLIT_RUN_WEIGHT : 1;
-        int role = stuck[NDMI_DST] || (!stuck[NDMI_SRC] && run[NDMI_SRC] * weight < run[NDMI_DST])
-                       ? NDMI_SRC
-                       : NDMI_DST;
-        /* Runs under a cache line cost more than a larger overlap does. */
-        stuck[role] =
-            !grow(tiling, axis[role], budget, OVERLAP_PARTS) &&
-            (run[role] >= CACHE_LINE || !grow(tiling, axis[role], budget, OVERLAP_PARTS / 4));
-    }
+    return bytes / 2;
 }
 
 /* If tiles meet inside sectors of the destination, lets them overlap by a sector's length, so that
  * each sector can be written whole by one of them. */
-static void share_sectors(ndmi_tiling *tiling, const ndmi_tile_job *job)
+static bool share_sectors(ndmi_tiling *tiling, const ndmi_tile_job *job)
 {
     int64_t run_bytes = 0, width = tiling->width[NDMI_DST];
     int axis = frontier(tiling, NDMI_DST, &run_bytes);
     if (axis < 0 || job->dst_step != width || job->columns.count * width != run_bytes ||
-        job->columns.rank != axis + 1)
-        return;
+        job->columns.rank != axis + 1 ||
+        (ndmi_tile_dst_alignment(job, tiling, NDMI_SECTOR) | run_bytes) % NDMI_SECTOR == 0)
+        return false;
     int64_t extent = tiling->extent[axis], whole = tiling->plan->layout.axis[axis].extent;
     int64_t stride = run_bytes / extent, overlap = ndmi_ceil_div(NDMI_SECTOR - width, stride);
-    if ((!splits_sectors(tiling) && run_bytes % NDMI_SECTOR == 0) ||
-        overlap * SHARING_PARTS > extent)
-        return;
+    if (2 * overlap > extent)
+        return false;
     int64_t tiles = ndmi_ceil_div(whole - overlap, extent - overlap);
     tiling->sharing_axis = axis;
     tiling->sharing_step = ndmi_ceil_div(whole - overlap, tiles);
     tiling->extent[axis] = tiling->sharing_step + overlap;
+    return true;
+}
+
+/* The cheapest tile so far. */
+typedef struct choice {
+    int64_t cost;
+    cut dst, src;
+    bool shares_sectors;
+} choice;
+
+/* Lays out the present tile, and keeps `candidate` if that is the cheapest. */
+static bool weigh(choice *best, choice candidate, ndmi_tile_job *job, const ndmi_tiling *tiling)
+{
+    if (!ndmi_lay_out_tile(job, tiling) || job->shared_bytes > NDMI_SHARED_LIMIT)
+        return false;
+    candidate.cost = ndmi_tile_cost(job, tiling);
+    if (candidate.cost < best->cost)
+        *best = candidate;
+    return true;
+}
+
+/* Pairs runs of the destination with runs of the source. A short copy tries few pairs. */
+static choice choose_tile(ndmi_tile_job *job, ndmi_tiling *tiling, int64_t budget, bool thorough)
+{
+    cut dst[MOST_CUTS], src[MOST_CUTS];
+    int parts = thorough ? 4 : 1;
+    int dst_count = list_cuts(dst, tiling, NDMI_DST, budget, parts);
+    int src_count = list_cuts(src, tiling, NDMI_SRC, budget, parts);
+    choice best = {.cost = INT64_MAX};
+    for (int d = 0; d < dst_count; d++) {
+        int64_t last_bytes = 0;
+        for (int s = src_count - 1; s >= 0; s--) {
+            int64_t bytes = apply_cuts(tiling, dst[d], src[s]);
+            if (bytes > budget)
+                src_count = s; /* no longer run of the destination leaves more room */
+            if (bytes > budget || bytes == last_bytes)
+                continue;
+            if (bytes < LEAST_TILE_BYTES / 8 || (last_bytes && (!thorough || bytes < budget / 5)))
+                break;
+            choice candidate = {.dst = dst[d], .src = src[s]};
+            if (!weigh(&best, candidate, job, tiling))
+                continue;
+            last_bytes = bytes;
+            candidate.shares_sectors = true;
+            if (share_sectors(tiling, job))
+                weigh(&best, candidate, job, tiling);
+        }
+    }
+    return best;
 }
 
 /* Tiles that run at the same time should be neighbours in memory: they share the sectors at their
@@ -176,29 +216,24 @@ static bool lay_out_grid(ndmi_tile_job *job, const ndmi_tiling *tiling)
 {
     enum { AXIS = NDMI_INDEX, DISTANCE = NDMI_POSITION }; /* roles that a copy has to spare */
     const ndmi_layout *layout = &tiling->plan->layout;
-    ndmi_layout grid;
-    grid.rank = 0;
+    ndmi_layout order;
+    order.rank = 0;
     for (int k = 0; k < layout->rank; k++) {
         ndmi_axis axis = layout->axis[k];
         int64_t dst = axis.stride[NDMI_DST] * tiling->extent[k],
                 src = ndmi_abs(axis.stride[NDMI_SRC]) * tiling->extent[k];
-        axis.extent = ndmi_ceil_div(axis.extent - tiling->extent[k], ndmi_tile_step(tiling, k)) + 1;
         axis.stride[AXIS] = k;
         axis.stride[DISTANCE] = k == tiling->sharing_axis ? 0 : ndmi_min(dst / 4, src) + 1;
-        ndmi_layout_push(&grid, axis);
+        ndmi_layout_push(&order, axis);
     }
-    if (ndmi_layout_count(&grid) > INT32_MAX)
-        return false;
-    ndmi_layout_sort(&grid, DISTANCE);
-    job->tile_count = (uint32_t)ndmi_layout_count(&grid);
-    job->grid_rank = grid.rank;
-    for (int k = 0; k < grid.rank; k++) {
-        int64_t axis = grid.axis[k].stride[AXIS];
-        job->grid[k].tiles = ndmi_divisor_of(grid.axis[k].extent);
-        job->grid[k].tile_step = (int32_t)ndmi_tile_step(tiling, (int)axis);
-        job->grid[k].last_start = layout->axis[axis].extent - tiling->extent[axis];
-        job->grid[k].stride[NDMI_DST] = grid.axis[k].stride[NDMI_DST];
-        job->grid[k].stride[NDMI_SRC] = grid.axis[k].stride[NDMI_SRC];
+    ndmi_layout_sort(&order, DISTANCE);
+    job->grid.rank = 0;
+    job->grid.count = 1;
+    for (const ndmi_axis *axis = order.axis; axis < order.axis + order.rank; axis++) {
+        int k = (int)axis->stride[AXIS];
+        if (!ndmi_grid_add(&job->grid, axis, ndmi_tile_step(tiling, k),
+                           axis->extent - tiling->extent[k]))
+            return false;
     }
     return true;
 }
@@ -207,22 +242,22 @@ bool ndmi_plan_tiles(ndmi_tile_job *job, const ndmi_copy_plan *plan, int multipr
 {
     ndmi_tiling tiling;
     start_tiling(&tiling, plan);
+    int64_t bytes = ndmi_product(ndmi_layout_count(&plan->layout) / 2,
+                                 tiling.width[NDMI_SRC] + tiling.width[NDMI_DST]);
     /* Smaller tiles for a copy that would otherwise leave multiprocessors idle. */
-    int64_t share =
-        ndmi_layout_count(&plan->layout) / (4 * (int64_t)multiprocessors) * tile_bytes(&tiling);
-    int64_t budget =
-        ndmi_max(ndmi_min(share, tiling.width[NDMI_SRC] >= 8 ? WIDE_TILE_BYTES : MOST_TILE_BYTES),
-                 LEAST_TILE_BYTES);
-    choose_extents(&tiling, budget);
+    int64_t budget = ndmi_max(ndmi_min(bytes / (4 * (int64_t)multiprocessors), MOST_TILE_BYTES),
+                              LEAST_TILE_BYTES);
+    choice best = choose_tile(job, &tiling, budget, bytes >= LONG_COPY);
+    if (best.cost == INT64_MAX)
+        return false;
+    apply_cuts(&tiling, best.dst, best.src);
+    ndmi_lay_out_tile(job, &tiling);
+    if (best.shares_sectors && share_sectors(&tiling, job))
+        ndmi_lay_out_tile(job, &tiling);
+    if (!lay_out_grid(job, &tiling))
+        return false;
     job->cast = plan->cast;
-    job->threads = TILE_THREADS;
     ndmi_plan_source_span(plan, &job->src_begin, &job->src_end);
-    if (tile_bytes(&tiling) < LEAST_TILE_BYTES / 8 || !ndmi_lay_out_tile(job, &tiling))
-        return false;
-    share_sectors(&tiling, job);
-    if (!ndmi_lay_out_tile(job, &tiling) || job->shared_bytes > NDMI_SHARED_LIMIT ||
-        !lay_out_grid(job, &tiling))
-        return false;
     ndmi_avoid_bank_conflicts(job, &tiling);
     return true;
 }

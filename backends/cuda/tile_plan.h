@@ -1,7 +1,8 @@
-/* Planning for the tile kernel. It needs no GPU. */
+/* Planning for the tile and sheet kernels. It needs no GPU. */
 #ifndef NDMI_CUDA_TILE_PLAN_H
 #define NDMI_CUDA_TILE_PLAN_H
 
+#include "kernels/cuda/sheet.h"
 #include "kernels/cuda/tile.h"
 #include "src/plan.h"
 
@@ -28,12 +29,24 @@ static inline int64_t ndmi_tile_step(const ndmi_tiling *tiling, int axis)
 /* Fills in all of a job but its grid. False if the tile has more rows than the kernel can list. */
 bool ndmi_lay_out_tile(ndmi_tile_job *job, const ndmi_tiling *tiling);
 
+/* What all runs of the destination start on a multiple of, up to `most`. */
+int64_t ndmi_tile_dst_alignment(const ndmi_tile_job *job, const ndmi_tiling *tiling, int64_t most);
+
+/* A figure that rises with the time that a copy would take in tiles that are laid out so. */
+int64_t ndmi_tile_cost(const ndmi_tile_job *job, const ndmi_tiling *tiling);
+
 /* Adjusts a job that has been laid out, if its reads would crowd into few banks. */
 void ndmi_avoid_bank_conflicts(ndmi_tile_job *job, ndmi_tiling *tiling);
 
 /* Chooses a tile and fills in the job. False if a tile would not help. */
 bool ndmi_plan_tiles(ndmi_tile_job *job, const ndmi_copy_plan *plan, int multiprocessors);
 
+/* Fills in the job. False if the copy is not one for sheets. */
+bool ndmi_plan_sheets(ndmi_sheet_job *job, const ndmi_copy_plan *plan);
+
 ndmi_divisor ndmi_divisor_of(int64_t value);
+
+/* Appends a slower axis, unless one box spans it. False if the boxes are then too many. */
+bool ndmi_grid_add(ndmi_grid *grid, const ndmi_axis *axis, int64_t step, int64_t last_start);
 
 #endif

@@ -41,10 +41,14 @@ template <int W> NDMI_DEVICE_INLINE void stage_element(char *shared, const char 
 // A __syncthreads must follow.
 NDMI_DEVICE_INLINE void init_barrier(void *barrier)
 {
-    if (threadIdx.x == 0)
-        asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(barrier)),
-                     "r"(blockDim.x)
-                     : "memory");
+    if (threadIdx.x != 0)
+        return;
+    asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(barrier)),
+                 "r"(blockDim.x)
+                 : "memory");
+#if __CUDA_ARCH__ >= 900
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); // for the bulk copy engine
+#endif
 }
 
 // Waits for all threads' staged copies and plain stores.
@@ -86,5 +90,26 @@ NDMI_DEVICE_INLINE void stage_chunk(char *shared, const char *global, int bytes)
 
 NDMI_DEVICE_INLINE void init_barrier(void *) {}
 NDMI_DEVICE_INLINE void await_staged(void *) { __syncthreads(); }
+
+#endif
+
+#if __CUDA_ARCH__ >= 900
+
+constexpr bool HAS_BULK_COPIES = true;
+
+// Hands a run of aligned chunks to the bulk copy engine. await_staged covers it.
+NDMI_DEVICE_INLINE void stage_bulk(char *shared, const char *global, int bytes, void *barrier)
+{
+    asm volatile("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [%3], %2;\n"
+                 "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 " [%0], [%1], %2, [%3];" ::"r"(shared_address(shared)),
+                 "l"(__cvta_generic_to_global(global)), "r"(bytes), "r"(shared_address(barrier))
+                 : "memory");
+}
+
+#else
+
+constexpr bool HAS_BULK_COPIES = false;
+NDMI_DEVICE_INLINE void stage_bulk(char *, const char *, int, void *) {}
 
 #endif

@@ -4,7 +4,7 @@
 #include "kernels/cuda/convert.cuh"
 #include "kernels/cuda/launch.h"
 
-constexpr int THREADS = 256;
+constexpr int THREADS = 256, WARP = 32;
 
 extern __shared__ __align__(16) char shared_memory[];
 

@@ -89,6 +89,9 @@ cudaError_t ndmi_launch_fill(const ndmi_fill_job *job, cudaStream_t stream);
 struct ndmi_tile_job;
 cudaError_t ndmi_launch_tiles(const struct ndmi_tile_job *job, cudaStream_t stream);
 
+struct ndmi_sheet_job;
+cudaError_t ndmi_launch_sheets(const struct ndmi_sheet_job *job, cudaStream_t stream);
+
 /* ---- Indexing ---- */
 
 /* In device memory, zero while no index has been bad. */

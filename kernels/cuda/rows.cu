@@ -8,33 +8,6 @@ namespace
 // With a cast, more would cost too many registers.
 template <class W> constexpr int UNROLL = W::casts ? 2 : 4;
 
-// The vector that starts `shift` bytes into `low`, and runs on into `high`.
-template <int W, int N>
-NDMI_DEVICE_INLINE Vector<W, N> shift_down(const Vector<W, N> &low, const Vector<W, N> &high,
-                                           int shift)
-{
-    constexpr int words = Vector<W, N>::words;
-    uint32_t word[2 * words];
-#pragma unroll
-    for (int k = 0; k < words; k++) {
-        word[k] = low.word[k];
-        word[words + k] = high.word[k];
-    }
-#pragma unroll
-    for (int step = words / 2; step >= 1 && 4 * step >= W; step /= 2) {
-#pragma unroll
-        for (int k = 0; k < words + step; k++)
-            word[k] = shift & 4 * step ? word[k + step] : word[k];
-    }
-    Vector<W, N> out;
-#pragma unroll
-    for (int k = 0; k < words; k++)
-        out.word[k] = W < 4 ? __funnelshift_r(word[k], word[k + 1], 8 * shift) : word[k];
-    if (W * N == 2) // half a word
-        out.word[0] = (word[0] | word[1] << 16) >> 8 * shift;
-    return out;
-}
-
 template <class W>
 __global__ void __launch_bounds__(THREADS) rows_kernel(const __grid_constant__ ndmi_rows_job job)
 {

@@ -1,18 +1,13 @@
 // Permutations and other strided copies through shared memory; tile.h describes the scheme.
 #include "kernels/cuda/async_copy.cuh"
-#include "kernels/cuda/dispatch.cuh"
+#include "kernels/cuda/grid.cuh"
 #include "kernels/cuda/tile.h"
 
 namespace
 {
 
 constexpr int COLUMN_TABLE_AT = 16; // after the barrier
-
-NDMI_DEVICE_INLINE int divide(int number, ndmi_divisor divisor)
-{
-    return static_cast<int>(__umulhi(2 * static_cast<uint32_t>(number), divisor.magic) >>
-                            divisor.shift);
-}
+constexpr int LEAST_BULK_RUN = 128; // bytes; shorter runs load faster in chunks
 
 // Where a row or column lies in global memory and in the tile's data, in one word.
 struct Place {
@@ -86,18 +81,6 @@ template <int V> struct ColumnTable {
     }
 };
 
-// Calls function(row, k) for k < per_row in every row, with a warp's threads along a row.
-template <class Function>
-NDMI_DEVICE_INLINE void for_each_in_rows(int row_count, ndmi_divisor per_row, Function function)
-{
-    int count = row_count * static_cast<int>(per_row.value);
-#pragma unroll 2
-    for (int item = threadIdx.x; item < count; item += blockDim.x) {
-        int row = divide(item, per_row);
-        function(row, item - row * static_cast<int>(per_row.value));
-    }
-}
-
 NDMI_DEVICE_INLINE void stage_covering_chunks(const ndmi_tile_job &job, const Place *rows,
                                               char *data, const char *src)
 {
@@ -111,6 +94,24 @@ NDMI_DEVICE_INLINE void stage_covering_chunks(const ndmi_tile_job &job, const Pl
         else if (bytes > 0)
             stage_chunk(data + row.shared() + start, run + start, bytes);
     });
+}
+
+// Needs no table of rows. Each warp takes a few, since its threads start their copies in turn.
+NDMI_DEVICE_INLINE void stage_runs_in_bulk(const ndmi_tile_job &job, char *data, const char *src)
+{
+#pragma unroll 1
+    for (int number = threadIdx.x % WARP * (THREADS / WARP) + threadIdx.x / WARP;
+         number < job.src_rows.count; number += THREADS) {
+        Place row = place_of(job.src_rows, number);
+        const char *run = src + row.global();
+        int first = -misalignment<NDMI_TILE_CHUNK>(run);
+        int last = first + ((job.src_run_bytes - first + NDMI_TILE_CHUNK - 1) & -NDMI_TILE_CHUNK);
+        if (run + first < job.src_begin)
+            copy_bytes(data + row.shared(), run, 0, first += NDMI_TILE_CHUNK);
+        if (run + last > job.src_end)
+            copy_bytes(data + row.shared(), run, last -= NDMI_TILE_CHUNK, job.src_run_bytes);
+        stage_bulk(data + row.shared() + first, run + first, last - first, shared_memory);
+    }
 }
 
 template <int SW>
@@ -171,37 +172,30 @@ NDMI_DEVICE_INLINE void store_singles(const ndmi_tile_job &job, const Place *row
 }
 
 template <class W>
-__global__ void __launch_bounds__(512, 3) tile_kernel(const __grid_constant__ ndmi_tile_job job)
+__global__ void __launch_bounds__(THREADS, 6) tile_kernel(const __grid_constant__ ndmi_tile_job job)
 {
     constexpr int V = NDMI_TILE_VECTOR(W::dst);
     char *dst = job.dst;
     const char *src = job.src;
     Ends ends;
-    int number = static_cast<int>(blockIdx.x);
-#pragma unroll 1
-    for (int k = 0; k < job.grid_rank; k++) {
-        const auto &axis = job.grid[k];
-        int rest = divide(number, axis.tiles),
-            tile = number - rest * static_cast<int>(axis.tiles.value);
-        int64_t start = min(int64_t{tile} * axis.tile_step, axis.last_start);
-        if (k == 0 && job.shares_sectors)
-            ends = {start == 0, start == axis.last_start};
-        dst += start * axis.stride[NDMI_DST];
-        src += start * axis.stride[NDMI_SRC];
-        number = rest;
-    }
+    find_box(job.grid, dst, src, [&](int axis, int64_t start) {
+        if (axis == 0 && job.shares_sectors)
+            ends = {start == 0, start == job.grid.axis[0].last_start};
+    });
 
-    const Place *src_rows = list_rows(job.src_rows, job.src_table_at);
+    bool in_bulk = HAS_BULK_COPIES && !job.src_step && job.src_run_bytes >= LEAST_BULK_RUN;
+    const Place *src_rows = in_bulk ? nullptr : list_rows(job.src_rows, job.src_table_at);
     init_barrier(shared_memory);
     __syncthreads();
 
-    char *data = shared_memory + job.data_at;
-    if (job.src_step) {
+    char *data =
+        shared_memory + job.data_at + (job.src_step ? 0 : misalignment<NDMI_TILE_CHUNK>(src));
+    if (job.src_step)
         stage_elements<W::src>(job, src_rows, data, src);
-    } else {
-        data += misalignment<NDMI_TILE_CHUNK>(src);
+    else if (in_bulk)
+        stage_runs_in_bulk(job, data, src);
+    else
         stage_covering_chunks(job, src_rows, data, src);
-    }
     // These tables cost nothing here, while the data is on its way.
     const Place *dst_rows = list_rows(job.dst_rows, job.dst_table_at);
     ColumnTable<V>{job}.build();
@@ -216,7 +210,7 @@ __global__ void __launch_bounds__(512, 3) tile_kernel(const __grid_constant__ nd
 cudaError_t ndmi_launch_tiles(const ndmi_tile_job *job, cudaStream_t stream)
 {
     return with_widths(job->cast, [&](auto widths) {
-        return launch_blocks(tile_kernel<decltype(widths)>, job, job->tile_count, job->threads,
+        return launch_blocks(tile_kernel<decltype(widths)>, job, job->grid.count, THREADS,
                              job->shared_bytes, stream);
     });
 }

@@ -7,24 +7,19 @@
 #ifndef NDMI_CUDA_TILE_H
 #define NDMI_CUDA_TILE_H
 
+#include "kernels/cuda/grid.h"
 #include "kernels/cuda/sector.h"
 #include "src/dtype.h"
 
 enum {
     NDMI_TILE_AXES = 11,
     NDMI_TILE_MAX_ROWS = 1 << (NDMI_TILE_AXES - 1),
-    NDMI_GRID_AXES = 31,
     NDMI_TILE_CHUNK = 16, /* bytes that one cp.async.cg moves */
     NDMI_NO_SKEW = 31
 };
 
 /* Elements in one store. A macro, since kernels need it as a constant. */
 #define NDMI_TILE_VECTOR(dst_width) ((dst_width) == 1 ? 8 : 16 / (dst_width))
-
-/* For n < 2^31, n / value is (2 * n * magic) >> (32 + shift). */
-typedef struct ndmi_divisor {
-    uint32_t value, magic, shift;
-} ndmi_divisor;
 
 /* Some of a tile's axes, which number its rows or its columns. Coordinate c lies at c * stride in
  * global memory, and at c * shared_stride + (c >> skew_shift) * 16 in shared memory. The skew moves
@@ -45,7 +40,6 @@ typedef struct ndmi_tile_job {
     const char *src;                 /* the lowest byte of the first tile's first run */
     const char *src_begin, *src_end; /* no chunk may reach outside these */
     ndmi_cast cast;
-    uint32_t tile_count, threads;
 
     /* Where the parts of shared memory start, and its size. The column table starts at 16. */
     uint32_t src_table_at, dst_table_at, data_at, shared_bytes;
@@ -72,13 +66,7 @@ typedef struct ndmi_tile_job {
     /* If set, neighbours along grid axis 0 share a sector's length of each run, and a tile leaves
      * the sector that its run starts or ends in to the neighbour that holds all of it. */
     bool shares_sectors;
-    int32_t grid_rank;
-    struct {
-        ndmi_divisor tiles;
-        int32_t tile_step;
-        int64_t last_start;
-        int64_t stride[2];
-    } grid[NDMI_GRID_AXES];
+    ndmi_grid grid;
 } ndmi_tile_job;
 
 #endif

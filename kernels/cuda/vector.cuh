@@ -155,3 +155,43 @@ template <int W, int N> struct Vector {
                 store_aligned<W>(address + k * W, (*this)[k]);
     }
 };
+
+// The vector that starts `shift` bytes into `low`, and runs on into `high`.
+template <int W, int N>
+NDMI_DEVICE_INLINE Vector<W, N> shift_down(const Vector<W, N> &low, const Vector<W, N> &high,
+                                           int shift)
+{
+    constexpr int words = Vector<W, N>::words;
+    uint32_t word[2 * words];
+#pragma unroll
+    for (int k = 0; k < words; k++) {
+        word[k] = low.word[k];
+        word[words + k] = high.word[k];
+    }
+#pragma unroll
+    for (int step = words / 2; step >= 1 && 4 * step >= W; step /= 2) {
+#pragma unroll
+        for (int k = 0; k < words + step; k++)
+            word[k] = shift & 4 * step ? word[k + step] : word[k];
+    }
+    Vector<W, N> out;
+#pragma unroll
+    for (int k = 0; k < words; k++)
+        out.word[k] = W < 4 ? __funnelshift_r(word[k], word[k + 1], 8 * shift) : word[k];
+    if (W * N == 2) // half a word
+        out.word[0] = (word[0] | word[1] << 16) >> 8 * shift;
+    return out;
+}
+
+// For addresses that were read from memory, which the compiler cannot know to be global.
+template <int W> NDMI_DEVICE_INLINE Bits<W> load_global(const char *address)
+{
+    __builtin_assume(__isGlobal(address));
+    return load_aligned<W>(address);
+}
+
+template <int W, int N> NDMI_DEVICE_INLINE void store_global(char *address, Vector<W, N> vector)
+{
+    __builtin_assume(__isGlobal(address));
+    vector.store(address);
+}

@@ -1,0 +1,138 @@
+/* Finds the matrix in a permutation of narrow elements, and cuts it into sheets. */
+#include "backends/cuda/tile_plan.h"
+#include "src/arith.h"
+
+enum {
+    ROW_BYTES = 128,
+    COLUMN_BYTES = 256,
+    SHEET_THREADS = 256,
+    /* With shorter lines, a tile of more axes has longer runs. */
+    LEAST_ROW_BYTES = 48,
+    LEAST_COLUMN_BYTES = 128,
+    /* In what it costs, a column's end is like this many ends of rows. */
+    SPLIT_SECTOR_WEIGHT = 6
+};
+
+/* Some of a layout's axes, fastest first. */
+typedef struct axis_group {
+    int rank;
+    int axis[NDMI_SHEET_AXES];
+    int64_t count;
+} axis_group;
+
+/* Adds the axis that continues a role's contiguous run, if there is one outside `taken`. */
+static bool extend(axis_group *group, const ndmi_layout *layout, int role, int64_t width,
+                   const axis_group *taken)
+{
+    int axis = 0;
+    while (axis < layout->rank && layout->axis[axis].stride[role] != group->count * width)
+        axis++;
+    if (axis == layout->rank || group->rank == NDMI_SHEET_AXES ||
+        layout->axis[axis].extent > (INT32_MAX / 2) / group->count)
+        return false;
+    for (int k = 0; k < taken->rank; k++)
+        if (taken->axis[k] == axis)
+            return false;
+    group->axis[group->rank++] = axis;
+    group->count *= layout->axis[axis].extent;
+    return true;
+}
+
+/* Gives each axis that both could take to the one that suffers more from being short. */
+static void find_matrix(axis_group *rows, axis_group *columns, const ndmi_layout *layout,
+                        int64_t width)
+{
+    *rows = *columns = (axis_group){.count = 1};
+    if (!extend(rows, layout, NDMI_DST, width, columns) ||
+        !extend(columns, layout, NDMI_SRC, width, rows))
+        return;
+    for (bool grew = true; grew;) {
+        bool rows_first = rows->count < SPLIT_SECTOR_WEIGHT * columns->count &&
+                          columns->count * width >= LEAST_ROW_BYTES;
+        grew = (rows_first && extend(rows, layout, NDMI_DST, width, columns)) ||
+               extend(columns, layout, NDMI_SRC, width, rows) ||
+               extend(rows, layout, NDMI_DST, width, columns);
+    }
+}
+
+/* Lists a group's lines, and takes its axes out of those that are left for the grid. */
+static void list_lines(ndmi_sheet_lines *lines, const axis_group *group, ndmi_layout *left,
+                       int role)
+{
+    lines->count = (int32_t)group->count;
+    lines->rank = group->rank;
+    for (int k = 0; k < group->rank; k++) {
+        ndmi_axis *axis = &left->axis[group->axis[k]];
+        lines->axis[k].extent = ndmi_divisor_of(axis->extent);
+        lines->axis[k].stride = axis->stride[role];
+        axis->extent = 1;
+    }
+}
+
+/* The least multiple of `unit` that cuts `whole` into as few parts as `most` would. */
+static int64_t even_part(int64_t whole, int64_t most, int64_t unit)
+{
+    return ndmi_round_up(ndmi_ceil_div(whole, ndmi_ceil_div(whole, most)), unit);
+}
+
+static void choose_sheet(ndmi_sheet_job *job, const ndmi_copy_plan *plan, int row_axes)
+{
+    int64_t width = job->width, column_bytes = job->rows.count * width;
+    uint64_t starts =
+        (uintptr_t)plan->dst | ndmi_layout_stride_bits(&plan->layout, NDMI_DST, row_axes);
+    int64_t shared = starts % NDMI_SECTOR ? NDMI_SECTOR : 0;
+    int64_t area = (int64_t)ROW_BYTES * COLUMN_BYTES;
+    int64_t longest_row = column_bytes < COLUMN_BYTES
+                              ? area / ndmi_round_up(column_bytes, NDMI_SECTOR) / 4 * 4
+                              : ROW_BYTES;
+    int64_t row_bytes = even_part(job->columns.count * width, longest_row, 4);
+    int64_t longest_column = area / row_bytes / NDMI_SECTOR * NDMI_SECTOR;
+    int64_t step = even_part(
+        column_bytes, column_bytes <= longest_column ? longest_column : longest_column - shared,
+        NDMI_SECTOR);
+    int64_t staged = step < column_bytes ? step + shared : step, slots = row_bytes / width;
+    job->misaligned = (starts | (uint64_t)column_bytes) % NDMI_SECTOR != 0;
+    job->words = ndmi_divisor_of(row_bytes / 4);
+    job->vectors = ndmi_divisor_of(step / 16);
+    job->bands = (int32_t)(staged / width / NDMI_SHEET_BAND);
+    job->pitch = (uint32_t)staged + 16; /* an odd number of vectors, for the banks */
+    job->column_table_at = (uint32_t)(8 * staged / width);
+    job->data_at = (uint32_t)ndmi_round_up(job->column_table_at + 8 * slots, 16);
+    job->shared_bytes = job->data_at + (uint32_t)slots * job->pitch;
+    job->threads = (uint32_t)SHEET_THREADS;
+}
+
+bool ndmi_plan_sheets(ndmi_sheet_job *job, const ndmi_copy_plan *plan)
+{
+    int64_t width = job->width = ndmi_width(plan->cast.to);
+    if (plan->cast.from != plan->cast.to || width > 2)
+        return false;
+    axis_group rows, columns;
+    find_matrix(&rows, &columns, &plan->layout, width);
+    if (columns.count * width < LEAST_ROW_BYTES || rows.count * width < LEAST_COLUMN_BYTES)
+        return false;
+
+    ndmi_layout left;
+    ndmi_layout_copy(&left, &plan->layout);
+    list_lines(&job->rows, &rows, &left, NDMI_SRC);
+    list_lines(&job->columns, &columns, &left, NDMI_DST);
+    choose_sheet(job, plan, rows.rank);
+    job->dst = plan->dst;
+    job->src = plan->src;
+    ndmi_plan_source_span(plan, &job->src_begin, &job->src_end);
+
+    /* Sheets that run at the same time should be neighbours: they share sectors of the source. */
+    int64_t row_step = 16 * job->vectors.value / width, column_step = 4 * job->words.value / width;
+    ndmi_axis along_rows = {rows.count, {width, 0}}, along_columns = {columns.count, {0, width}};
+    ndmi_grid *grid = &job->grid;
+    grid->rank = 0;
+    grid->count = 1;
+    job->rows.grid_axis = row_step < rows.count ? 0 : -1;
+    bool fits = ndmi_grid_add(grid, &along_rows, row_step, (rows.count - 1) / row_step * row_step);
+    job->columns.grid_axis = column_step < columns.count ? grid->rank : -1;
+    fits = fits && ndmi_grid_add(grid, &along_columns, column_step,
+                                 (columns.count - 1) / column_step * column_step);
+    for (int k = 0; k < left.rank; k++)
+        fits = fits && ndmi_grid_add(grid, &left.axis[k], 1, left.axis[k].extent - 1);
+    return fits && job->shared_bytes <= NDMI_SHARED_LIMIT;
+}

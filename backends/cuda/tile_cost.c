@@ -1,0 +1,64 @@
+/* Predicts a tile's speed. The weights are a least-squares fit to 31,000 timed tilings of random
+ * permutations on an H100. Figures are in thousandths of the time of a plain copy, and in integers,
+ * since the caller may trap inexact results. */
+#include "backends/cuda/tile_plan.h"
+#include "src/arith.h"
+
+enum {
+    UNIT = 1000,
+    CACHE_LINE = 128,
+
+    /* Memory's time. Weights for the end of a run are divided by its bytes. */
+    REPEATED = 330, /* for moving everything twice, where tiles step back */
+    SHARED = 150,   /* for reading everything twice, where tiles share sectors */
+    SRC_RUN_END = 10 * UNIT,
+    SPLIT_LINE = 5 * UNIT,
+    SPLIT_SECTOR = 62 * UNIT, /* the cache has to fetch the rest of it */
+    TILE_KIB = 2,             /* large tiles spread the traffic over more pages at once */
+
+    /* A multiprocessor's time, for each of these in a byte. */
+    ELEMENT = 700,
+    SINGLE_STORE = 2200,
+    TILE = 5600 * UNIT
+};
+
+/* The part of a weight that falls on runs with this alignment. */
+static int64_t if_split(int64_t weight, int64_t alignment, int64_t block)
+{
+    return weight * (block - ndmi_min(alignment, block)) / block;
+}
+
+int64_t ndmi_tile_cost(const ndmi_tile_job *job, const ndmi_tiling *tiling)
+{
+    const ndmi_layout *layout = &tiling->plan->layout;
+    int64_t widths = tiling->width[NDMI_SRC] + tiling->width[NDMI_DST];
+    int64_t tile_bytes = (int64_t)job->columns.count * job->dst_rows.count * widths / 2;
+    int64_t dst_run = (int64_t)job->columns.count * tiling->width[NDMI_DST];
+    int64_t alignment = ndmi_alignment(
+        (uint64_t)(ndmi_tile_dst_alignment(job, tiling, CACHE_LINE) | dst_run), CACHE_LINE);
+
+    int64_t moved = UNIT, read = UNIT, between_splits = dst_run;
+    for (int k = 0; k < layout->rank; k++) {
+        int64_t whole = layout->axis[k].extent, extent = tiling->extent[k];
+        if (k == tiling->sharing_axis) {
+            read = UNIT * extent / tiling->sharing_step;
+            between_splits = dst_run / extent * whole;
+        } else if (extent > 1 && extent < whole) {
+            moved += moved * (ndmi_round_up(whole, extent) - whole) / whole;
+        }
+    }
+    int64_t memory = UNIT + (REPEATED * (moved - UNIT) + SHARED * (read - UNIT)) / UNIT +
+                     SRC_RUN_END / job->src_run_bytes +
+                     if_split(SPLIT_LINE, alignment, CACHE_LINE) / dst_run +
+                     if_split(SPLIT_SECTOR, alignment, NDMI_SECTOR) / between_splits +
+                     TILE_KIB * tile_bytes / 1024;
+    int64_t processor = (2 * (int64_t)ELEMENT / widths + TILE / tile_bytes +
+                         SINGLE_STORE * (int64_t)job->singles_per_run.value / dst_run) *
+                        moved / UNIT * read / UNIT;
+
+    /* The two overlap, but not fully: the larger rules, and the other still counts. */
+    int64_t memory_squared = memory * memory / UNIT,
+            processor_squared = processor * processor / UNIT;
+    return ndmi_product(memory_squared, memory_squared) / 2 +
+           ndmi_product(processor_squared, processor_squared) / 2;
+}
