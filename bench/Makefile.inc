@@ -4,10 +4,15 @@ bench_libbench_la_SOURCES = \
 	bench/bench.h \
 	bench/cases.c \
 	bench/check.c \
+	bench/check_writes.c \
 	bench/floor.c \
 	bench/gpu.h \
+	bench/index_cases.c \
+	bench/index_sweep.c \
 	bench/measure.c \
 	bench/memory.c \
+	bench/operands.c \
+	bench/pattern.c \
 	bench/prepare.c
 
 if HAVE_CUDA

@@ -2,13 +2,13 @@
 #include "bench/bench.h"
 #include "tests/conformance/random.h"
 
-#include <inttypes.h>
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
 /* clang-format off */
 #define MOVE(NAME, GROUP, OP, FROM, TO, VIEWED, SHAPE, SLICES, AXES) \
-    NAME, GROUP, OP, NDM_##FROM, NDM_##TO, VIEWED, SHAPE, SLICES, AXES
+    NAME, GROUP, OP, NDM_##FROM, NDM_##TO, VIEWED, {SHAPE, SLICES, AXES}
 #define COPY(NAME, FROM, TO, ...) {MOVE(NAME, "copies", OP_COPY, FROM, TO, SRC, __VA_ARGS__)}
 #define LAYOUT(NAME, ...) {MOVE(NAME, "layouts", __VA_ARGS__)}
 #define INDEXING(NAME, OP, DTYPE, TABLE, SHAPE, ...) \
@@ -17,7 +17,7 @@
     {MOVE(NAME, "transfers", OP_COPY, FROM, F32, HOST_SIDE, __VA_ARGS__), .host = (HOST)}
 /* clang-format on */
 
-static const bench_case listed[] = {
+static const bench_case copies[] = {
     COPY("dense_f32", F32, F32, "268435456", "", ""),
     COPY("cast_f32_bf16", F32, BF16, "268435456", "", ""),
     COPY("cast_bf16_f32", BF16, F32, "268435456", "", ""),
@@ -39,7 +39,9 @@ static const bench_case listed[] = {
          "7, 19, 2, 23, 11, 0, 15, 5, 21, 9, 13, 3, 17, 22, 1, 10, 20, 6, 14, 18, 4, 12, 16, 8"),
     COPY("interior_f64", F64, F64, "514, 514, 514", "1:-1, 1:-1, 1:-1", ""),
     COPY("crop_u8", U8, U8, "128, 1080, 1920, 3", ":, 28:1052, 449:1473", ""),
+};
 
+static const bench_case indexing[] = {
     INDEXING("embed_bf16", OP_INDEX_SELECT, BF16, SRC, "128256, 4096", 0, "65536", UNIFORM),
     INDEXING("select_narrow_f32", OP_INDEX_SELECT, F32, SRC, "8388608, 16", 0, "4194304", UNIFORM),
     INDEXING("select_cols_f32", OP_INDEX_SELECT, F32, SRC, "16384, 8192", 1, "4096", UNIFORM),
@@ -51,7 +53,9 @@ static const bench_case listed[] = {
     INDEXING("scatter_last_f32", OP_SCATTER_ADD, F32, DST, "8192, 8192", 1, "8192, 8192", UNIFORM),
     INDEXING("scatter_flat_f32", OP_SCATTER_ADD, F32, DST, "1048576", 0, "33554432", UNIFORM),
     INDEXING("scatter_hot_f32", OP_SCATTER_ADD, F32, DST, "256", 0, "33554432", UNIFORM),
+};
 
+static const bench_case others[] = {
     TRANSFER("up_pinned", F32, SRC, PINNED, "8192, 8192", "", ""),
     TRANSFER("up_pageable", F32, SRC, PAGEABLE, "8192, 8192", "", ""),
     TRANSFER("up_window", F32, SRC, PAGEABLE, "8192, 12288", ":, 100:8292", ""),
@@ -77,7 +81,7 @@ static const bench_case listed[] = {
     LAYOUT("fill_window_u8", OP_FILL, U8, U8, DST, "32768, 32768", "1:-1, 3:-2", ""),
     LAYOUT("fill_stepped_f64", OP_FILL, F64, F64, DST, "8192, 16384", ":, ::2", ""),
 
-    {"small_transpose_f32_f16", "small", OP_COPY, NDM_F32, NDM_F16, SRC, "32, 32", "", "1, 0",
+    {MOVE("small_transpose_f32_f16", "small", OP_COPY, F32, F16, SRC, "32, 32", "", "1, 0"),
      .launch_bound = true},
 };
 
@@ -94,14 +98,8 @@ static bench_case dense_case(op_kind op, int32_t from, int32_t to)
         snprintf(c.name, sizeof c.name, "fill_%s", ndm_dtype_name(to));
     else
         snprintf(c.name, sizeof c.name, "%s_to_%s", ndm_dtype_name(from), ndm_dtype_name(to));
-    snprintf(c.shape, sizeof c.shape, "%zu", ((size_t)512 << 20) / wider);
+    snprintf(c.viewed.shape, sizeof c.viewed.shape, "%zu", ((size_t)512 << 20) / wider);
     return c;
-}
-
-static void append_number(char *text, size_t size, int64_t number)
-{
-    size_t used = strlen(text);
-    snprintf(text + used, size - used, "%s%" PRId64, used ? ", " : "", number);
 }
 
 /* Shares out `count` elements over the axes. One axis in five is 2 to 4 long. */
@@ -142,20 +140,31 @@ static bench_case sweep_case(uint64_t seed, int number)
     }
     bench_case c = {.group = "sweep", .op = OP_COPY, .from = dtype, .to = dtype, .view_of = SRC};
     snprintf(c.name, sizeof c.name, "sweep_%03d_%s", number, ndm_dtype_name(dtype));
-    for (int k = 0; k < rank; k++) {
-        append_number(c.shape, sizeof c.shape, shape[k]);
-        append_number(c.axes, sizeof c.axes, axes[k]);
-    }
+    int64_t order[NDM_MAX_RANK] = {0};
+    for (int k = 0; k < rank; k++)
+        order[k] = axes[k];
+    bench_print_numbers(c.viewed.shape, sizeof c.viewed.shape, shape, rank);
+    bench_print_numbers(c.viewed.axes, sizeof c.viewed.axes, order, rank);
     return c;
+}
+
+static int list_table(bench_case *cases, const bench_case *table, size_t bytes)
+{
+    memcpy(cases, table, bytes);
+    return (int)(bytes / sizeof *table);
 }
 
 int bench_list_cases(bench_case *cases, uint64_t seed)
 {
-    enum { LISTED = sizeof listed / sizeof *listed, SWEEP = 200 };
-    _Static_assert(LISTED + NDM_C128 * (NDM_C128 + 1) + SWEEP <= BENCH_MAX_CASES,
-                   "room for all cases");
-    int count = LISTED;
-    memcpy(cases, listed, sizeof listed);
+    enum { ORIGINALS = sizeof indexing / sizeof *indexing, SWEEP = 200 };
+    int count = list_table(cases, copies, sizeof copies);
+    count += list_table(cases + count, indexing, sizeof indexing);
+    count += list_table(cases + count, others, sizeof others);
+    count += bench_list_small_indexing(cases + count);
+    count += bench_list_any_order(cases + count, indexing, ORIGINALS);
+    count += bench_list_variants(cases + count, indexing, ORIGINALS);
+    count += bench_list_index_sweep(cases + count, seed);
+    count += bench_list_sparse(cases + count);
     for (int32_t from = NDM_BOOL; from <= NDM_C128; from++)
         for (int32_t to = NDM_BOOL; to <= NDM_C128; to++)
             cases[count++] = dense_case(OP_COPY, from, to);
@@ -163,5 +172,6 @@ int bench_list_cases(bench_case *cases, uint64_t seed)
         cases[count++] = dense_case(OP_FILL, dtype, dtype);
     for (int number = 0; number < SWEEP; number++)
         cases[count++] = sweep_case(seed, number);
+    assert(count <= BENCH_MAX_CASES);
     return count;
 }

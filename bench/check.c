@@ -1,7 +1,7 @@
 /* The oracle is too slow for a whole case, so it checks lattices: evenly spaced positions along
- * every axis but the indexed one. */
+ * every axis of the destination. check_writes.c has the indexed writes. */
 #include "bench/bench.h"
-#include "tests/conformance/box.h"
+#include "tests/conformance/oracle.h"
 #include "tests/conformance/random.h"
 
 #include <math.h>
@@ -12,72 +12,85 @@ enum { LATTICE_POINTS = 1 << 14 };
 
 typedef enum anchor { AT_THE_END, AT_THE_START, ANYWHERE, ANCHORS } anchor;
 
-/* Narrows the mirrored call, and the real destination with it, to a lattice. */
-static bool narrow(bench_rig *rig, op_call *call, ndm_view *result, anchor where)
+/* Keeps every step-th position on one axis of the destination, and the inputs that lead there. */
+static bool narrow_axis(bench_rig *rig, op_call *call, int axis, int64_t start, int64_t step)
 {
-    bool indexed = op_has_index(call->kind);
-    int rank = result->rank;
-    double points =
-        LATTICE_POINTS /
-        (indexed ? (double)call->view[INDEX].shape[op_per_element(call->kind) ? call->axis : 0]
-                 : 1);
-    ndm_view *views[] = {result, &call->view[DST], call->kind == OP_FILL ? NULL : &call->view[SRC],
-                         op_per_element(call->kind) ? &call->view[INDEX] : NULL};
-    rng r = rng_stream(0, where);
-    for (int axis = 0; axis < rank; axis++) {
-        if (indexed && axis == call->axis)
-            continue;
-        int64_t extent = result->shape[axis];
-        int64_t wanted =
-            (int64_t)fmax(pow(points, 1.0 / (indexed ? 1 : rank - axis)), indexed ? 2 : 1);
-        int64_t step =
-            (extent / wanted) | 1; /* odd, so as not to keep step with vectors and tiles */
-        int64_t start = where == AT_THE_END ? (extent - 1) % step : 0;
-        if (where == ANYWHERE)
-            start = rng_between(&r, 0, (step < extent ? step : extent) - 1);
-        for (size_t k = 0; k < sizeof views / sizeof(ndm_view *); k++)
-            if (views[k] &&
-                !bench_ok(rig, ndm_view_slice(views[k], views[k], axis, start, extent, step)))
-                return false;
-        points /= (double)result->shape[axis];
+    bool indexed_axis = op_has_index(call->kind) && axis == call->axis;
+    const bool follows[OPERANDS] = {[DST] = true,
+                                    [SRC] = call->kind != OP_FILL && !indexed_axis,
+                                    [INDEX] = op_per_element(call->kind) || indexed_axis};
+    for (int k = 0; k < OPERANDS; k++) {
+        ndm_view *view = &call->view[k];
+        int own_axis = k == INDEX && !op_per_element(call->kind) ? 0 : axis;
+        if (follows[k] &&
+            !bench_ok(rig, ndm_view_slice(view, view, own_axis, start, NDM_OPEN_END, step)))
+            return false;
     }
     return true;
 }
 
-/* `memory` has room for the lattice twice: what the library gave, and what the oracle gives. */
-static bool compare(bench_rig *rig, op_call *call, const ndm_view *result, char *memory,
-                    size_t bytes)
+static bool narrow(bench_rig *rig, op_call *call, anchor where)
 {
-    ndm_view got, want;
-    if (!bench_ok(rig, ndm_view_wrap(&got, memory, result->dtype, result->rank, result->shape,
-                                     NDM_ROW_MAJOR)) ||
-        !bench_ok(rig, ndm_copy(rig->ctx, &got, result, NULL)))
-        return false;
-    want = got;
-    want.data = memory + bytes;
-    oracle_run(&(op_call){.kind = OP_COPY, .view = {want, call->view[DST]}});
-    call->view[DST] = want;
-    if (oracle_run(call).status != NDM_OK)
-        return BENCH_FAIL(rig, "out of host memory for the check");
-    rig->wrong_result = memcmp(got.data, want.data, bytes) != 0;
-    return !rig->wrong_result || BENCH_FAIL(rig, "the result differs from the oracle's");
+    const ndm_view *dst = &call->view[DST];
+    double points = LATTICE_POINTS;
+    rng r = rng_stream(0, where);
+    for (int axis = 0; axis < dst->rank; axis++) {
+        int64_t extent = dst->shape[axis];
+        int64_t wanted = (int64_t)fmax(pow(points, 1.0 / (dst->rank - axis)), 1);
+        /* Odd, so as not to keep step with vectors and tiles. */
+        int64_t step = (extent / wanted) | 1;
+        int64_t start = where == AT_THE_END ? (extent - 1) % step : 0;
+        if (where == ANYWHERE)
+            start = rng_between(&r, 0, (step < extent ? step : extent) - 1);
+        if (!narrow_axis(rig, call, axis, start, step))
+            return false;
+        points /= (double)dst->shape[axis];
+    }
+    return true;
 }
 
-bool bench_check(bench_rig *rig, const bench_setup *setup)
+static size_t dense_bytes(const ndm_view *view)
 {
-    /* An indexed lattice holds every update, so one is enough. */
-    anchor anchors = op_has_index(setup->call.kind) ? AT_THE_START : ANCHORS;
-    for (anchor where = 0; where < anchors; where++) {
+    return (size_t)ndm_view_count(view) * ndm_dtype_size(view->dtype);
+}
+
+bool bench_compare(bench_rig *rig, const ndm_view *result, const ndm_view *want)
+{
+    ndm_view got = *want;
+    got.data = malloc(dense_bytes(want));
+    if (!got.data)
+        return BENCH_FAIL(rig, "out of host memory for the check");
+    bool fetched = bench_copy(rig, got, *result);
+    rig->wrong_result = fetched && memcmp(got.data, want->data, dense_bytes(want)) != 0;
+    free(got.data);
+    return rig->wrong_result ? BENCH_FAIL(rig, "the result differs from the oracle's") : fetched;
+}
+
+/* `call` has the mirror's inputs, and the real destination. */
+static bool check_lattice(bench_rig *rig, op_call *call)
+{
+    ndm_view result = call->view[DST], *want = &call->view[DST];
+    void *memory = malloc(dense_bytes(&result));
+    if (!memory)
+        return BENCH_FAIL(rig, "out of host memory for the check");
+    bool right = bench_ok(
+        rig, ndm_view_wrap(want, memory, result.dtype, result.rank, result.shape, NDM_ROW_MAJOR));
+    if (right) {
+        oracle_run(call);
+        right = bench_compare(rig, &result, want);
+    }
+    free(memory);
+    return right;
+}
+
+bool bench_check(bench_rig *rig, const bench_case *c, const bench_setup *setup)
+{
+    if (bench_writes_table(c->op))
+        return bench_check_writes(rig, c, setup);
+    for (anchor where = 0; where < ANCHORS; where++) {
         op_call call = setup->mirror;
-        ndm_view result = setup->call.view[DST];
-        if (!narrow(rig, &call, &result, where))
-            return false;
-        size_t bytes = (size_t)ndm_view_count(&result) * ndm_dtype_size(result.dtype);
-        char *memory = malloc(2 * bytes);
-        bool right = memory ? compare(rig, &call, &result, memory, bytes)
-                            : BENCH_FAIL(rig, "out of host memory for the check");
-        free(memory);
-        if (!right)
+        call.view[DST] = setup->call.view[DST];
+        if (!narrow(rig, &call, where) || !check_lattice(rig, &call))
             return false;
     }
     return true;

@@ -1,6 +1,8 @@
 /* Timing. */
 #include "bench/bench.h"
+#include "tests/conformance/oracle.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -52,7 +54,7 @@ static bool make_call(bench_rig *rig, const void *call)
 /* Makes the call once, and names the first-listed kernel that it ran. */
 static bool first_call(bench_rig *rig, const op_call *call, const char **kernel)
 {
-    enum { MOST_KERNELS = 64 };
+    enum { MOST_KERNELS = 128 };
     uint64_t before[MOST_KERNELS];
     for (int k = 0; k < MOST_KERNELS; k++)
         before[k] = ndm_kernel_uses(rig->ctx, k);
@@ -74,6 +76,32 @@ static bench_floor floor_of(const bench_case *c, bool on_gpu)
     return c->op == OP_FILL ? FLOOR_FILL : FLOOR_COPY;
 }
 
+static bool order_changes_bits(const bench_case *c)
+{
+    return c->any_order && op_adds(c->op) && facts_of(c->to)->class == CLASS_FLOAT;
+}
+
+/* Sums of 1, -1 and 0 are exact in any order, as long as neither sign alone passes the last whole
+ * number before the dtype's first gap. Zeros hold the hottest target to about a quarter of that. */
+static bool check_on_whole_numbers(bench_rig *rig, const bench_case *c, bench_setup *setup,
+                                   const char **kernel)
+{
+    bench_draw line = bench_draw_of_line(c, &setup->call);
+    double exact_up_to = ldexp(2, facts_of(c->to)->mantissa_bits);
+    int64_t rarity = (int64_t)ceil(2 * bench_hottest_updates(&line) / exact_up_to);
+    int64_t bytes = setup->bytes[setup->bytes[SRC] > setup->bytes[DST] ? SRC : DST];
+    return bench_use_whole_numbers(rig, c->to, rarity, bytes) && bench_prepare(rig, c, setup) &&
+           first_call(rig, &setup->call, kernel) && bench_check(rig, c, setup) &&
+           bench_use_random(rig, bytes) && bench_prepare(rig, c, setup);
+}
+
+static bool check(bench_rig *rig, const bench_case *c, bench_setup *setup, const char **kernel)
+{
+    if (order_changes_bits(c))
+        return check_on_whole_numbers(rig, c, setup, kernel);
+    return first_call(rig, &setup->call, kernel) && bench_check(rig, c, setup);
+}
+
 bool bench_measure(bench_rig *rig, const bench_case *c, bench_result *result)
 {
     bench_setup setup;
@@ -81,10 +109,10 @@ bool bench_measure(bench_rig *rig, const bench_case *c, bench_result *result)
     if (c->host != NO_HOST && !rig->on_gpu)
         return BENCH_FAIL(rig, "this case needs a GPU");
     if (!bench_floor_us(rig, floor, &result->floor_us) || !bench_prepare(rig, c, &setup) ||
-        !first_call(rig, &setup.call, &result->kernel) || !bench_check(rig, &setup))
+        !check(rig, c, &setup, &result->kernel))
         return false;
-    result->bytes = setup.floor_bytes;
+    result->bytes = bench_floor_bytes(c, &setup.call);
     if (floor != FLOOR_LAUNCH)
-        result->floor_us *= (double)setup.floor_bytes;
+        result->floor_us *= (double)result->bytes;
     return bench_time(rig, make_call, &setup.call, &result->us);
 }

@@ -1,10 +1,12 @@
 /* The rig's pools, and the random data. */
 #include "bench/bench.h"
 #include "bench/gpu.h"
+#include "tests/conformance/oracle.h"
 #include "tests/conformance/random.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Pools grow in steps of this, so that a run of similar cases allocates once. */
 static int64_t pool_size(int64_t bytes)
@@ -49,35 +51,78 @@ bool bench_reserve_pinned(bench_rig *rig, int64_t bytes)
     return !complaint || BENCH_FAIL(rig, "cannot pin memory: %s", complaint);
 }
 
-bool bench_move(bench_rig *rig, void *dst, bool dst_on_host, void *src, int64_t bytes)
+ndm_view bench_host_bytes(void *data, int64_t bytes)
 {
-    ndm_view from = {.data = src, .dtype = NDM_U8, .rank = 1, .shape = {bytes}, .strides = {1}},
-             to = from;
-    to.data = dst;
-    to.memory = rig->on_gpu && !dst_on_host ? NDM_CUDA : NDM_HOST;
-    to.device = ndm_context_device(rig->ctx);
-    return bench_ok(rig, ndm_copy(rig->ctx, &to, &from, NULL));
+    return (ndm_view){.data = data, .dtype = NDM_U8, .rank = 1, .shape = {bytes}, .strides = {1}};
+}
+
+ndm_view bench_own_bytes(const bench_rig *rig, void *data, int64_t bytes)
+{
+    ndm_view view = bench_host_bytes(data, bytes);
+    view.memory = rig->on_gpu ? NDM_CUDA : NDM_HOST;
+    view.device = ndm_context_device(rig->ctx);
+    return view;
+}
+
+bool bench_copy(bench_rig *rig, ndm_view dst, ndm_view src)
+{
+    return bench_ok(rig, ndm_copy(rig->ctx, &dst, &src, NULL));
+}
+
+/* The data repeats, so that little of it is drawn or uploaded. Its period is a prime number of the
+ * widest elements, and so lines up with no axis. */
+enum { PERIOD = 16 * 2097169 };
+
+static int64_t up_to_a_period(int64_t bytes) { return bytes < PERIOD ? bytes : PERIOD; }
+
+/* Spreads the first period on the host over `bytes` of both pools. */
+static bool repeat_period(bench_rig *rig, int64_t bytes)
+{
+    char *host = rig->random.data, *own = rig->own[SRC].data;
+#pragma omp parallel for
+    for (int64_t at = PERIOD; at < bytes; at += PERIOD)
+        memcpy(host + at, host, (size_t)up_to_a_period(bytes - at));
+    for (int64_t at = 0; at < bytes; at += PERIOD) {
+        int64_t size = up_to_a_period(bytes - at);
+        if (!bench_copy(rig, bench_own_bytes(rig, own + at, size),
+                        at ? bench_own_bytes(rig, own, size) : bench_host_bytes(host, size)))
+            return false;
+    }
+    return true;
 }
 
 /* Random but for 4 bits in 16, which keep every float of 16 bits or more finite and moderate. Sums
  * of NaNs would be right whatever was added. */
-static void randomise(uint64_t *words, int64_t count)
+bool bench_use_random(bench_rig *rig, int64_t bytes)
 {
+    uint64_t *words = (void *)rig->random.data;
+    int64_t count = (up_to_a_period(bytes) + 7) / 8;
 #pragma omp parallel for
     for (int64_t k = 0; k < count; k++)
         words[k] = (scramble((uint64_t)k + 1) & UINT64_C(0x87FF87FF87FF87FF)) |
                    UINT64_C(0x3800380038003800);
+    return repeat_period(rig, bytes);
+}
+
+bool bench_use_whole_numbers(bench_rig *rig, int32_t dtype, int64_t rarity, int64_t bytes)
+{
+    int64_t width = bytes_of(dtype), count = up_to_a_period(bytes) / width;
+    char elements[3][16];
+    for (int k = 0; k < 3; k++)
+        oracle_cast(dtype, elements[k], NDM_I8, &(int8_t[]){1, -1, 0}[k], false);
+#pragma omp parallel for
+    for (int64_t k = 0; k < count; k++) {
+        uint64_t choice = scramble((uint64_t)k + 1) % (2 * (uint64_t)rarity);
+        memcpy(rig->random.data + k * width, elements[choice < 2 ? choice : 2], (size_t)width);
+    }
+    return repeat_period(rig, bytes);
 }
 
 bool bench_reserve_random(bench_rig *rig, int64_t bytes)
 {
-    if (bytes <= rig->random.size)
-        return true;
-    if (!bench_reserve_host(rig, &rig->random, bytes) ||
-        !bench_reserve_own(rig, SRC, rig->random.size))
-        return false;
-    randomise((void *)rig->random.data, rig->random.size / 8);
-    return bench_move(rig, rig->own[SRC].data, false, rig->random.data, rig->random.size);
+    return bytes <= rig->random.size || (bench_reserve_host(rig, &rig->random, bytes) &&
+                                         bench_reserve_own(rig, SRC, rig->random.size) &&
+                                         bench_use_random(rig, rig->random.size));
 }
 
 void bench_close(bench_rig *rig)
