@@ -1,21 +1,29 @@
 # The conformance suite is part of the ndmove command too.
 noinst_LTLIBRARIES += tests/conformance/libconformance.la
 tests_conformance_libconformance_la_SOURCES = \
+	tests/conformance/any_order.c \
+	tests/conformance/any_order.h \
 	tests/conformance/box.h \
 	tests/conformance/case.h \
 	tests/conformance/draw.h \
 	tests/conformance/draw_layout.c \
+	tests/conformance/draw_terms.c \
 	tests/conformance/draw_values.c \
 	tests/conformance/explain.c \
 	tests/conformance/generate.c \
+	tests/conformance/kinds.c \
+	tests/conformance/kinds.h \
 	tests/conformance/operation.c \
 	tests/conformance/operation.h \
 	tests/conformance/oracle.c \
 	tests/conformance/oracle.h \
 	tests/conformance/oracle_cast.c \
+	tests/conformance/oracle_fold.c \
 	tests/conformance/random.h \
 	tests/conformance/run.c \
-	tests/conformance/run.h
+	tests/conformance/run.h \
+	tests/conformance/shapes_aimed.c \
+	tests/conformance/shapes_general.c
 
 check_PROGRAMS = tests/first-touch tests/onnx tests/tile-plans tests/ndmove-faulty
 TESTS = tests/suite tests/onnx tests/tile-plans tests/first-touch tests/cli.sh tests/install/install.sh tests/dlpack/headers.sh

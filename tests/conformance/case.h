@@ -29,10 +29,15 @@ int64_t case_cycle(void);
 bool case_generate(test_case *c, uint64_t seed, int64_t number);
 void case_free(test_case *c);
 
-/* With `scale` times as many elements, or its square for the small kinds of case. */
+/* With `scale` times as many elements, or its square for the small kinds of case. The kinds that
+ * aim at one way of indexing only come at their full size. */
 bool case_generate_scaled(test_case *c, uint64_t seed, int64_t number, int scale);
 
 /* The case's call, on copies of its buffers at these addresses. */
 op_call case_call(const test_case *c, void *const base[OPERANDS]);
+
+/* The call that writes to `result`, a copy of the destination's buffer. Its inputs stay in the
+ * case's own untouched buffers: that is what "read first" means. */
+op_call case_oracle_call(const test_case *c, uint8_t *result);
 
 #endif

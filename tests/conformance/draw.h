@@ -34,7 +34,26 @@ void draw_bytes(rng *r, uint8_t *bytes, int64_t size);
 /* Everyday numbers, rounding ties, and a share of special values that differs from call to call. */
 void draw_values(rng *r, uint8_t *bytes, int64_t count, int32_t dtype);
 
-/* Fills an index for an axis of `extent`, in one of several patterns. */
-void draw_indices(rng *r, const ndm_view *index, int64_t extent, const ndm_options *options);
+/* Fills an array of updates, or of old values, for a reduction into the dtype `into`. Factors are
+ * such that long products neither vanish nor overflow. With `whole`, all are whole numbers. */
+typedef struct term_recipe {
+    int32_t reduction, into;
+    bool whole;
+} term_recipe;
+void draw_terms(rng *r, uint8_t *bytes, int64_t count, int32_t dtype, term_recipe recipe);
+
+typedef enum index_pattern {
+    UNIFORM,
+    DISTINCT,
+    FALLING,
+    SKEWED,  /* each doubling of the range takes as many positions */
+    ONE_HOT, /* one value takes half of them */
+    FEW,
+    PATTERNS
+} index_pattern;
+
+/* Fills an index for an axis of `extent`. */
+void draw_indices(rng *r, const ndm_view *index, int64_t extent, index_pattern pattern,
+                  const ndm_options *options);
 
 #endif

@@ -73,10 +73,10 @@ static uint64_t draw_outlier(rng *r, int64_t extent, int size)
     return outliers[rng_below(r, sizeof outliers / sizeof *outliers)];
 }
 
-void draw_indices(rng *r, const ndm_view *index, int64_t extent, const ndm_options *options)
+void draw_indices(rng *r, const ndm_view *index, int64_t extent, index_pattern pattern,
+                  const ndm_options *options)
 {
-    enum { UNIFORM, DISTINCT, FALLING, ONE_HOT, FEW, PATTERNS };
-    int pattern = rng_below(r, PATTERNS), bytes = bytes_of(index->dtype);
+    int bytes = bytes_of(index->dtype);
     bool is_signed = facts_of(index->dtype)->class == CLASS_SIGNED;
     bool checked = options->index_mode == NDM_INDEX_CHECK;
     bool from_the_end = checked && is_signed && options->index_base == 0 && rng_one_in(r, 2);
@@ -94,6 +94,8 @@ void draw_indices(rng *r, const ndm_view *index, int64_t extent, const ndm_optio
             value = (hot + position * 7919) % reach;
         else if (pattern == FALLING)
             value = (count - 1 - position) * reach / count;
+        else if (pattern == SKEWED)
+            value = (hot + (value >> rng_below(r, 64 - __builtin_clzll((uint64_t)reach)))) % reach;
         else if (pattern == FEW)
             value = (hot + value % 3) % reach;
         else if (pattern == ONE_HOT && rng_one_in(r, 2))

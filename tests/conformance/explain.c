@@ -33,11 +33,17 @@ static words element_bits(const uint8_t *element, int32_t dtype)
 void case_print(FILE *out, const test_case *c)
 {
     static const char *const names[] = {"dst", "src", "index"};
+    static const char *const reductions[] = {[NDM_SUM] = "NDM_SUM",
+                                             [NDM_PROD] = "NDM_PROD",
+                                             [NDM_MIN] = "NDM_MIN",
+                                             [NDM_MAX] = "NDM_MAX"};
     const op_call *call = &c->call;
     fprintf(out, "  ndm_%s, flags %u", op_name(call->kind), call->options.flags);
     if (op_has_index(call->kind))
         fprintf(out, ", axis %d, index_mode %d, index_base %d", call->axis,
                 call->options.index_mode, call->options.index_base);
+    if (op_takes_reduction(call->kind))
+        fprintf(out, ", %s", reductions[call->reduction]);
     for (int k = 0; k < op_operand_count(call->kind); k++) {
         const ndm_view *view = &call->view[k];
         fprintf(out,

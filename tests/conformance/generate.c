@@ -1,130 +1,15 @@
-/* Cases take the kinds below in turn, and each kind goes through all pairs of dtypes. */
+/* Cases take the kinds in turn, and each kind has a turn for every pair of dtypes. */
+#include "tests/conformance/any_order.h"
 #include "tests/conformance/box.h"
 #include "tests/conformance/case.h"
-#include "tests/conformance/draw.h"
+#include "tests/conformance/kinds.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    DTYPES = NDM_C128,
-    GUARD_BYTES = 256,
-    ANY_FEATURES = -1 /* a few, drawn for each case */
-};
+enum { DTYPES = NDM_C128, GUARD_BYTES = 256 };
 
-typedef enum case_size {
-    SMALL,     /* also empty, and rank 0 */
-    MEDIUM,    /* enough for tiles, and for threads */
-    LONG_ROWS, /* medium, with a long last axis */
-    LARGE      /* medium, but now and then enough for the largest tiles */
-} case_size;
-
-typedef struct case_kind {
-    op_kind op;
-    case_size size;
-    int dst_features, src_features;
-    bool same_dtype; /* moves without a cast have kernels of their own, so they get extra turns */
-    bool overlapping;
-} case_kind;
-
-static const case_kind kinds[] = {
-    {OP_COPY, SMALL, ANY_FEATURES, ANY_FEATURES, false, false},
-    {OP_COPY, MEDIUM, DENSE, DENSE, false, false},
-    {OP_COPY, LONG_ROWS, OFFSET | PADDED, OFFSET | PADDED, false, false},
-    {OP_COPY, MEDIUM, DENSE, PERMUTED, false, false},
-    {OP_COPY, MEDIUM, OFFSET, STEPPED | PERMUTED, false, false},
-    {OP_COPY, MEDIUM, ANY_FEATURES, ANY_FEATURES, false, false},
-    {OP_COPY, SMALL, ANY_FEATURES, ANY_FEATURES, false, true},
-    {OP_COPY, LARGE, DENSE, PERMUTED, true, false},
-    {OP_COPY, MEDIUM, ANY_FEATURES, ANY_FEATURES, true, false},
-    {OP_COPY, LONG_ROWS, ANY_FEATURES, ANY_FEATURES, true, true},
-    {OP_FILL, SMALL, ANY_FEATURES, ANY_FEATURES, false, false},
-    {OP_FILL, MEDIUM, ANY_FEATURES, ANY_FEATURES, false, false},
-    {OP_INDEX_SELECT, SMALL, ANY_FEATURES, ANY_FEATURES, false, false},
-    {OP_GATHER, SMALL, ANY_FEATURES, ANY_FEATURES, false, false},
-    {OP_INDEX_COPY, SMALL, ANY_FEATURES, ANY_FEATURES, false, false},
-    {OP_SCATTER, SMALL, ANY_FEATURES, ANY_FEATURES, false, false},
-    {OP_INDEX_ADD, SMALL, ANY_FEATURES, ANY_FEATURES, false, false},
-    {OP_SCATTER_ADD, SMALL, ANY_FEATURES, ANY_FEATURES, false, false},
-    {OP_INDEX_SELECT, MEDIUM, DENSE, ANY_FEATURES, true, false},
-    {OP_GATHER, MEDIUM, ANY_FEATURES, ANY_FEATURES, true, false},
-    {OP_INDEX_COPY, MEDIUM, ANY_FEATURES, DENSE, true, false},
-    {OP_SCATTER, MEDIUM, ANY_FEATURES, ANY_FEATURES, true, false},
-    {OP_INDEX_ADD, MEDIUM, ANY_FEATURES, ANY_FEATURES, true, false},
-    {OP_SCATTER_ADD, MEDIUM, ANY_FEATURES, ANY_FEATURES, true, false},
-};
-enum { KINDS = sizeof kinds / sizeof *kinds };
-
-int64_t case_cycle(void) { return (int64_t)KINDS * DTYPES * DTYPES; }
-
-static void draw_any_shape(rng *r, ndm_view *view, case_size size, int least_rank, int64_t scale)
-{
-    int rank = (int)rng_between(r, size == SMALL ? least_rank : 1, 5);
-    int64_t count = size == SMALL ? rng_between(r, 1, 600) : rng_between(r, 17000, 50000);
-    count *= size == SMALL ? scale * scale : scale;
-    if (size == LARGE && rng_one_in(r, 16)) {
-        draw_shape(r, view, rank + 1, (count / scale << 9) / bytes_of(view->dtype));
-    } else if (size == LONG_ROWS) {
-        int64_t row = rng_between(r, 1024, 4000);
-        draw_shape(r, view, rank % 3, count / row);
-        view->shape[view->rank++] = row;
-    } else if (rng_one_in(r, size == SMALL ? 12 : 40)) {
-        draw_tall_shape(r, view, size == SMALL ? 7 : 15);
-    } else {
-        draw_shape(r, view, rank, count);
-    }
-    if (size == SMALL && view->rank > 0 && rng_one_in(r, 16))
-        view->shape[rng_below(r, view->rank)] = 0;
-}
-
-static void set_shape(ndm_view *view, const int64_t *shape, int rank)
-{
-    view->rank = rank;
-    memcpy(view->shape, shape, (size_t)rank * sizeof *shape);
-}
-
-static void draw_copy_shapes(rng *r, op_call *call, const case_kind *kind, int scale)
-{
-    ndm_view *dst = &call->view[DST], *src = &call->view[SRC];
-    draw_any_shape(r, dst, kind->size, 0, scale);
-    set_shape(src, dst->shape, dst->rank);
-    if (kind->op == OP_FILL)
-        set_shape(src, (const int64_t[]){1, 1}, rng_below(r, 3));
-    else if (kind->src_features == ANY_FEATURES && rng_one_in(r, 5))
-        draw_broadcast_shape(r, src);
-}
-
-/* Draws the loop's shape, and then which of its axes the index stands for. */
-static void draw_index_shapes(rng *r, op_call *call, const case_kind *kind, int scale)
-{
-    bool reads = op_reads_table(kind->op), per_element = op_per_element(kind->op);
-    ndm_view *table = &call->view[reads ? SRC : DST], *values = &call->view[reads ? DST : SRC];
-    draw_any_shape(r, values, kind->size, per_element, scale);
-    int rank = values->rank;
-    int covered = per_element ? 1 : (int)rng_between(r, rank == NDM_MAX_RANK, rank < 3 ? rank : 3);
-    if (covered == 0 && rank > 0 && kind->size != SMALL)
-        covered = 1;
-    int axis = rng_below(r, rank - covered + 1), slack = 2;
-    int64_t picks = 1;
-    for (int k = 0; k < covered; k++)
-        picks *= values->shape[axis + k];
-
-    table->rank = rank - covered + 1;
-    for (int k = 0; k < table->rank; k++) {
-        if (k != axis)
-            table->shape[k] = values->shape[k < axis ? k : k + covered - 1];
-        if (k != axis && per_element && rng_one_in(r, 4) && slack-- > 0)
-            table->shape[k]++;
-    }
-    table->shape[axis] = rng_between(r, 1, rng_one_in(r, 3) ? 4 : 2 * picks + 2);
-    if (kind->size == SMALL && rng_one_in(r, 25))
-        table->shape[axis] = 0;
-    set_shape(&call->view[INDEX], values->shape + (per_element ? 0 : axis),
-              per_element ? rank : covered);
-    if (!reads && rng_one_in(r, 5))
-        draw_broadcast_shape(r, values);
-    call->axis = rng_one_in(r, 2) ? axis : axis - table->rank;
-}
+int64_t case_cycle(void) { return (int64_t)case_kind_count * DTYPES * DTYPES; }
 
 static int draw_features(rng *r, int features, bool is_input)
 {
@@ -176,22 +61,30 @@ op_call case_call(const test_case *c, void *const base[OPERANDS])
     return call;
 }
 
-static op_call call_before(const test_case *c)
+static void draw_layouts(rng *r, test_case *c, const case_kind *kind)
 {
-    return case_call(
-        c, (void *[]){c->buffer[DST].bytes, c->buffer[SRC].bytes, c->buffer[INDEX].bytes});
+    /* Aimed kinds mostly keep their rows contiguous, which the fastest ways need. */
+    static const int aimed[] = {DENSE,  DENSE,           DENSE,        DENSE,
+                                OFFSET, OFFSET | PADDED, ANY_FEATURES, ANY_FEATURES};
+    int features[OPERANDS] = {kind->dst_features, kind->src_features, ANY_FEATURES};
+    if (is_aimed(kind))
+        features[DST] = features[SRC] = features[INDEX] =
+            aimed[rng_below(r, sizeof aimed / sizeof *aimed)];
+    draw_places(r, c, kind);
+    for (int k = 0; k < op_operand_count(kind->op); k++)
+        draw_placement(r, c, k, draw_features(r, features[k], k != DST));
 }
 
-static void draw_operand_values(rng *r, const test_case *c, int operand)
+op_call case_oracle_call(const test_case *c, uint8_t *result)
 {
-    const case_buffer *buffer = &c->buffer[c->buffer_of[operand]];
-    int32_t dtype = c->call.view[operand].dtype;
-    int64_t phase = c->offset[operand] % bytes_of(dtype);
-    draw_values(r, buffer->bytes + phase, (buffer->size - phase) / bytes_of(dtype), dtype);
+    op_call call = case_call(
+        c, (void *[]){c->buffer[DST].bytes, c->buffer[SRC].bytes, c->buffer[INDEX].bytes});
+    call.view[DST].data = result + c->offset[DST];
+    return call;
 }
 
 /* Random bytes are the guards, and the poison that shows an element that was not written. */
-static bool draw_contents(rng *r, test_case *c)
+static bool draw_buffers(rng *r, test_case *c)
 {
     for (int k = 0; k < op_operand_count(c->call.kind); k++) {
         if (c->buffer_of[k] != k)
@@ -201,67 +94,107 @@ static bool draw_contents(rng *r, test_case *c)
             return false;
         draw_bytes(r, c->buffer[k].bytes, c->buffer[k].size);
     }
-    op_call call = call_before(c);
-    if (op_adds(call.kind))
-        draw_operand_values(r, c, DST);
-    if (op_adds(call.kind) || call.view[SRC].dtype != call.view[DST].dtype)
-        draw_operand_values(r, c, SRC);
-    if (op_has_index(call.kind)) {
-        const ndm_view *table = &call.view[op_reads_table(call.kind) ? SRC : DST];
-        draw_indices(r, &call.view[INDEX], table->shape[(call.axis + table->rank) % table->rank],
-                     &call.options);
-    }
     return true;
 }
 
-/* The oracle's inputs stay in the untouched buffers: that is what "read first" means. */
+static void draw_operand_values(rng *r, const test_case *c, int operand, bool whole)
+{
+    const case_buffer *buffer = &c->buffer[c->buffer_of[operand]];
+    int32_t dtype = c->call.view[operand].dtype;
+    int64_t phase = c->offset[operand] % bytes_of(dtype);
+    draw_terms(r, buffer->bytes + phase, (buffer->size - phase) / bytes_of(dtype), dtype,
+               (term_recipe){op_reduction(&c->call), c->call.view[DST].dtype, whole});
+}
+
+static index_pattern draw_pattern(rng *r, const case_kind *kind)
+{
+    if (kind->size == HOT_TARGET)
+        return rng_one_in(r, 3) ? FEW : ONE_HOT;
+    return is_aimed(kind) && rng_one_in(r, 3) ? UNIFORM : (index_pattern)rng_below(r, PATTERNS);
+}
+
+static bool draw_contents(rng *r, const test_case *c, const case_kind *kind)
+{
+    op_call call = case_oracle_call(c, c->buffer[DST].bytes);
+    bool must_be_exact = (call.options.flags & NDM_ANY_ORDER) && order_affects_rounding(&call);
+    if (op_reduction(&call))
+        draw_operand_values(r, c, DST, false);
+    if (op_reduction(&call) || call.view[SRC].dtype != call.view[DST].dtype)
+        draw_operand_values(r, c, SRC, must_be_exact);
+    if (op_has_index(call.kind)) {
+        const ndm_view *table = &call.view[op_reads_table(call.kind) ? SRC : DST];
+        int64_t extent = table->shape[(call.axis + table->rank) % table->rank];
+        draw_indices(r, &call.view[INDEX], extent, draw_pattern(r, kind), &call.options);
+    }
+    return !must_be_exact || make_exact_in_any_order(r, &call);
+}
+
 static bool work_out_expected(test_case *c)
 {
     c->expected = malloc((size_t)c->buffer[DST].size);
     if (!c->expected)
         return false;
     memcpy(c->expected, c->buffer[DST].bytes, (size_t)c->buffer[DST].size);
-    op_call call = call_before(c);
-    call.view[DST].data = c->expected + c->offset[DST];
+    op_call call = case_oracle_call(c, c->expected);
     c->verdict = oracle_run(&call);
     return c->verdict.status != NDM_ERR_MEMORY;
 }
 
-static void draw_options(rng *r, ndm_options *options)
+static void draw_dtypes(rng *r, op_call *call, const case_kind *kind, int pair)
 {
-    options->flags = rng_one_in(r, 2) ? NDM_SATURATE : 0;
+    static const int32_t atomic[] = {NDM_I32, NDM_I64, NDM_F16, NDM_BF16,
+                                     NDM_F32, NDM_F64, NDM_U32};
+    bool casts = kind->dtypes == ALL_PAIRS || (kind->dtypes == SOME_CASTS && rng_one_in(r, 3));
+    call->view[DST].dtype = kind->dtypes == ATOMIC_DTYPES
+                                ? atomic[(size_t)pair % (sizeof atomic / sizeof *atomic)]
+                                : NDM_BOOL + pair % DTYPES;
+    call->view[SRC].dtype = casts ? NDM_BOOL + pair / DTYPES : call->view[DST].dtype;
+    call->view[INDEX].dtype = (int32_t)rng_between(r, NDM_I8, NDM_U64);
+    if (is_aimed(kind) && !rng_one_in(r, 3)) /* a narrow index reaches few targets */
+        call->view[INDEX].dtype = rng_one_in(r, 2) ? NDM_I32 : NDM_I64;
+}
+
+/* Aimed kinds have no turns for index_add and scatter_add, so they take more sums. */
+static int32_t draw_reduction(rng *r, const case_kind *kind, int32_t dtype)
+{
+    if (facts_of(dtype)->parts == 2 || (is_aimed(kind) && rng_one_in(r, 4)))
+        return NDM_SUM;
+    return (int32_t)rng_between(r, NDM_SUM, NDM_MAX);
+}
+
+static void draw_options(rng *r, test_case *c, const case_kind *kind)
+{
+    ndm_options *options = &c->call.options;
+    options->flags = rng_one_in(r, is_aimed(kind) ? 4 : 2) ? NDM_SATURATE : 0;
     options->flags |= rng_one_in(r, 3) ? NDM_ASYNC : 0;
     options->index_mode = rng_one_in(r, 3) ? NDM_INDEX_CHECK : rng_below(r, 4);
     options->index_base = rng_one_in(r, 3);
+    if (op_takes_reduction(kind->op))
+        c->call.reduction = draw_reduction(r, kind, c->call.view[DST].dtype);
+
+    /* Operands that share bytes cannot each be given the values that make a result exact. */
+    bool shares = c->buffer_of[SRC] == DST || c->buffer_of[INDEX] == DST;
+    if (op_has_index(kind->op) && !(shares && order_affects_rounding(&c->call)) &&
+        rng_one_in(r, is_aimed(kind) && !op_reads_table(kind->op) ? 3 : 5))
+        options->flags |= NDM_ANY_ORDER;
 }
 
 bool case_generate_scaled(test_case *c, uint64_t seed, int64_t number, int scale)
 {
-    const case_kind *kind = &kinds[number % KINDS];
-    /* 40 shares no factor with 17, so all pairs come up, and a short run already mixes widths. */
-    int pair = (int)((number / KINDS % case_cycle() * 40 + number % KINDS * 23) %
-                     ((int64_t)DTYPES * DTYPES));
+    int64_t which = number % case_kind_count, turn = number / case_kind_count % case_cycle();
+    const case_kind *kind = &case_kinds[which];
     rng stream = rng_stream(seed, (uint64_t)number), *r = &stream;
     *c = (test_case){.call.kind = kind->op};
-    op_call *call = &c->call;
-    call->view[DST].dtype = NDM_BOOL + pair % DTYPES;
-    call->view[SRC].dtype = kind->same_dtype ? call->view[DST].dtype : NDM_BOOL + pair / DTYPES;
-    call->view[INDEX].dtype = (int32_t)rng_between(r, NDM_I8, NDM_U64);
-    draw_options(r, &call->options);
-    if (op_has_index(kind->op))
-        draw_index_shapes(r, call, kind, scale);
+    /* 40 shares no factor with 17, so all pairs come up, and a short run already mixes widths. */
+    draw_dtypes(r, &c->call, kind, (int)((turn * 40 + which * 23) % ((int64_t)DTYPES * DTYPES)));
+    if (is_aimed(kind))
+        draw_aimed_shapes(r, &c->call, kind->size,
+                          scale > 1 || (turn + which) % kind->full_every == 0);
     else
-        draw_copy_shapes(r, call, kind, scale);
-
-    draw_places(r, c, kind);
-    const int features[OPERANDS] = {kind->dst_features, kind->src_features, ANY_FEATURES};
-    for (int k = 0; k < op_operand_count(kind->op); k++)
-        draw_placement(r, c, k, draw_features(r, features[k], k != DST));
-    if (!draw_contents(r, c) || !work_out_expected(c))
-        return false;
-    if (op_has_index(kind->op) && !c->verdict.order_matters && rng_one_in(r, 6))
-        call->options.flags |= NDM_ANY_ORDER;
-    return true;
+        draw_general_shapes(r, &c->call, kind, scale);
+    draw_layouts(r, c, kind);
+    draw_options(r, c, kind);
+    return draw_buffers(r, c) && draw_contents(r, c, kind) && work_out_expected(c);
 }
 
 bool case_generate(test_case *c, uint64_t seed, int64_t number)

@@ -13,6 +13,8 @@ static const struct {
     [OP_SCATTER] = {"scatter", ndm_scatter},
     [OP_INDEX_ADD] = {"index_add", ndm_index_add},
     [OP_SCATTER_ADD] = {"scatter_add", ndm_scatter_add},
+    [OP_INDEX_REDUCE] = {"index_reduce", NULL},
+    [OP_SCATTER_REDUCE] = {"scatter_reduce", NULL},
 };
 
 const char *op_name(op_kind kind) { return operations[kind].name; }
@@ -24,6 +26,9 @@ ndm_status op_invoke(ndm_context *ctx, const op_call *call)
         return ndm_copy(ctx, &view[DST], &view[SRC], &call->options);
     if (call->kind == OP_FILL)
         return ndm_fill(ctx, &view[DST], &view[SRC], &call->options);
+    if (op_takes_reduction(call->kind))
+        return (op_per_element(call->kind) ? ndm_scatter_reduce : ndm_index_reduce)(
+            ctx, &view[DST], &view[SRC], call->axis, &view[INDEX], call->reduction, &call->options);
     return operations[call->kind].indexed(ctx, &view[DST], &view[SRC], call->axis, &view[INDEX],
                                           &call->options);
 }

@@ -14,7 +14,6 @@ typedef struct indexing {
     const op_call *call;
     const ndm_view *table, *index;
     int axis;
-    bool saturate;
     box loop;
     int64_t target[NDM_MAX_RANK]; /* in the table, for the loop's present point */
 } indexing;
@@ -70,111 +69,112 @@ static bool aim(indexing *op)
     return op->target[op->axis] >= 0;
 }
 
+static indexing start_indexing(const op_call *call)
+{
+    indexing op = {.call = call,
+                   .table = &call->view[op_reads_table(call->kind) ? SRC : DST],
+                   .index = &call->view[INDEX]};
+    op.axis = call->axis < 0 ? call->axis + op.table->rank : call->axis;
+    op.loop = box_of_updates(op_per_element(call->kind), op.table, op.axis, op.index);
+    return op;
+}
+
 static char *target_element(const indexing *op)
 {
     return element_at(op->table, op->target, op->table->rank);
 }
 
-static void read_table(indexing *op)
+static void read_table(indexing *op, bool saturate)
 {
     const ndm_view *dst = &op->call->view[DST];
     for (int64_t left = box_count(&op->loop); left > 0; left--, box_step(&op->loop)) {
         char *out = element_at(dst, op->loop.at, op->loop.rank);
         if (aim(op))
-            oracle_cast(dst->dtype, out, op->table->dtype, target_element(op), op->saturate);
+            oracle_cast(dst->dtype, out, op->table->dtype, target_element(op), saturate);
         else
             memset(out, 0, (size_t)bytes_of(dst->dtype));
     }
 }
 
-static void accumulate(int32_t dtype, char *sum, const char *term)
+void oracle_visit_updates(const op_call *call, oracle_visitor *visit, void *state)
 {
-    const dtype_facts *type = facts_of(dtype);
-    for (int at = 0; at < bytes_of(dtype); at += type->part_bytes) {
-        union {
-            uint64_t bits;
-            double f64;
-        } a = {read_bits(sum + at, type->part_bytes)}, b = {read_bits(term + at, type->part_bytes)};
-        union {
-            uint32_t bits;
-            float f32;
-        } x = {(uint32_t)a.bits}, y = {(uint32_t)b.bits};
-        if (type->part == NDM_F64) {
-            a.f64 += b.f64;
-        } else if (type->part == NDM_F32) {
-            x.f32 += y.f32;
-            a.bits = x.bits;
-        } else {
-            a.bits = type->class == CLASS_BOOL ? a.bits || b.bits : a.bits + b.bits;
-        }
-        write_bits(sum + at, type->part_bytes, a.bits);
+    indexing op = start_indexing(call);
+    for (int64_t left = box_count(&op.loop); left > 0; left--, box_step(&op.loop)) {
+        if (!aim(&op))
+            continue;
+        oracle_update update = {element_at(&call->view[SRC], op.loop.at, op.loop.rank),
+                                target_element(&op), 0};
+        for (int k = 0; k < op.table->rank; k++)
+            update.target = update.target * op.table->shape[k] + op.target[k];
+        visit(state, update);
     }
 }
 
 /* One for each element of the table. */
 typedef struct cell {
     char *element; /* NULL until an index names it */
-    char sum[16];
+    char total[16];
 } cell;
 
-static cell *target_cell(const indexing *op, cell *cells)
+typedef struct writing {
+    int32_t to, from, reduction, accumulator;
+    bool saturate;
+    cell *cells;
+} writing;
+
+static void assign(void *state, oracle_update update)
 {
-    int64_t number = 0;
-    for (int k = 0; k < op->table->rank; k++)
-        number = number * op->table->shape[k] + op->target[k];
-    return &cells[number];
+    const writing *w = state;
+    oracle_cast(w->to, update.to, w->from, update.from, w->saturate);
 }
 
-static void write_table(indexing *op, cell *cells, int64_t cell_count, oracle_verdict *verdict)
+static void fold_in(void *state, oracle_update update)
 {
-    const ndm_view *src = &op->call->view[SRC];
-    int32_t dtype = op->table->dtype;
-    bool adds = op_adds(op->call->kind), floats = facts_of(dtype)->class == CLASS_FLOAT;
-    int32_t accumulator = floats && bytes_of(dtype) < 4 ? NDM_F32 : dtype;
-    for (int64_t left = box_count(&op->loop); left > 0; left--, box_step(&op->loop)) {
-        if (!aim(op))
-            continue;
-        cell *target = target_cell(op, cells);
-        const char *update = element_at(src, op->loop.at, op->loop.rank);
-        verdict->order_matters |= adds ? floats : target->element != NULL;
-        if (!target->element) {
-            target->element = target_element(op);
-            oracle_cast(accumulator, target->sum, dtype, target->element, false);
-        }
-        if (adds) {
-            char term[16] = {0};
-            oracle_cast(accumulator, term, src->dtype, update, op->saturate && !floats);
-            accumulate(accumulator, target->sum, term);
-        } else {
-            oracle_cast(dtype, target->element, src->dtype, update, op->saturate);
-        }
+    const writing *w = state;
+    cell *target = &w->cells[update.target];
+    if (!target->element) {
+        target->element = update.to;
+        oracle_cast(w->accumulator, target->total, w->to, update.to, false);
     }
-    for (int64_t k = 0; adds && k < cell_count; k++)
-        if (cells[k].element)
-            oracle_store_sum(dtype, cells[k].element, accumulator, cells[k].sum, op->saturate);
+    char value[16] = {0};
+    oracle_cast(w->accumulator, value, w->from, update.from,
+                w->saturate && facts_of(w->to)->class != CLASS_FLOAT);
+    oracle_fold(w->reduction, w->accumulator, target->total, value);
+}
+
+static ndm_status write_table(const op_call *call, bool saturate)
+{
+    writing w = {.to = call->view[DST].dtype,
+                 .from = call->view[SRC].dtype,
+                 .reduction = op_reduction(call),
+                 .saturate = saturate};
+    if (!w.reduction) {
+        oracle_visit_updates(call, assign, &w);
+        return NDM_OK;
+    }
+    box table = box_of(&call->view[DST]);
+    int64_t count = box_count(&table);
+    w.accumulator = facts_of(w.to)->class == CLASS_FLOAT && bytes_of(w.to) < 4 ? NDM_F32 : w.to;
+    w.cells = calloc((size_t)count + 1, sizeof *w.cells);
+    if (!w.cells)
+        return NDM_ERR_MEMORY;
+    oracle_visit_updates(call, fold_in, &w);
+    for (const cell *target = w.cells; target < w.cells + count; target++)
+        if (target->element)
+            oracle_store_total(w.to, target->element, w.accumulator, target->total, saturate);
+    free(w.cells);
+    return NDM_OK;
 }
 
 static oracle_verdict run_indexing(const op_call *call, bool saturate)
 {
     oracle_verdict verdict = {NDM_OK};
-    indexing op = {.call = call,
-                   .table = &call->view[op_reads_table(call->kind) ? SRC : DST],
-                   .index = &call->view[INDEX],
-                   .saturate = saturate};
-    op.axis = call->axis < 0 ? call->axis + op.table->rank : call->axis;
-    op.loop = box_of_updates(op_per_element(call->kind), op.table, op.axis, op.index);
+    indexing op = start_indexing(call);
     find_first_bad(&op, &verdict);
-    if (op_reads_table(call->kind)) {
-        read_table(&op);
-    } else if (verdict.status == NDM_OK) {
-        box table = box_of(op.table);
-        cell *cells = calloc((size_t)box_count(&table) + 1, sizeof *cells);
-        if (cells)
-            write_table(&op, cells, box_count(&table), &verdict);
-        else
-            verdict.status = NDM_ERR_MEMORY;
-        free(cells);
-    }
+    if (op_reads_table(call->kind))
+        read_table(&op, saturate);
+    else if (verdict.status == NDM_OK)
+        verdict.status = write_table(call, saturate);
     return verdict;
 }
 

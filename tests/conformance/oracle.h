@@ -12,7 +12,9 @@ typedef struct dtype_facts {
     int exponent_bits, mantissa_bits;
 } dtype_facts;
 
-const dtype_facts *facts_of(int32_t dtype);
+extern const dtype_facts all_facts[];
+
+static inline const dtype_facts *facts_of(int32_t dtype) { return &all_facts[dtype]; }
 
 static inline int bytes_of(int32_t dtype)
 {
@@ -36,17 +38,31 @@ static inline void write_bits(void *address, int bytes, uint64_t bits)
 
 void oracle_cast(int32_t to, void *dst, int32_t from, const void *src, bool saturate);
 
-/* Rounds a finished sum into the destination's dtype. */
-void oracle_store_sum(int32_t to, void *dst, int32_t accumulator, const void *sum, bool saturate);
+/* One step of a reduction. Both values have the accumulator's dtype. */
+void oracle_fold(int32_t reduction, int32_t accumulator, void *total, const void *update);
+
+/* Rounds a finished reduction into the destination's dtype. */
+void oracle_store_total(int32_t to, void *dst, int32_t accumulator, const void *total,
+                        bool saturate);
 
 typedef struct oracle_verdict {
     ndm_status status;
     int64_t bad_position; /* with NDM_ERR_INDEX */
     char bad_value[24];
-    bool order_matters; /* NDM_ANY_ORDER would allow other results */
 } oracle_verdict;
 
 /* Carries out a well-formed call on host views. No input may overlap the destination. */
 oracle_verdict oracle_run(const op_call *call);
+
+/* An element of src, and the element of dst that an indexed write takes it to. */
+typedef struct oracle_update {
+    char *from, *to;
+    int64_t target; /* the place of `to` in dst, in row-major order */
+} oracle_update;
+
+typedef void oracle_visitor(void *state, oracle_update update);
+
+/* Goes through an indexed write's updates in order, leaving out padding and bad indices. */
+void oracle_visit_updates(const op_call *call, oracle_visitor *visit, void *state);
 
 #endif

@@ -3,29 +3,25 @@
 
 #include <string.h>
 
-const dtype_facts *facts_of(int32_t dtype)
-{
-    static const dtype_facts facts[] = {
-        [NDM_BOOL] = {CLASS_BOOL, NDM_BOOL, 1, 1, 0, 0},
-        [NDM_I8] = {CLASS_SIGNED, NDM_I8, 1, 1, 0, 0},
-        [NDM_U8] = {CLASS_UNSIGNED, NDM_U8, 1, 1, 0, 0},
-        [NDM_I16] = {CLASS_SIGNED, NDM_I16, 1, 2, 0, 0},
-        [NDM_U16] = {CLASS_UNSIGNED, NDM_U16, 1, 2, 0, 0},
-        [NDM_I32] = {CLASS_SIGNED, NDM_I32, 1, 4, 0, 0},
-        [NDM_U32] = {CLASS_UNSIGNED, NDM_U32, 1, 4, 0, 0},
-        [NDM_I64] = {CLASS_SIGNED, NDM_I64, 1, 8, 0, 0},
-        [NDM_U64] = {CLASS_UNSIGNED, NDM_U64, 1, 8, 0, 0},
-        [NDM_F8E4M3] = {CLASS_FLOAT, NDM_F8E4M3, 1, 1, 4, 3},
-        [NDM_F8E5M2] = {CLASS_FLOAT, NDM_F8E5M2, 1, 1, 5, 2},
-        [NDM_F16] = {CLASS_FLOAT, NDM_F16, 1, 2, 5, 10},
-        [NDM_BF16] = {CLASS_FLOAT, NDM_BF16, 1, 2, 8, 7},
-        [NDM_F32] = {CLASS_FLOAT, NDM_F32, 1, 4, 8, 23},
-        [NDM_F64] = {CLASS_FLOAT, NDM_F64, 1, 8, 11, 52},
-        [NDM_C64] = {CLASS_FLOAT, NDM_F32, 2, 4, 8, 23},
-        [NDM_C128] = {CLASS_FLOAT, NDM_F64, 2, 8, 11, 52},
-    };
-    return &facts[dtype];
-}
+const dtype_facts all_facts[] = {
+    [NDM_BOOL] = {CLASS_BOOL, NDM_BOOL, 1, 1, 0, 0},
+    [NDM_I8] = {CLASS_SIGNED, NDM_I8, 1, 1, 0, 0},
+    [NDM_U8] = {CLASS_UNSIGNED, NDM_U8, 1, 1, 0, 0},
+    [NDM_I16] = {CLASS_SIGNED, NDM_I16, 1, 2, 0, 0},
+    [NDM_U16] = {CLASS_UNSIGNED, NDM_U16, 1, 2, 0, 0},
+    [NDM_I32] = {CLASS_SIGNED, NDM_I32, 1, 4, 0, 0},
+    [NDM_U32] = {CLASS_UNSIGNED, NDM_U32, 1, 4, 0, 0},
+    [NDM_I64] = {CLASS_SIGNED, NDM_I64, 1, 8, 0, 0},
+    [NDM_U64] = {CLASS_UNSIGNED, NDM_U64, 1, 8, 0, 0},
+    [NDM_F8E4M3] = {CLASS_FLOAT, NDM_F8E4M3, 1, 1, 4, 3},
+    [NDM_F8E5M2] = {CLASS_FLOAT, NDM_F8E5M2, 1, 1, 5, 2},
+    [NDM_F16] = {CLASS_FLOAT, NDM_F16, 1, 2, 5, 10},
+    [NDM_BF16] = {CLASS_FLOAT, NDM_BF16, 1, 2, 8, 7},
+    [NDM_F32] = {CLASS_FLOAT, NDM_F32, 1, 4, 8, 23},
+    [NDM_F64] = {CLASS_FLOAT, NDM_F64, 1, 8, 11, 52},
+    [NDM_C64] = {CLASS_FLOAT, NDM_F32, 2, 4, 8, 23},
+    [NDM_C128] = {CLASS_FLOAT, NDM_F64, 2, 8, 11, 52},
+};
 
 /* If finite, significand * 2^exponent. */
 typedef struct number {
@@ -153,11 +149,12 @@ void oracle_cast(int32_t to, void *dst, int32_t from, const void *src, bool satu
         write_bits((char *)dst + out->part_bytes, out->part_bytes, imaginary);
 }
 
-void oracle_store_sum(int32_t to, void *dst, int32_t accumulator, const void *sum, bool saturate)
+void oracle_store_total(int32_t to, void *dst, int32_t accumulator, const void *total,
+                        bool saturate)
 {
     const dtype_facts *in = facts_of(accumulator), *out = facts_of(to);
     for (ptrdiff_t part = 0; part < out->parts; part++) {
-        uint64_t bits = read_bits((const char *)sum + part * in->part_bytes, in->part_bytes);
+        uint64_t bits = read_bits((const char *)total + part * in->part_bytes, in->part_bytes);
         if (out->class == CLASS_FLOAT) {
             bits = encode_float(out, decode(in, bits), saturate);
             if (decode(out, bits).kind == NOT_A_NUMBER)

@@ -1,6 +1,6 @@
 #include "tests/conformance/run.h"
 
-#include "tests/conformance/random.h"
+#include "tests/conformance/any_order.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -81,21 +81,47 @@ static bool check_status(ndm_context *ctx, const test_case *c, ndm_status *statu
     return true;
 }
 
+static bool check_dst(const test_case *c, const uint8_t *got, tally *t)
+{
+    if (memcmp(got, c->expected, (size_t)c->buffer[DST].size) == 0)
+        return true;
+    case_explain(c, got, t->failure, sizeof t->failure);
+    return false;
+}
+
+static bool any_update_may_win(const test_case *c)
+{
+    return (c->call.kind == OP_INDEX_COPY || c->call.kind == OP_SCATTER) &&
+           (c->call.options.flags & NDM_ANY_ORDER) && c->verdict.status == NDM_OK;
+}
+
+bool case_accepts(const test_case *c, const uint8_t *got, tally *t)
+{
+    if (!any_update_may_win(c))
+        return check_dst(c, got, t);
+    test_case lenient = *c;
+    lenient.expected = malloc((size_t)c->buffer[DST].size);
+    if (!lenient.expected)
+        return FAIL(t, "no memory to check the result");
+    memcpy(lenient.expected, c->expected, (size_t)c->buffer[DST].size);
+    op_call call = case_oracle_call(c, lenient.expected);
+    adopt_other_winners(&call, got + c->offset[DST]);
+    bool accepted = check_dst(&lenient, got, t);
+    free(lenient.expected);
+    return accepted;
+}
+
 static bool check_bytes(ndm_context *ctx, const test_case *c, const placed *buffers, tally *t)
 {
     for (int k = 0; k < OPERANDS; k++) {
         const placed *p = &buffers[k];
         if (p->device.data && ndm_copy(ctx, &p->host, &p->device, NULL) != NDM_OK)
             return FAIL(t, "cannot fetch the result: %s", ndm_last_error());
-        if (!p->host.data || memcmp(p->host.data, k == DST ? c->expected : c->buffer[k].bytes,
-                                    (size_t)c->buffer[k].size) == 0)
-            continue;
-        if (k != DST)
+        if (k != DST && p->host.data &&
+            memcmp(p->host.data, c->buffer[k].bytes, (size_t)c->buffer[k].size) != 0)
             return FAIL(t, "%s was changed", k == SRC ? "src" : "index");
-        case_explain(c, p->host.data, t->failure, sizeof t->failure);
-        return false;
     }
-    return true;
+    return case_accepts(c, buffers[DST].host.data, t);
 }
 
 /* Not so if there is nothing to write, or perhaps only a copy of an array onto itself. */

@@ -19,6 +19,9 @@ typedef struct tally {
 /* Whether the backend did what the oracle did. */
 bool case_run(ndm_context *ctx, const test_case *c, tally *t);
 
+/* Whether the call may leave these bytes in the destination's buffer. */
+bool case_accepts(const test_case *c, const uint8_t *got, tally *t);
+
 /* A kernel of the context's backend that it has never run, or NULL. */
 const char *unused_kernel(const ndm_context *ctx);
 

@@ -27,7 +27,36 @@ START_TEST(all_cases_match_the_oracle_and_reach_every_kernel)
 }
 END_TEST
 
+/* Element 0 of a complex vector takes two updates, and element 1 takes none. */
+static bool accepts(uint32_t flags, const float *result)
+{
+    float before[] = {7, 7, 8, 8}, updates[] = {1, 2, 3, 4}, ordered[] = {3, 4, 8, 8};
+    uint8_t index[] = {0, 0};
+    test_case c = {.call = {.kind = OP_SCATTER, .options.flags = flags},
+                   .buffer = {{(uint8_t *)before, sizeof before},
+                              {(uint8_t *)updates, sizeof updates},
+                              {index, sizeof index}},
+                   .buffer_of = {DST, SRC, INDEX},
+                   .expected = (uint8_t *)ordered};
+    for (int k = 0; k < OPERANDS; k++)
+        c.call.view[k] = *host_array(c.buffer[k].bytes, k == INDEX ? NDM_U8 : NDM_C64, SHAPE(2));
+    return case_accepts(&c, (const uint8_t *)result, &(tally){0});
+}
+
+START_TEST(any_order_admits_one_whole_update_and_nothing_else)
+{
+    ck_assert(accepts(0, (float[]){3, 4, 8, 8}));
+    ck_assert(!accepts(0, (float[]){1, 2, 8, 8}));
+    ck_assert(accepts(NDM_ANY_ORDER, (float[]){3, 4, 8, 8}));
+    ck_assert(accepts(NDM_ANY_ORDER, (float[]){1, 2, 8, 8}));
+    ck_assert_msg(!accepts(NDM_ANY_ORDER, (float[]){1, 4, 8, 8}), "a torn element passes");
+    ck_assert_msg(!accepts(NDM_ANY_ORDER, (float[]){7, 7, 8, 8}), "the old value passes");
+    ck_assert_msg(!accepts(NDM_ANY_ORDER, (float[]){3, 4, 1, 2}), "a stray write passes");
+}
+END_TEST
+
 void conformance_tests(void)
 {
+    run_once(any_order_admits_one_whole_update_and_nothing_else);
     run_on_each_backend(all_cases_match_the_oracle_and_reach_every_kernel);
 }

@@ -8,7 +8,7 @@ static const float before[6] = {1, 2, 3, 4, 5, 6};
 /* A good call that would change dst. */
 static op_call good_call(op_kind kind)
 {
-    op_call call = {.kind = kind};
+    op_call call = {.kind = kind, .reduction = NDM_MAX};
     call.view[DST] = *own_array(before, NDM_F32, SHAPE(2, 3));
     call.view[SRC] = *own_array((float[]){9, 9, 9, 9, 9, 9}, NDM_F32, SHAPE(2, 3));
     call.view[INDEX] = *own_array((int32_t[]){1, 1, 1, 0, 0, 0}, NDM_I32, SHAPE(2, 3));
