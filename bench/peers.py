@@ -19,16 +19,38 @@ from sidebyside.data import Data
 from sidebyside.libraries import Library, Ndmove, Step, installed_peers
 
 CPU_TURNS = 5
+PEERS = list(report.COLOURS)[1:]
+
+# Groups of many cases get only the peer that matters, unless --only names others.
+USUAL_PEERS = {
+    "any_order": [name for name in PEERS if name != "deterministic"],
+    "index_sweep": ["deterministic"],
+    "variants": ["PyTorch"],
+    "small": ["PyTorch"],
+    "sparse": ["PyTorch"],
+}
 
 
-def ndmove_bench(*arguments: str) -> list[dict[str, Any]]:
+def run_ndmove(*arguments: str) -> str:
     try:
-        output = subprocess.check_output(["ndmove", "bench", "--json", *arguments])
+        return subprocess.check_output(["ndmove", *arguments], text=True)
     except FileNotFoundError:
         sys.exit("peers.py: the ndmove command is not on PATH")
     except subprocess.CalledProcessError as failure:
         sys.exit(failure.returncode)
-    cases: list[dict[str, Any]] = json.loads(output)
+
+
+def ndmove_bench(*arguments: str) -> list[dict[str, Any]]:
+    cases: list[dict[str, Any]] = json.loads(run_ndmove("bench", "--json", *arguments))
+    return cases
+
+
+def described_cases(seed: str) -> dict[str, dict[str, Any]]:
+    """Each case by its name, with its line of `ndmove bench --list` as "about"."""
+    cases = {case["case"]: case for case in ndmove_bench("--list", "--seed", seed)}
+    for line in run_ndmove("bench", "--list", "--seed", seed).splitlines():
+        _, name, about = line.split(None, 2)
+        cases[name]["about"] = about
     return cases
 
 
@@ -44,19 +66,20 @@ def microseconds(step: Step, library: Library) -> float:
 
     batch(1)  # compiles
     once = batch(1)
-    return 1e6 * statistics.median(
-        batch(int(0.012 / once) + 1) for _ in range(5 if once < 0.03 else 3)
-    )
+    if once > 0.03:
+        return 1e6 * statistics.median([once, *(batch(1) for _ in range(2 if once < 0.1 else 0))])
+    return 1e6 * statistics.median(batch(int(0.012 / once) + 1) for _ in range(5))
 
 
 def measure(data: Data, peers: list[Library]) -> tuple[dict[str, float], dict[str, str]]:
     """Each library's time, and why a peer has none if it tried and failed."""
     ours = Ndmove(data.on_gpu)
-    step = ours.prepare(data)
-    ours.wait(step())
+    # Only ordered sums have known bits. `ndmove bench` has just checked the free order exactly.
+    ordered = {"any_order": False} if data.op.endswith("add") else {}
+    ours.wait(ours.prepare(data, **ordered)())
     if not is_right(data):
         sys.exit(f"peers.py: ndmove's result is wrong in {data.case['case']}")
-    samples: dict[Library, list[float]] = {ours: [microseconds(step, ours)]}
+    samples: dict[Library, list[float]] = {ours: [microseconds(ours.prepare(data), ours)]}
     failures = {}
     for peer in peers:
         try:
@@ -72,26 +95,42 @@ def measure(data: Data, peers: list[Library]) -> tuple[dict[str, float], dict[st
     return {each.name: statistics.median(us) for each, us in samples.items()}, failures
 
 
-def main() -> None:
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help="as for `ndmove bench`")
     parser.add_argument("--backend", choices=["cuda", "cpu"], help="default: the best present")
-    parser.add_argument(
-        "--without",
-        action="append",
-        default=[],
-        choices=list(report.COLOURS)[1:],
-        help="leave out a peer",
-    )
+    parser.add_argument("--seed", default="1", help="picks the sweeps; default: %(default)s")
+    for flag, meaning in (
+        ("--only", "time this peer on every case, and no peer that is not named"),
+        ("--without", "leave out a peer"),
+    ):
+        parser.add_argument(flag, action="append", default=[], choices=PEERS, help=meaning)
     parser.add_argument("--json", type=Path, default="peers.json", help="default: %(default)s")
     parser.add_argument("--chart", type=Path, default="peers.svg", help="default: %(default)s")
-    options = parser.parse_args()
+    return parser.parse_args()
 
+
+def peers_for(group: str, options: argparse.Namespace) -> set[str]:
+    return set(options.only or USUAL_PEERS.get(group, PEERS)) - set(options.without)
+
+
+def compare(
+    case: dict[str, Any], from_c: dict[str, Any], peers: list[Library], on_gpu: bool
+) -> dict[str, Any]:
+    times, failures = measure(Data(case, on_gpu), peers)
+    result = {key: case[key] for key in ("case", "group", "about")}
+    result |= {key: from_c[key] for key in ("floor_us", "allowed_us", "kernel") if key in from_c}
+    return result | {"from_c_us": from_c["us"], "us": times, "failures": failures}
+
+
+def main() -> None:
+    options = parse_options()
     backend = options.backend or Ndmove.best_backend()
-    described = {case["case"]: case for case in ndmove_bench("--list")}
-    from_c = ndmove_bench("--backend", backend, *options.cases)
-    peers = installed_peers(backend == "cuda", options.without)
-    info = subprocess.check_output(["ndmove", "info"], text=True).splitlines()
+    described = described_cases(options.seed)
+    from_c = ndmove_bench("--backend", backend, "--seed", options.seed, *options.cases)
+    wanted = {name for row in from_c for name in peers_for(row["group"], options)}
+    peers = installed_peers(backend == "cuda", wanted)
+    info = run_ndmove("info").splitlines()
     results: dict[str, Any] = {
         "device": next(line.split(None, 1)[1] for line in info if line.startswith(backend)),
         "versions": {each.name: each.version for each in [Ndmove(False), *peers]},
@@ -99,20 +138,12 @@ def main() -> None:
     }
     print(report.heading(results), flush=True)
     for row in from_c:
-        if described[row["case"]]["host"] == "pinned" and not Data.can_pin():
+        case = described[row["case"]]
+        if case["host"] == "pinned" and not Data.can_pin():
             print(f"{row['case']}: left out, since pinning takes PyTorch or CuPy", file=sys.stderr)
             continue
-        times, failures = measure(Data(described[row["case"]], backend == "cuda"), peers)
-        results["cases"].append(
-            {
-                "case": row["case"],
-                "group": row["group"],
-                "floor_us": row["floor_us"],
-                "from_c_us": row["us"],
-                "us": times,
-                "failures": failures,
-            }
-        )
+        chosen = [peer for peer in peers if peer.name in peers_for(case["group"], options)]
+        results["cases"].append(compare(case, row, chosen, backend == "cuda"))
         print(report.row(results, results["cases"][-1]), flush=True)
         options.json.write_text(json.dumps(results, indent=1) + "\n")
         options.chart.write_text(report.chart(results))

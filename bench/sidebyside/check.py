@@ -3,7 +3,9 @@
 import numpy as np
 
 import ndmove
-from sidebyside.data import STORAGE, Alias, Array, Data, Operand, Pool
+from sidebyside.data import STORAGE, Alias, Array, Data, Operand
+
+WINDOW = 1 << 13  # the most targets in a probe of a write, and its updates on average
 
 
 def cast(array: Array, source: str, target: str) -> Array:
@@ -19,39 +21,55 @@ def fetch(operand: Operand, layout: Array) -> Array:
     return result
 
 
-def lattice(shape: tuple[int, ...], whole_axis: int | None) -> tuple[slice, ...]:
-    """Some evenly spaced positions on each axis, from its end, but all of `whole_axis`."""
-    count = 3 if whole_axis is not None else max(2, round(50_000 ** (1 / len(shape))))
-    steps = [1 if axis == whole_axis else extent // count | 1 for axis, extent in enumerate(shape)]
+def lattice(shape: tuple[int, ...]) -> tuple[slice, ...]:
+    """Some evenly spaced positions on each axis, from its end."""
+    count = max(2, round(50_000 ** (1 / len(shape))))
+    steps = [extent // count | 1 for extent in shape]
     return tuple(
         slice((extent - 1) % step, None, step) for extent, step in zip(shape, steps, strict=True)
     )
 
 
-def expected_indexing(data: Data, index: Array, sample: tuple[slice, ...]) -> Array:
-    src = data.src.initial[sample]
-    if data.op == "index_select":
-        return np.asarray(np.take(src, index, data.axis))
-    if data.op == "gather":
-        return np.take_along_axis(src, index[sample], data.axis)
+def read_sample(data: Data, shape: tuple[int, ...], sample: tuple[slice, ...]) -> Array:
+    """The source elements behind a sample of the destination."""
+    src = data.src.view(data.src.initial)
+    if not data.index:
+        return np.broadcast_to(src, shape)[sample].copy()
+    spans = (np.arange(*part.indices(extent)) for extent, part in zip(shape, sample, strict=True))
+    where: list[Array] = list(np.ix_(*spans))
+    where[data.axis] = data.index.initial[sample if data.per_element else where[data.axis]]
+    return np.asarray(src[tuple(where)])
+
+
+def after_updates(data: Data, targets: Array, index: Array, values: Array) -> Array:
+    dtype = data.dst.dtype
+    working = "f32" if data.op.endswith("add") and dtype in ("f16", "bf16") else dtype
+    targets, values = cast(targets, dtype, working), cast(values, data.src.dtype, working)
+    if data.op.endswith("add"):
+        np.add.at(targets, index, values)
+    else:
+        targets[index] = values
+    return cast(targets, working, dtype)
+
+
+def probe_is_right(data: Data, whole_index: Array, corner: int) -> bool:
+    """Checks the first or last line along the axis, around its first or last update's target."""
+    dst, src = data.dst.view(data.dst.initial), data.src.view(data.src.initial)
+    line = tuple(slice(None) if axis == data.axis else corner for axis in range(dst.ndim))
+    index = whole_index[line] if data.per_element else whole_index
+    width = max(1, min(WINDOW, WINDOW * dst.shape[data.axis] // index.size))
+    first = max(0, int(index[corner]) - width // 2)
+    window, inside = slice(first, first + width), (index >= first) & (index < first + width)
     # On the CPU the table itself has changed by now.
-    table = Pool.array(data.case["shape"], data.dst.dtype)[sample].copy()
-    where: list[Array] = list(np.indices(src.shape, sparse=True))
-    where[data.axis] = index[sample] if data.op.startswith("scatter") else index[where[data.axis]]
-    if not data.op.endswith("add"):
-        table[tuple(where)] = src
-        return table
-    sums = cast(table, data.dst.dtype, "f32")
-    np.add.at(sums, tuple(where), cast(src, data.src.dtype, "f32"))
-    return cast(sums, "f32", data.dst.dtype)
+    before = data.dst.view(data.table_at_first())[line][window]
+    want = after_updates(data, before, index[inside] - first, src[line][inside])
+    return fetch(data.dst, dst[line][window]).tobytes() == want.tobytes()
 
 
 def is_right(data: Data) -> bool:
+    if data.index and data.writes_table:
+        return all(probe_is_right(data, data.index.initial, corner) for corner in (0, -1))
     dst = data.dst.view(data.dst.initial)
-    sample = lattice(dst.shape, data.axis if data.index else None)
-    if data.index:
-        want = expected_indexing(data, data.index.initial, sample)
-    else:
-        src = np.broadcast_to(data.src.view(data.src.initial), dst.shape)
-        want = cast(src[sample].copy(), data.src.dtype, data.dst.dtype)
+    sample = lattice(dst.shape)
+    want = cast(read_sample(data, dst.shape, sample), data.src.dtype, data.dst.dtype)
     return fetch(data.dst, dst[sample]).tobytes() == want.tobytes()

@@ -10,8 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 import ndmove
+from sidebyside.patterns import draw_index
 
 Array = NDArray[Any]
+
+GPU = "cuda"
 
 # What NumPy holds each dtype as: itself, or else its bits.
 STORAGE = {
@@ -20,6 +23,7 @@ STORAGE = {
     "f32": "f4", "f64": "f8", "c64": "c8", "c128": "c16",
 }  # fmt: skip
 DLPACK_CODES = {"bf16": 4, "f8e4m3": 10, "f8e5m2": 12}
+DLPACK_KINDS = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
 
 
 class DLTensor(ctypes.Structure):
@@ -48,7 +52,8 @@ class Alias:
     """
 
     def __init__(self, memory: Any, dtype: str, whole: Array, layout: Array) -> None:
-        self.memory, self.code = memory, DLPACK_CODES.get(dtype)
+        self.memory, self.bits = memory, 8 * layout.itemsize
+        self.code = DLPACK_CODES.get(dtype, DLPACK_KINDS[layout.dtype.kind])
         self.offset = layout.ctypes.data - whole.ctypes.data
         self.shape = (ctypes.c_int64 * layout.ndim)(*layout.shape)
         self.strides = (ctypes.c_int64 * layout.ndim)(
@@ -64,7 +69,7 @@ class Alias:
         tensor = DLTensor.from_address(capsule_pointer(capsule, b"dltensor"))
         tensor.data += self.offset
         tensor.ndim, tensor.shape, tensor.strides = len(self.shape), self.shape, self.strides
-        tensor.code = self.code or tensor.code
+        tensor.code, tensor.bits = self.code, self.bits
         return capsule
 
 
@@ -83,6 +88,7 @@ class Pool:
 
     PERIOD = 16 * 2_097_169  # a prime number of the widest elements, so it lines up with no axis
     data: Array = np.empty(0, np.uint8)
+    period_on_gpu: Any = None
 
     @classmethod
     def array(cls, shape: list[int], dtype: str) -> Array:
@@ -93,6 +99,20 @@ class Pool:
             cls.data = aligned_bytes((size // cls.PERIOD + 2) * cls.PERIOD, pinned=False)
             ndmove.copy(cls.data.reshape(-1, cls.PERIOD), period)
         return cls.data[:size].view(STORAGE[dtype]).reshape(shape)
+
+    @classmethod
+    def on_gpu(cls, array: Array, dtype: str) -> Any:
+        """The same bytes as `array`, a start of the pool, by copies within the GPU."""
+        period = cls.data[: cls.PERIOD]
+        if cls.period_on_gpu is None:
+            cls.period_on_gpu = ndmove.to_device(period, device=GPU)
+        memory = ndmove.empty(array.shape, dtype, device=GPU)
+        whole = array.reshape(-1).view(np.uint8)
+        for start in range(0, whole.size, cls.PERIOD):
+            piece = whole[start : start + cls.PERIOD]
+            source = Alias(cls.period_on_gpu, "u8", period, period[: piece.size])
+            ndmove.copy(Alias(memory, "u8", whole, piece), source)
+        return memory
 
 
 def random_array(shape: list[int], dtype: str, own: bool, pinned: bool = False) -> Array:
@@ -105,31 +125,20 @@ def random_array(shape: list[int], dtype: str, own: bool, pinned: bool = False) 
     return array
 
 
-def draw_index(pattern: str, shape: list[int], extent: int) -> Array:
-    rng = np.random.default_rng(1)
-    if pattern == "uniform":
-        return rng.integers(0, extent, shape)
-    if pattern == "unique":
-        return rng.permutation(extent)[: shape[0]]
-    weights = 1 / np.arange(1, extent + 1)
-    return rng.choice(rng.permutation(extent), shape, p=weights / weights.sum())
-
-
 class Operand:
     """A dense array that starts as `initial`, and the view of it that the case uses."""
 
     def __init__(
-        self, initial: Array, dtype: str, on_gpu: bool, slices: str = "", axes: Any = ()
+        self, initial: Array, dtype: str, gpu_memory: Any, slices: str = "", axes: Any = ()
     ) -> None:
-        self.initial, self.dtype, self.on_gpu, self.axes = initial, dtype, on_gpu, tuple(axes)
+        self.initial, self.dtype, self.axes = initial, dtype, tuple(axes)
+        self.on_gpu = gpu_memory is not None
+        self.memory = gpu_memory if self.on_gpu else initial
         self.slices = tuple(
             slice(*(int(bound) if bound.strip() else None for bound in each.split(":")))
             for each in slices.split(",")
             if each
         )
-        self.memory: Any = initial
-        if on_gpu:
-            self.memory = ndmove.to_device(Alias(initial, dtype, initial, initial), device="cuda")
 
     def view(self, array: Any, permute: str = "transpose") -> Any:
         """The case's view of any library's array. `permute` is what that library calls it."""
@@ -142,33 +151,61 @@ class Operand:
         )
 
 
+def zeros_on_gpu(shape: list[int], dtype: str) -> Any:
+    memory = ndmove.empty(shape, dtype, device=GPU)
+    ndmove.fill(memory, 0)
+    return memory
+
+
 class Data:
     """The operands of one entry of `ndmove bench --list --json`."""
 
     def __init__(self, case: dict[str, Any], on_gpu: bool) -> None:
         self.case, self.on_gpu, self.op, self.axis = case, on_gpu, case["op"], case["axis"]
-        self.is_transfer, self.writes_table = bool(case["host"]), False
-        dtypes = {"dst": case["to"], "src": case["from"]}
-        dtype = dtypes.pop(case["view_of"])
-        host_dst = case["view_of"] == "dst" and (self.is_transfer or not on_gpu)
-        array = random_array(case["shape"], dtype, host_dst, case["host"] == "pinned")
-        viewed = Operand(array, dtype, on_gpu and not case["host"], case["slices"], case["axes"])
-        shape = [] if self.op == "fill" else list(viewed.view(array).shape)
-        self.index = None
-        if case["index_shape"]:
-            index = draw_index(case["pattern"], case["index_shape"], shape[self.axis])
-            self.index = Operand(index, "i64", on_gpu)
-            self.writes_table = case["view_of"] == "dst"
-            if self.op in ("gather", "scatter", "scatter_add"):
-                shape = case["index_shape"]
-            else:
-                shape[self.axis : self.axis + 1] = case["index_shape"]
-        other_dtype = dtypes.popitem()[1]
-        host_dst = case["view_of"] == "src" and not on_gpu
-        other = Operand(random_array(shape, other_dtype, host_dst), other_dtype, on_gpu)
-        self.dst, self.src = (viewed, other) if case["view_of"] == "dst" else (other, viewed)
+        self.is_transfer = bool(case["host"])
+        self.writes_table = bool(case["index_shape"]) and case["view_of"] == "dst"
+        self.per_element = self.op in ("gather", "scatter", "scatter_add")
+        viewed = self.make_viewed()
+        shape = list(viewed.view(viewed.initial).shape)
+        self.index = self.make_index(shape[self.axis]) if case["index_shape"] else None
+        values = self.make_values(shape)
+        self.dst, self.src = (viewed, values) if case["view_of"] == "dst" else (values, viewed)
         if not self.writes_table:  # or a copy that did nothing could pass for right
             ndmove.fill(self.dst.alias(), 77)
+
+    def make_viewed(self) -> Operand:
+        case, is_dst = self.case, self.case["view_of"] == "dst"
+        dtype, on_gpu = case["to" if is_dst else "from"], self.on_gpu and not self.is_transfer
+        if case["huge_table"]:
+            memory = zeros_on_gpu(case["shape"], dtype) if on_gpu else None
+            return Operand(self.table_at_first(), dtype, memory)
+        array = random_array(case["shape"], dtype, is_dst and not on_gpu, case["host"] == "pinned")
+        memory = Pool.on_gpu(array, dtype) if on_gpu else None
+        return Operand(array, dtype, memory, case["slices"], case["axes"])
+
+    def table_at_first(self) -> Array:
+        """A written table's whole array. Zeros take no memory until they are touched."""
+        shape, dtype = self.case["shape"], self.case["to"]
+        if self.case["huge_table"]:
+            return np.zeros(shape, STORAGE[dtype])
+        return Pool.array(shape, dtype)
+
+    def make_index(self, extent: int) -> Operand:
+        case, dtype = self.case, self.case["index_dtype"]
+        index = draw_index(case["pattern"], tuple(case["index_shape"]), extent, STORAGE[dtype])
+        return Operand(index, dtype, ndmove.to_device(index, device=GPU) if self.on_gpu else None)
+
+    def make_values(self, viewed_shape: list[int]) -> Operand:
+        """The other of the destination and the source."""
+        case, is_dst = self.case, self.case["view_of"] == "src"
+        dtype, shape = case["to" if is_dst else "from"], [] if self.op == "fill" else viewed_shape
+        if self.per_element:
+            shape = case["index_shape"]
+        elif self.index:
+            shape = shape[: self.axis] + case["index_shape"] + shape[self.axis + 1 :]
+        array = random_array(case["values_shape"] or shape, dtype, is_dst and not self.on_gpu)
+        memory = Pool.on_gpu(array, dtype) if self.on_gpu else None
+        return Operand(array, dtype, memory, case["values_slices"], case["values_axes"])
 
     @staticmethod
     def can_pin() -> bool:

@@ -53,13 +53,20 @@ class Ndmove(Library):
     def best_backend() -> str:
         return ndmove.empty(1, "u8").device.split(":")[0]
 
-    def prepare(self, data: Data) -> Step:
+    def options(self, data: Data) -> dict[str, Any]:
+        if not data.index:
+            return {}
+        mode = data.case["index_mode"]
+        # On the CPU, peers check each index as they write, and so leave a bad call half done.
+        if mode == "check" and data.writes_table and not self.on_gpu:
+            mode = "skip"
+        return {"index_mode": mode, "any_order": data.case["any_order"]}
+
+    def prepare(self, data: Data, **changes: Any) -> Step:
         dst, src = (each.alias(each.view(each.initial)) for each in (data.dst, data.src))
         rest = (data.axis, data.index.alias()) if data.index else ()
-        function = getattr(ndmove, data.op)
-        # On the CPU, peers check each index as they write, and so leave a bad call half done.
-        mode = {"index_mode": "skip"} if data.writes_table and not self.on_gpu else {}
-        return lambda: function(dst, src, *rest, asynchronous=self.on_gpu, **mode)
+        function, options = getattr(ndmove, data.op), self.options(data) | changes
+        return lambda: function(dst, src, *rest, asynchronous=self.on_gpu, **options)
 
     def wait(self, result: Any) -> None:
         ndmove.sync()
@@ -73,6 +80,8 @@ class Torch(Library):
         self.version = str(self.torch.__version__)
         if on_gpu and not self.torch.cuda.is_available():
             raise ImportError("this PyTorch has no CUDA")
+        # Or deterministic mode would also spend time on filling every temporary.
+        self.torch.utils.deterministic.fill_uninitialized_memory = False
 
     def function(self, data: Data) -> Callable[..., Any]:
         torch, axis = self.torch, data.axis
@@ -84,17 +93,27 @@ class Torch(Library):
 
         if not data.index:
             return copy
+        if data.op == "index_copy" and data.dst.dtype.startswith("f8"):  # no cast, and no fp8
+            return lambda dst, src, index: dst.view(torch.uint8).index_copy_(
+                axis, index, src.to(dst.dtype).view(torch.uint8)
+            )
         if data.writes_table:
             return lambda dst, src, index: getattr(dst, data.op + "_")(axis, index, src)
         return lambda dst, src, index: getattr(torch, data.op)(src, axis, index, out=dst)
 
     def prepare(self, data: Data) -> Step | None:
-        self.torch.use_deterministic_algorithms(isinstance(self, TorchDeterministic))
+        self.torch.use_deterministic_algorithms(
+            isinstance(self, TorchDeterministic) and data.writes_table
+        )
         tensors = [
             self.torch.from_dlpack(each.memory if each.on_gpu else each.alias())
             for each in (data.dst, data.src, data.index)
             if each
         ]
+        if data.index:
+            dst, src, index = tensors
+            index = index if data.op in ("index_select", "index_add") else index.long()
+            tensors = [data.dst.view(dst, "permute"), data.src.view(src, "permute"), index]
         function = self.function(data)
         return lambda: function(*tensors)
 
@@ -104,10 +123,13 @@ class Torch(Library):
 
 
 class TorchDeterministic(Torch):
+    """Reads are deterministic as they are, so only the sweep repeats them under this name."""
+
     name = "deterministic"
 
     def prepare(self, data: Data) -> Step | None:
-        return super().prepare(data) if data.writes_table else None
+        wanted = data.writes_table or data.case["group"] == "index_sweep"
+        return super().prepare(data) if wanted else None
 
 
 class TorchCompiled(Torch):
@@ -219,11 +241,15 @@ class Jax(Library):
         index = self.array(data.index)
         if not data.writes_table:
             take = jnp.take if data.op == "index_select" else jnp.take_along_axis
-            read = jit(lambda array, index: take(array, index, data.axis))
+            read = jit(lambda array, index: take(data.src.view(array), index, data.axis))
             return lambda: read(src, index)
+        return None if data.dst.slices or data.dst.axes else self.write(data, src, index)
+
+    def write(self, data: Data, src: Any, index: Any) -> Step:
+        jit, jnp = self.jax.jit, self.jax.numpy
 
         def update(table: Any, src: Any, index: Any) -> Any:
-            at = table.at[positions(jnp, data, index)]
+            at, src = table.at[positions(jnp, data, index)], data.src.view(src).astype(table.dtype)
             return at.add(src) if data.op.endswith("add") else at.set(src)
 
         write, table = jit(update, donate_argnums=0), self.array(data.dst).copy()
@@ -239,10 +265,10 @@ class Jax(Library):
         self.jax.block_until_ready(result)
 
 
-def installed_peers(on_gpu: bool, left_out: list[str]) -> list[Library]:
+def installed_peers(on_gpu: bool, wanted: set[str]) -> list[Library]:
     peers: list[Library] = []
     for peer in (Torch, TorchDeterministic, TorchCompiled, CuPy if on_gpu else NumPy, Jax):
-        if peer.name in left_out:
+        if peer.name not in wanted:
             continue
         try:
             peers.append(peer(on_gpu))

@@ -18,12 +18,22 @@ COLOURS = {
 
 
 def cells(first: str, rest: list[str]) -> str:
-    return f"| {first:<20} | " + " | ".join(f"{cell:>13}" for cell in rest) + " |"
+    return f"| {first:<28} | " + " | ".join(f"{cell:>13}" for cell in rest) + " |"
+
+
+def figure(us: float) -> str:
+    return f"{us:.1f}" if us < 100 else f"{us:.0f}"
+
+
+def against_best(case: Results) -> float | None:
+    """The fastest peer's time over ours."""
+    peers = [time for name, time in case["us"].items() if name != "ndmove"]
+    return float(min(peers) / case["us"]["ndmove"]) if peers else None
 
 
 def heading(results: Results) -> str:
     versions = ", ".join(f"{name} {version}" for name, version in results["versions"].items())
-    names = ["floor", *results["versions"], "against best"]
+    names = ["floor", "from C", *results["versions"], "against best"]
     return (
         f"{results['device']}\n{versions}\nMicroseconds a call. The last column is the fastest "
         f"peer's time over ours: under 1 is a loss.\n\n{cells('case', names)}\n"
@@ -32,11 +42,10 @@ def heading(results: Results) -> str:
 
 
 def row(results: Results, case: Results) -> str:
-    times = case["us"]
-    peers = [time for name, time in times.items() if name != "ndmove"]
-    columns = [f"{times[name]:.0f}" if name in times else "-" for name in results["versions"]]
-    against = f"{min(peers) / times['ndmove']:.2f}" if peers else "-"
-    return cells(case["case"], [f"{case['floor_us']:.0f}", *columns, against])
+    times, against = case["us"], against_best(case)
+    columns = [figure(case["floor_us"]), figure(case["from_c_us"])]
+    columns += [figure(times[name]) if name in times else "-" for name in results["versions"]]
+    return cells(case["case"], [*columns, f"{against:.2f}" if against else "-"])
 
 
 def shares(cases: list[Results], name: str) -> list[float]:
@@ -50,6 +59,38 @@ def groups(results: Results) -> dict[str, list[Results]]:
     return grouped
 
 
+def losses(group: str, cases: list[Results]) -> list[str]:
+    """How many cases a peer wins, and then each of them, worst first."""
+    compared = [(against, case) for case in cases if (against := against_best(case))]
+    lost = sorted((pair for pair in compared if pair[0] < 1), key=lambda pair: pair[0])
+    clearly = sum(1 / against > 1.05 for against, _ in lost)
+    lines = [f"- {group}: {len(lost)} of {len(compared)}, {clearly} of them by over 5%"]
+    for against, case in lost:
+        winner = min(case["us"], key=case["us"].get)
+        lines.append(f"  - {case['case']}: {winner}, {1 / against:.2f} times; {case['about']}")
+    return lines
+
+
+def overruns(cases: list[Results]) -> list[str]:
+    limited = [case for case in cases if "allowed_us" in case]
+    over = [
+        f"- {case['case']}: {figure(case['from_c_us'])} for {figure(case['allowed_us'])}"
+        for case in limited
+        if case["from_c_us"] > case["allowed_us"]
+    ]
+    title = f"Over their allowance, from C: {len(over)} of {len(limited)}"
+    return ["", title, *over] if limited else []
+
+
+def failures(cases: list[Results]) -> list[str]:
+    lines = [
+        f"- {case['case']}, {name}: {reason}"
+        for case in cases
+        for name, reason in case["failures"].items()
+    ]
+    return ["", "Peers that could not run:", *lines] if lines else []
+
+
 def summary(results: Results) -> str:
     lines = ["", "Geometric mean of floor / time, over the cases that each library ran:"]
     for group, cases in groups(results).items():
@@ -59,12 +100,15 @@ def summary(results: Results) -> str:
             if (ran := shares(cases, name))
         ]
         lines.append(f"- {group}: {', '.join(means)}")
-    return "\n".join(lines)
+    lines += ["", "Cases in which a peer is faster, of those that a peer ran:"]
+    for group, cases in groups(results).items():
+        lines += losses(group, cases)
+    return "\n".join(lines + overruns(results["cases"]) + failures(results["cases"]))
 
 
 def chart(results: Results) -> str:
     """A line for each case, with a dot at each library's share of the floor's rate."""
-    left, full, pitch, y = 160, 560, 15, 62
+    left, full, pitch, y = 190, 530, 15, 62
 
     def text(x: float, y: float, words: str, style: str = "") -> str:
         return f'<text x="{x:.0f}" y="{y:.0f}" {style}>{html.escape(words)}</text>'

@@ -6,22 +6,28 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
 BENCH = Path(__file__).parent.parent
 sys.path.insert(0, str(BENCH))
 
+from sidebyside import report  # noqa: E402
 from sidebyside.check import is_right  # noqa: E402
-from sidebyside.data import Data  # noqa: E402
-from sidebyside.libraries import Ndmove, NumPy  # noqa: E402
+from sidebyside.data import Data, Pool  # noqa: E402
+from sidebyside.libraries import Ndmove, NumPy, Torch, TorchDeterministic  # noqa: E402
+from sidebyside.patterns import draw_index  # noqa: E402
 
 
 def small_case(op, dtype, view_of, axis=0, index_shape=(), **changes):
     case = {"op": op, "from": dtype, "to": dtype, "shape": [30, 20], "slices": "", "axes": []}
     case |= {"view_of": view_of, "axis": axis, "index_shape": list(index_shape)}
-    return case | {"pattern": "uniform", "host": ""} | changes
+    case |= {"values_shape": [], "values_slices": "", "values_axes": [], "huge_table": False}
+    case |= {"index_dtype": "i64", "index_mode": "check", "any_order": False}
+    return case | {"group": "index_sweep", "pattern": "uniform", "host": ""} | changes
 
 
+STEPPED_VALUES = {"values_shape": [30, 18], "values_slices": ":, ::2", "values_axes": [1, 0]}
 CASES = [
     small_case("copy", "f32", "src", to="f16", slices="1:-1, ::-3", axes=[1, 0]),
     small_case("copy", "u8", "dst", slices=":, 2:9"),
@@ -30,18 +36,99 @@ CASES = [
     small_case("index_copy", "bf16", "dst", 0, [25], pattern="unique"),
     small_case("index_add", "f32", "dst", 0, [200], pattern="zipf"),
     small_case("scatter_add", "f32", "dst", 1, [30, 20]),
+    small_case("index_select", "u8", "src", 0, [9], axes=[1, 0], **STEPPED_VALUES),
+    small_case("gather", "f64", "src", 0, [9, 30], axes=[1, 0], index_dtype="i32"),
+    small_case("scatter", "i32", "dst", 0, [9, 30], axes=[1, 0], **STEPPED_VALUES),
+    small_case("index_copy", "f32", "dst", 0, [25], to="f8e4m3", pattern="unique"),
+    small_case("index_add", "f64", "dst", 1, [99], slices="::2, 3:", pattern="hot"),
+    small_case("index_add", "f32", "dst", 0, [9], huge_table=True, index_mode="wrap"),
+    small_case("scatter_add", "i64", "dst", 0, [900], shape=[7], any_order=True),
 ]
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["op"])
-@pytest.mark.parametrize("library", [Ndmove, NumPy])
+@pytest.mark.parametrize("library", [Ndmove, NumPy, Torch, TorchDeterministic])
 def test_the_check_passes_only_once_the_work_is_done(case, library):
+    if issubclass(library, Torch):
+        pytest.importorskip("torch")
+        if "::-" in case["slices"]:
+            pytest.skip("PyTorch has no reversed views")
     data = Data(case, on_gpu=False)
     assert not is_right(data)
     result = library(False).prepare(data)()
     if library is NumPy and case["op"] == "gather":  # take_along_axis has no `out`
         data.dst.initial[...] = result
     assert is_right(data)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["op"])
+def test_operands_in_a_devices_memory_hold_the_same_data(case, monkeypatch):
+    monkeypatch.setattr("sidebyside.data.GPU", "cpu")
+    data = Data(case, on_gpu=True)
+    assert not is_right(data)
+    Ndmove(False).prepare(data)()
+    assert is_right(data)
+
+
+def test_a_device_array_repeats_the_pool_past_its_period(monkeypatch):
+    monkeypatch.setattr("sidebyside.data.GPU", "cpu")
+    array = Pool.array([5, Pool.PERIOD // 8 + 1], "f32")
+    assert np.from_dlpack(Pool.on_gpu(array, "f32")).tobytes() == array.tobytes()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "share"), [("uniform", 0.001), ("zipf", 0.131), ("hot", 0.566)]
+)
+def test_the_hottest_target_gets_its_share(pattern, share):
+    counts = np.bincount(draw_index(pattern, (3_000_000,), 1000, "i4"))
+    assert len(counts) == 1000
+    assert counts.max() / counts.sum() == pytest.approx(share, rel=0.1)
+
+
+def bench(*arguments):
+    return json.loads(subprocess.check_output(["ndmove", "bench", "--json", *arguments]))
+
+
+def test_the_sweep_has_every_axis_of_every_operation_and_follows_its_seed():
+    cases = bench("--list", "--seed", "7", "index_sweep")
+    kinds = {(case["op"], len(case["shape"]), case["axis"]) for case in cases}
+    assert (len(cases), len(kinds)) == (100, 6 * (1 + 2 + 3 + 4))
+    assert cases == bench("--list", "--seed", "7", "index_sweep")
+    assert cases != bench("--list", "--seed", "8", "index_sweep")
+
+
+def test_every_case_has_a_name_of_its_own():
+    names = [case["case"] for case in bench("--list")]
+    assert len(set(names)) == len(names)
+
+
+def test_a_variant_is_held_against_its_original():
+    original, variant = bench("--backend", "cpu", "scatter_hot_f32", "scatter_hot_f32_i32")
+    assert "allowed_us" not in original
+    assert variant["allowed_us"] == pytest.approx(1.33 * original["us"], rel=1e-4)
+
+
+def test_the_summary_counts_losses_and_overruns():
+    case = {"group": "g", "about": "a gather", "floor_us": 1, "from_c_us": 9, "failures": {}}
+    cases = [
+        case | {"case": "won", "us": {"ndmove": 10, "NumPy": 20}, "allowed_us": 9.5},
+        case | {"case": "close", "us": {"ndmove": 10, "NumPy": 9.9}},
+        case | {"case": "lost", "us": {"ndmove": 10, "NumPy": 5}, "allowed_us": 8},
+        case | {"case": "alone", "us": {"ndmove": 10}},
+    ]
+    summary = report.summary({"versions": {"ndmove": "", "NumPy": ""}, "cases": cases})
+    assert "- g: 2 of 3, 1 of them by over 5%\n  - lost: NumPy, 2.00 times; a gather" in summary
+    assert "from C: 1 of 2\n- lost: 9.0 for 8.0" in summary
+
+
+def test_only_chooses_the_peers_of_a_seeded_case(tmp_path):
+    name = "index_006_index_select"
+    command = [sys.executable, BENCH / "peers.py", "--backend", "cpu", "--only", "NumPy"]
+    subprocess.check_call([*command, "--seed", "3", name], cwd=tmp_path)
+    (case,) = json.loads((tmp_path / "peers.json").read_text())["cases"]
+    (listed,) = bench("--list", "--seed", "3", name)
+    assert set(case["us"]) == {"ndmove", "NumPy"}
+    assert str(tuple(listed["shape"])) in case["about"]
 
 
 def test_a_run_writes_its_table_json_and_chart(tmp_path):
