@@ -64,8 +64,10 @@ tests_suite_SOURCES = \
 	tests/unit/test_cuda.c \
 	tests/unit/test_dlpack.c \
 	tests/unit/test_errors.c \
+	tests/unit/test_free_order.c \
 	tests/unit/test_large.c \
 	tests/unit/test_overlap.c \
+	tests/unit/test_reductions.c \
 	tests/unit/test_topology.c \
 	tests/unit/test_views.c
 else

@@ -93,6 +93,8 @@ int main(int argc, char **argv)
         error_tests();
         overlap_tests();
         contract_tests();
+        reduction_tests();
+        free_order_tests();
         cast_tests();
         cpu_tests();
         topology_tests();

@@ -30,8 +30,10 @@ void cpu_tests(void);
 void cuda_tests(void);
 void dlpack_tests(void);
 void error_tests(void);
+void free_order_tests(void);
 void large_tests(void);
 void overlap_tests(void);
+void reduction_tests(void);
 void topology_tests(void);
 void view_tests(void);
 

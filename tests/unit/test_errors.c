@@ -144,6 +144,53 @@ START_TEST(several_faults_give_the_first_status)
 }
 END_TEST
 
+START_TEST(malformed_reductions)
+{
+    for (op_kind kind = OP_INDEX_REDUCE; kind <= OP_SCATTER_REDUCE; kind++) {
+        op_call good = good_call(kind);
+        SPOIL(bad.reduction = 0, NDM_ERR_ARGUMENT, "reduction 0 is none of");
+        SPOIL(bad.reduction = NDM_MAX + 1, NDM_ERR_ARGUMENT, "reduction 5 is none of");
+        SPOIL(bad.reduction = -1, NDM_ERR_ARGUMENT, "reduction -1 is none of");
+        SPOIL((bad.reduction = 0, bad.view[SRC].dtype = 99), NDM_ERR_ARGUMENT, "reduction 0");
+        SPOIL((bad.reduction = 0, bad.view[INDEX].shape[0] = 0), NDM_ERR_ARGUMENT, "reduction 0");
+    }
+}
+END_TEST
+
+static void expect_only_sums(op_kind kind, int32_t dtype)
+{
+    const double old[12] = {1, 2, 3};
+    op_call call = good_call(kind);
+    call.view[DST] = *own_array(old, dtype, SHAPE(2, 3));
+    for (call.reduction = NDM_PROD; call.reduction <= NDM_MAX; call.reduction++) {
+        op_call misshapen = call, empty = call, off_axis = call;
+        misshapen.view[SRC].shape[1] = 2;
+        empty.view[INDEX].shape[0] = empty.view[SRC].shape[0] = 0;
+        off_axis.axis = 2;
+        FAILS(op_invoke(ctx, &call), NDM_ERR_DTYPE, "only reduction is NDM_SUM");
+        FAILS(op_invoke(ctx, &misshapen), NDM_ERR_DTYPE, ndm_dtype_name(dtype));
+        FAILS(op_invoke(ctx, &empty), NDM_ERR_DTYPE, ndm_dtype_name(dtype));
+        FAILS(op_invoke(ctx, &off_axis), NDM_ERR_ARGUMENT, "axis 2");
+        HOLDS(&call.view[DST], old);
+    }
+    call.reduction = NDM_SUM;
+    OK(op_invoke(ctx, &call));
+}
+
+START_TEST(a_complex_destination_has_only_sums)
+{
+    for (op_kind kind = OP_INDEX_REDUCE; kind <= OP_SCATTER_REDUCE; kind++) {
+        expect_only_sums(kind, NDM_C64);
+        expect_only_sums(kind, NDM_C128);
+
+        op_call from_complex = good_call(kind);
+        from_complex.view[SRC] = *own_array((float[]){4.5F, 100}, NDM_C64, SHAPE(1));
+        OK(op_invoke(ctx, &from_complex));
+        HOLDS(&from_complex.view[DST], ((float[]){4.5F, 4.5F, 4.5F, 4.5F, 5, 6}));
+    }
+}
+END_TEST
+
 START_TEST(out_of_memory)
 {
     ndm_view huge;
@@ -169,5 +216,7 @@ void error_tests(void)
     run_on_each_backend(null_pointers);
     run_on_each_backend(malformed_indexing);
     run_on_each_backend(several_faults_give_the_first_status);
+    run_on_each_backend(malformed_reductions);
+    run_on_each_backend(a_complex_destination_has_only_sums);
     run_on_each_backend(out_of_memory);
 }

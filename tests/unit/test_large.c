@@ -76,8 +76,63 @@ START_TEST(copies_past_two_to_the_32_elements)
 }
 END_TEST
 
+enum { TARGETS = 1000, UPDATES = 5000, BACKGROUND = 40 };
+
+/* Neighbouring targets are 2^32 apart, so they would meet if a target were cut to 32 bits. */
+static int64_t place_of(int64_t target) { return target / 2 * 2003 + ((target % 2) << 32); }
+static int64_t target_of(int64_t update) { return update * update / 7 % TARGETS; }
+
+/* Each is a positive finite number in fp8 too, where such numbers are in the order of their bits.
+ */
+static uint8_t value_of(int64_t update) { return (uint8_t)(update * 37 % 101); }
+
+static void expect_updates(const ndm_view *table, int32_t reduction, uint8_t *room)
+{
+    uint8_t want[TARGETS];
+    memset(want, BACKGROUND, sizeof want);
+    for (int64_t k = 0; k < UPDATES; k++) {
+        uint8_t *old = &want[target_of(k)];
+        if (reduction != NDM_MAX || value_of(k) > *old)
+            *old = (uint8_t)(value_of(k) + (reduction == NDM_SUM ? *old : 0));
+    }
+    OK(ndm_copy(ctx, host_array(room, table->dtype, 1, table->shape), table, NULL));
+    for (int64_t target = 0; target < TARGETS; target++) {
+        ck_assert_uint_eq(room[place_of(target)], want[target]);
+        room[place_of(target)] = BACKGROUND;
+    }
+    int64_t strays = 0;
+#pragma omp parallel for reduction(+ : strays)
+    for (int64_t k = 0; k < table->shape[0]; k++)
+        strays += room[k] != BACKGROUND;
+    ck_assert_int_eq(strays, 0);
+}
+
+/* The fp8 maximum is there because the CPU sorts its updates, and not those of u8. */
+START_TEST(writes_to_targets_past_two_to_the_32)
+{
+    const int32_t reductions[] = {0, NDM_SUM, NDM_MAX};
+    int64_t places[UPDATES], count = place_of(TARGETS - 1) + 1;
+    uint8_t values[UPDATES], *room = scratch(count);
+    for (int64_t k = 0; k < UPDATES; k++) {
+        places[k] = place_of(target_of(k));
+        values[k] = value_of(k);
+    }
+    ndm_view *table = own_array(NULL, NDM_U8, SHAPE(count)),
+             *src = own_array(values, NDM_U8, SHAPE(UPDATES)),
+             *index = own_array(places, NDM_I64, SHAPE(UPDATES));
+    for (int k = 0; k < LENGTH(reductions); k++) {
+        table->dtype = src->dtype = reductions[k] == NDM_MAX ? NDM_F8E4M3 : NDM_U8;
+        OK(ndm_fill(ctx, table, host_array(&(uint8_t){BACKGROUND}, table->dtype, 0, NULL), NULL));
+        OK(reductions[k] ? ndm_scatter_reduce(ctx, table, src, 0, index, reductions[k], NULL)
+                         : ndm_scatter(ctx, table, src, 0, index, NULL));
+        expect_updates(table, reductions[k], room);
+    }
+}
+END_TEST
+
 void large_tests(void)
 {
     run_on_each_backend(a_row_past_two_to_the_31_elements);
     run_on_each_backend(copies_past_two_to_the_32_elements);
+    run_on_each_backend(writes_to_targets_past_two_to_the_32);
 }
