@@ -119,6 +119,34 @@ def scatter_add(
     stream: object = None,
     asynchronous: bool = False,
 ) -> None: ...
+def index_reduce(
+    dst: _DLPack,
+    src: _DLPack,
+    axis: int,
+    index: _DLPack,
+    reduction: Literal["sum", "prod", "min", "max"],
+    *,
+    index_mode: Literal["check", "skip", "clamp", "wrap"] = "check",
+    index_base: Literal[0, 1] = 0,
+    any_order: bool = False,
+    saturate: bool = False,
+    stream: object = None,
+    asynchronous: bool = False,
+) -> None: ...
+def scatter_reduce(
+    dst: _DLPack,
+    src: _DLPack,
+    axis: int,
+    index: _DLPack,
+    reduction: Literal["sum", "prod", "min", "max"],
+    *,
+    index_mode: Literal["check", "skip", "clamp", "wrap"] = "check",
+    index_base: Literal[0, 1] = 0,
+    any_order: bool = False,
+    saturate: bool = False,
+    stream: object = None,
+    asynchronous: bool = False,
+) -> None: ...
 def to_device(
     src: _DLPack,
     dtype: object = None,

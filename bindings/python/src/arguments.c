@@ -53,20 +53,39 @@ int parse_dtype(PyObject *object, void *dtype)
     return found != 0;
 }
 
+/* Gives the number from `first` to `last` whose name the object is. */
+static bool find_name(PyObject *object, const char *const *names, int32_t first, int32_t last,
+                      int32_t *number)
+{
+    for (int32_t k = first; k <= last && PyUnicode_Check(object); k++) {
+        if (PyUnicode_CompareWithASCIIString(object, names[k]) == 0) {
+            *number = k;
+            return true;
+        }
+    }
+    return false;
+}
+
 int parse_index_mode(PyObject *object, void *mode)
 {
     static const char *const names[] = {[NDM_INDEX_CHECK] = "check",
                                         [NDM_INDEX_SKIP] = "skip",
                                         [NDM_INDEX_CLAMP] = "clamp",
                                         [NDM_INDEX_WRAP] = "wrap"};
-    for (int32_t k = 0; k <= NDM_INDEX_WRAP && PyUnicode_Check(object); k++) {
-        if (PyUnicode_CompareWithASCIIString(object, names[k]) == 0) {
-            *(int32_t *)mode = k;
-            return 1;
-        }
-    }
+    if (find_name(object, names, NDM_INDEX_CHECK, NDM_INDEX_WRAP, mode))
+        return 1;
     PyErr_Format(PyExc_ValueError, "index_mode is %R, not 'check', 'skip', 'clamp' or 'wrap'",
                  object);
+    return 0;
+}
+
+int parse_reduction(PyObject *object, void *reduction)
+{
+    static const char *const names[] = {
+        [NDM_SUM] = "sum", [NDM_PROD] = "prod", [NDM_MIN] = "min", [NDM_MAX] = "max"};
+    if (find_name(object, names, NDM_SUM, NDM_MAX, reduction))
+        return 1;
+    PyErr_Format(PyExc_ValueError, "reduction is %R, not 'sum', 'prod', 'min' or 'max'", object);
     return 0;
 }
 

@@ -17,9 +17,10 @@ enum { DL_CPU = 1, DL_CUDA = 2, DL_MANAGED = 13 };
 /* Raises the exception that goes with a status, unless that is NDM_OK. */
 bool succeeded(ndm_status status);
 
-/* Converters for "O&". They give an int32_t (0 for None), an int32_t, and a void *. */
+/* Converters for "O&". They give an int32_t (0 for None), two more, and a void *. */
 int parse_dtype(PyObject *object, void *dtype);
 int parse_index_mode(PyObject *object, void *mode);
+int parse_reduction(PyObject *object, void *reduction);
 int parse_stream(PyObject *object, void *stream);
 
 /* ---- operand.c ---- */

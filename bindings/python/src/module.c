@@ -5,6 +5,8 @@ typedef ndm_status move_function(ndm_context *, const ndm_view *, const ndm_view
                                  const ndm_options *);
 typedef ndm_status index_function(ndm_context *, const ndm_view *, const ndm_view *, int32_t,
                                   const ndm_view *, const ndm_options *);
+typedef ndm_status reduce_function(ndm_context *, const ndm_view *, const ndm_view *, int32_t,
+                                   const ndm_view *, int32_t, const ndm_options *);
 
 /* A call's arguments. Starts as zeros. */
 typedef struct request {
@@ -64,6 +66,14 @@ static PyObject *move(PyObject *args, PyObject *keywords, const char *format,
     return finish(&r, ctx, status) ? Py_NewRef(Py_None) : NULL;
 }
 
+/* Gives the context that is to work on them. */
+static ndm_context *take_indexed_operands(request *r)
+{
+    return take_operands(r, 3, (const char *[]){"dst", "src", "index"}, false)
+               ? context_for(r->operands, 3)
+               : NULL;
+}
+
 static PyObject *indexed(PyObject *args, PyObject *keywords, const char *format,
                          index_function *function)
 {
@@ -77,13 +87,34 @@ static PyObject *indexed(PyObject *args, PyObject *keywords, const char *format,
                                      &r.options.index_mode, &r.options.index_base, &r.any_order,
                                      &r.saturate, parse_stream, &r.stream, &r.asynchronous))
         return NULL;
-    ndm_context *ctx = take_operands(&r, 3, (const char *[]){"dst", "src", "index"}, false)
-                           ? context_for(r.operands, 3)
-                           : NULL;
+    ndm_context *ctx = take_indexed_operands(&r);
     if (ctx)
         ON_STREAM(ctx, r.stream,
                   status = function(ctx, &r.operands[0].view, &r.operands[1].view, r.axis,
                                     &r.operands[2].view, &r.options));
+    return finish(&r, ctx, status) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *reduced(PyObject *args, PyObject *keywords, const char *format,
+                         reduce_function *function)
+{
+    static char *names[] = {"dst",       "src",        "axis",         "index",
+                            "reduction", "index_mode", "index_base",   "any_order",
+                            "saturate",  "stream",     "asynchronous", NULL};
+    request r = {0};
+    int32_t reduction = 0;
+    ndm_status status = NDM_OK;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, format, names, &r.objects[0], &r.objects[1],
+                                     &r.axis, &r.objects[2], parse_reduction, &reduction,
+                                     parse_index_mode, &r.options.index_mode, &r.options.index_base,
+                                     &r.any_order, &r.saturate, parse_stream, &r.stream,
+                                     &r.asynchronous))
+        return NULL;
+    ndm_context *ctx = take_indexed_operands(&r);
+    if (ctx)
+        ON_STREAM(ctx, r.stream,
+                  status = function(ctx, &r.operands[0].view, &r.operands[1].view, r.axis,
+                                    &r.operands[2].view, reduction, &r.options));
     return finish(&r, ctx, status) ? Py_NewRef(Py_None) : NULL;
 }
 
@@ -95,6 +126,7 @@ static PyObject *indexed(PyObject *args, PyObject *keywords, const char *format,
     }
 #define DEFINE_MOVE(name) DEFINE(name, move, "OO|$pO&p")
 #define DEFINE_INDEXED(name) DEFINE(name, indexed, "OOiO|$O&ippO&p")
+#define DEFINE_REDUCED(name) DEFINE(name, reduced, "OOiOO&|$O&ippO&p")
 
 DEFINE_MOVE(copy)
 DEFINE_MOVE(fill)
@@ -104,6 +136,8 @@ DEFINE_INDEXED(index_copy)
 DEFINE_INDEXED(scatter)
 DEFINE_INDEXED(index_add)
 DEFINE_INDEXED(scatter_add)
+DEFINE_REDUCED(index_reduce)
+DEFINE_REDUCED(scatter_reduce)
 
 static PyObject *new_copy(request *r, int32_t dtype, bool to_host, const char *device)
 {
@@ -192,8 +226,9 @@ static PyObject *py_empty(PyObject *module, PyObject *args, PyObject *keywords)
      #name "(" parameters ")\n--\n\n" doc}
 /* clang-format on */
 #define COMMON "saturate=False, stream=None, asynchronous=False"
-#define INDEXED \
-    "dst, src, axis, index, *, index_mode='check', index_base=0, any_order=False, " COMMON
+#define INDEX_KEYWORDS "index_mode='check', index_base=0, any_order=False, " COMMON
+#define INDEXED "dst, src, axis, index, *, " INDEX_KEYWORDS
+#define REDUCED "dst, src, axis, index, reduction, *, " INDEX_KEYWORDS
 
 static PyMethodDef functions[] = {
     ENTRY(copy, "dst, src, *, " COMMON, "dst[...] = src, with broadcasting and a cast."),
@@ -205,6 +240,9 @@ static PyMethodDef functions[] = {
     ENTRY(scatter, INDEXED, "dst[p with index[p] on axis] = src[p]; the last duplicate wins."),
     ENTRY(index_add, INDEXED, "dst[a, index[i...], b] += src[a, i..., b], in order."),
     ENTRY(scatter_add, INDEXED, "dst[p with index[p] on axis] += src[p], in order."),
+    ENTRY(index_reduce, REDUCED, "index_add with any reduction: 'sum', 'prod', 'min' or 'max'."),
+    ENTRY(scatter_reduce, REDUCED,
+          "scatter_add with any reduction: 'sum', 'prod', 'min' or 'max'."),
     ENTRY(to_device, "src, dtype=None, *, device=None, " COMMON,
           "A dense copy on `device`: by default src's GPU, or else the best device present."),
     ENTRY(to_host, "src, dtype=None, *, saturate=False, stream=None",

@@ -122,6 +122,61 @@ def test_sums_are_add_at(rng, dtype, axis):
     same_bits(got, want)
 
 
+UFUNCS = {"sum": np.add, "prod": np.multiply, "min": np.minimum, "max": np.maximum}
+
+
+def factors(rng, dtype, shape):
+    """Odd integers, or floats near 1: a long product of them neither vanishes nor overflows."""
+    if dtype == "?":
+        return rng.random(shape) < rng.choice([0.02, 0.98], shape[-1])
+    if np.dtype(dtype).kind == "f":
+        return (rng.uniform(0.8, 1.25, shape) * rng.choice([-1, 1], shape)).astype(dtype)
+    return (rng.integers(-(2**63), 2**63, shape) | 1).astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i4", "u8", "f4", "f8"])
+@pytest.mark.parametrize("reduction", UFUNCS)
+def test_reductions_are_ufunc_at(rng, reduction, dtype):
+    table, src = factors(rng, dtype, (40, 9)), factors(rng, dtype, (300, 9))
+
+    index = rng.integers(-40, 40, 300)
+    got, want = table.copy(), table.copy()
+    ndmove.index_reduce(got, src, 0, index, reduction)
+    UFUNCS[reduction].at(want, index, src)
+    same_bits(got, want)
+
+    index = rng.integers(0, 40, src.shape)
+    got, want = table.copy(), table.copy()
+    ndmove.scatter_reduce(got.T, src.T, 1, index.T, reduction=reduction)
+    UFUNCS[reduction].at(want, (index, np.arange(9)), src)
+    same_bits(got, want)
+
+
+def test_reductions_take_the_indexing_keywords():
+    dst = np.array([5, 5, 5], np.int8)
+    src, index = np.array([300, 9, 7, 100]), np.array([1, 3, 3, 0])
+    ndmove.scatter_reduce(
+        dst, src, 0, index, "max", index_mode="skip", index_base=1, any_order=True, saturate=True
+    )
+    assert dst.tolist() == [127, 5, 9]
+
+
+@pytest.mark.parametrize("function", [ndmove.index_reduce, ndmove.scatter_reduce])
+@pytest.mark.parametrize(
+    ("reduction", "error", "words"),
+    [
+        ("mean", ValueError, "reduction is 'mean', not 'sum'"),
+        (1, ValueError, "reduction is 1"),
+        ("max", TypeError, "dst has dtype c128"),
+    ],
+)
+def test_a_refused_reduction_writes_nothing(function, reduction, error, words):
+    dst = np.zeros(2, complex)
+    with pytest.raises(error, match=words):
+        function(dst, np.ones(1), 0, np.array([0]), reduction)
+    assert not dst.any()
+
+
 def test_the_last_write_wins_and_padding_is_dropped():
     dst = np.zeros((3, 2), np.int32)
     ndmove.index_copy(
