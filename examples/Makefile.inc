@@ -1,3 +1,10 @@
-noinst_PROGRAMS += examples/tour
+noinst_PROGRAMS += examples/tour examples/embedding-backward examples/kv-cache
+
 examples_tour_SOURCES = examples/tour.c
 examples_tour_LDADD = libndmove.la
+
+examples_embedding_backward_SOURCES = examples/embedding_backward.c
+examples_embedding_backward_LDADD = libndmove.la
+
+examples_kv_cache_SOURCES = examples/kv_cache.c
+examples_kv_cache_LDADD = libndmove.la

@@ -4,6 +4,10 @@
 
 recorded=$(grep '^digest: ' "${srcdir:-.}/tests/conformance/digest.txt")
 
+need_a_gpu() {
+    if [ -z "$NDM_REQUIRE_GPU" ] && exits 3 ./ndmove verify --backend cuda --cases 1; then skip "no GPU"; fi
+}
+
 the_cpu_gives_the_digest_recorded_on_a_gpu() {
     exits 0 ./ndmove verify --backend cpu
     printed ' 0 ran on the GPU$'
@@ -11,7 +15,7 @@ the_cpu_gives_the_digest_recorded_on_a_gpu() {
 }
 
 the_gpu_gives_the_recorded_digest() {
-    if [ -z "$NDM_REQUIRE_GPU" ] && exits 3 ./ndmove verify --backend cuda --cases 1; then skip "no GPU"; fi
+    need_a_gpu
     exits 0 ./ndmove verify --backend cuda
     printed ' [1-9][0-9]{3,} ran on the GPU$'
     [ "$(tail -n 1 "$work/out")" = "$recorded" ]
@@ -100,10 +104,33 @@ the_tour_runs() {
     printed '^ +1000 +1000 +1000$'
 }
 
+# The keys as fp8 rounds and saturates them, and nothing in the last slot, which -1 would name.
+kv_cache_is_right_on() {
+    exits 0 env NDM_BACKEND="$1" examples/kv-cache
+    diff - "$work/out" <<END
+A paged fp8 cache on $1
+page 0, slot 0: 0.101562 0.203125 0.3125 16 20 96
+page 1, slot 1: -1 -2 -3 448 448 -448
+page 2, slot 3: 1 2 3 4 5 6
+END
+}
+
+# numpy.add.at gives this checksum too.
+embedding_backward_is_right_on() {
+    exits 0 env NDM_BACKEND="$1" examples/embedding-backward
+    printed " on $1\$"
+    printed '^checksum: 711fbcc622c2ab31$'
+}
+
+the_kv_cache_example_works_on_the_cpu() { kv_cache_is_right_on cpu; }
+the_kv_cache_example_works_on_the_gpu() { need_a_gpu; kv_cache_is_right_on cuda; }
+the_embedding_example_gives_its_checksum_on_the_cpu() { embedding_backward_is_right_on cpu; }
+the_embedding_example_gives_its_checksum_on_the_gpu() { need_a_gpu; embedding_backward_is_right_on cuda; }
+
 the_log_shows_layouts_and_kernels_only_on_request() {
     exits 0 env NDM_BACKEND=cpu NDM_LOG=1 examples/tour
     printed '^ndmove: cpu.lines: f32 to f16, shape \(12\), byte strides dst \(2\) src \(4\)$'
-    printed '^ndmove: cpu.add_sorted: i32 to bf16, 1000 updates of shape \(3\)'
+    printed '^ndmove: cpu.reduce_sorted: i32 to bf16, shape \(1000, 3\), byte strides dst \(0, 2\) src \(0, 0\)$'
     NDM_LOG=0 examples/tour 2>"$work/errors"
     [ ! -s "$work/errors" ]
 }
@@ -121,5 +148,9 @@ check bench_prints_json
 check bench_checks_its_results
 check mistakes_get_a_message_and_a_status
 check the_tour_runs
+check the_kv_cache_example_works_on_the_cpu
+check the_kv_cache_example_works_on_the_gpu
+check the_embedding_example_gives_its_checksum_on_the_cpu
+check the_embedding_example_gives_its_checksum_on_the_gpu
 check the_log_shows_layouts_and_kernels_only_on_request
 finish
