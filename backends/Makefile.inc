@@ -16,6 +16,11 @@ libndmove_la_SOURCES += \
 	backends/cuda/driver.h \
 	backends/cuda/grid.c \
 	backends/cuda/index.c \
+	backends/cuda/index.h \
+	backends/cuda/index_lanes.c \
+	backends/cuda/index_read.c \
+	backends/cuda/index_sorted.c \
+	backends/cuda/index_write.c \
 	backends/cuda/ledger.c \
 	backends/cuda/nest.c \
 	backends/cuda/queue.h \

@@ -12,6 +12,7 @@ libndmove_la_SOURCES += \
 	kernels/cpu/mover.c \
 	kernels/cpu/mover.h \
 	kernels/cpu/outlet.h \
+	kernels/cpu/own_tables.c \
 	kernels/cpu/prefetch.h \
 	kernels/cpu/read.c \
 	kernels/cpu/sort.c \
@@ -26,9 +27,10 @@ libndmove_la_SOURCES += \
 
 # These are compiled once for each instruction set.
 simd_sources = \
-	kernels/cpu/simd/add.c \
 	kernels/cpu/simd/cast.c \
 	kernels/cpu/simd/cast_avx2.h \
+	kernels/cpu/simd/fold.c \
+	kernels/cpu/simd/fold.h \
 	kernels/cpu/simd/hop.c \
 	kernels/cpu/simd/lanes.h \
 	kernels/cpu/simd/level.c \
@@ -37,7 +39,6 @@ simd_sources = \
 	kernels/cpu/simd/shuffle.c \
 	kernels/cpu/simd/simd.h \
 	kernels/cpu/simd/stream.h \
-	kernels/cpu/simd/sum.h \
 	kernels/cpu/simd/tiles.c
 
 libndmove_la_SOURCES += $(simd_sources)
@@ -50,25 +51,36 @@ libndmove_la_LIBADD += kernels/cpu/libavx2.la
 endif
 
 cuda_sources = \
-	kernels/cuda/apply.cu \
+	kernels/cuda/atomics.cu \
+	kernels/cuda/claim.cu \
 	kernels/cuda/dense.cu \
 	kernels/cuda/elements.cu \
+	kernels/cuda/few.cu \
 	kernels/cuda/fill.cu \
-	kernels/cuda/read.cu \
+	kernels/cuda/fold.cu \
+	kernels/cuda/hop.cu \
+	kernels/cuda/hop_rows.cu \
+	kernels/cuda/lanes.cu \
+	kernels/cuda/list.cu \
 	kernels/cuda/rows.cu \
 	kernels/cuda/sheet.cu \
+	kernels/cuda/slab.cu \
 	kernels/cuda/sort.cu \
 	kernels/cuda/tile.cu
 
 cuda_headers = \
+	kernels/cuda/any.cuh \
 	kernels/cuda/async_copy.cuh \
 	kernels/cuda/convert.cuh \
 	kernels/cuda/dispatch.cuh \
+	kernels/cuda/fold.cuh \
 	kernels/cuda/grid.cuh \
 	kernels/cuda/index.cuh \
 	kernels/cuda/nest.cuh \
+	kernels/cuda/rows.cuh \
 	kernels/cuda/vector.cuh \
 	kernels/cuda/grid.h \
+	kernels/cuda/index_jobs.h \
 	kernels/cuda/launch.h \
 	kernels/cuda/sector.h \
 	kernels/cuda/sheet.h \

@@ -77,16 +77,12 @@ static ndm_status check_arguments(ndmi_call *call)
     return operation->check_arguments ? operation->check_arguments(call) : NDM_OK;
 }
 
-static ndm_status check_dtypes(const ndmi_call *call)
+static ndm_status check_dtypes(ndmi_call *call)
 {
-    for (int k = 0; k < call->operation->operand_count; k++) {
-        int32_t dtype = call->views[k]->dtype;
-        NDMI_TRY(ndmi_check_dtype(call->operation->names[k], dtype));
-        if (k == NDMI_INDEX && !ndmi_is_integer(dtype))
-            return NDMI_FAIL(NDM_ERR_DTYPE, "index has dtype %s, which is not an integer",
-                             ndm_dtype_name(dtype));
-    }
-    return NDM_OK;
+    const ndmi_operation *operation = call->operation;
+    for (int k = 0; k < operation->operand_count; k++)
+        NDMI_TRY(ndmi_check_dtype(operation->names[k], call->views[k]->dtype));
+    return operation->check_dtypes ? operation->check_dtypes(call) : NDM_OK;
 }
 
 /* In the order in which statuses take precedence. */

@@ -15,6 +15,7 @@ typedef struct ndmi_operation {
     const char *names[NDMI_MAX_OPERANDS]; /* in the order NDMI_DST, NDMI_SRC, NDMI_INDEX */
     bool src_by_value;                    /* a src on the host is read during the call */
     ndm_status (*check_arguments)(ndmi_call *call); /* optional; the views are not NULL */
+    ndm_status (*check_dtypes)(ndmi_call *call);    /* optional; the dtypes are known ones */
     ndm_status (*check_shapes)(ndmi_call *call);
     ndm_status (*run)(ndmi_call *call);
 } ndmi_operation;

@@ -62,11 +62,7 @@ ndm_status ndmi_dispatch_read(ndmi_queue *queue, ndmi_read_plan *plan)
 ndm_status ndmi_dispatch_write(ndmi_queue *queue, ndmi_write_plan *plan)
 {
     description work;
-    if (queue->logs) {
-        char what[64];
-        snprintf(what, sizeof what, "%" PRId64 " updates of shape",
-                 ndmi_layout_count(&plan->updates));
-        describe(&work, plan->io.cast, what, &plan->row);
-    }
+    if (queue->logs)
+        describe(&work, plan->io.cast, "shape", &plan->loop);
     return logged(queue, queue->backend->write(queue, plan), &work);
 }

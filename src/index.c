@@ -5,11 +5,29 @@
 
 #include <string.h>
 
-static ndm_status check_axis(ndmi_call *call)
+static ndm_status check_arguments(ndmi_call *call)
 {
     ndmi_index_request *request = call->detail;
     int table = request->action == NDMI_READ ? NDMI_SRC : NDMI_DST;
+    if (request->action == NDMI_REDUCE &&
+        (request->reduction < NDM_SUM || request->reduction > NDM_MAX))
+        return NDMI_FAIL(NDM_ERR_ARGUMENT,
+                         "reduction %d is none of NDM_SUM, NDM_PROD, NDM_MIN and NDM_MAX",
+                         request->reduction);
     return ndmi_check_axis(call->operation->names[table], call->views[table]->rank, &request->axis);
+}
+
+static ndm_status check_dtypes(ndmi_call *call)
+{
+    const ndmi_index_request *request = call->detail;
+    int32_t index = call->views[NDMI_INDEX]->dtype, dst = call->views[NDMI_DST]->dtype;
+    if (!ndmi_is_integer(index))
+        return NDMI_FAIL(NDM_ERR_DTYPE, "index has dtype %s, which is not an integer",
+                         ndm_dtype_name(index));
+    if (request->reduction > NDM_SUM && ndmi_is_complex(dst))
+        return NDMI_FAIL(NDM_ERR_DTYPE, "dst has dtype %s, whose only reduction is NDM_SUM",
+                         ndm_dtype_name(dst));
+    return NDM_OK;
 }
 
 static ndm_status check_index_fits_table(const ndmi_index_request *request)
@@ -105,7 +123,7 @@ static ndm_status dispatch(ndmi_call *call, const ndmi_index_request *request)
     }
     ndmi_write_plan plan;
     plan.io = describe(call, request);
-    ndmi_plan_write(&plan, request);
+    ndmi_plan_write(&plan, request, ndmi_call_has(call, NDM_ANY_ORDER));
     return ndmi_dispatch_write(call->worker, &plan);
 }
 
@@ -132,7 +150,8 @@ static ndm_status call_indexing(const char *function, ndmi_index_request request
     const ndmi_operation operation = {.function = function,
                                       .operand_count = 3,
                                       .names = {"dst", "src", "index"},
-                                      .check_arguments = check_axis,
+                                      .check_arguments = check_arguments,
+                                      .check_dtypes = check_dtypes,
                                       .check_shapes = check_shapes,
                                       .run = run};
     return ndmi_call_operation(&operation, ctx, (const ndm_view *[]){dst, src, index}, opt,
@@ -170,13 +189,31 @@ ndm_status ndm_scatter(ndm_context *ctx, const ndm_view *dst, const ndm_view *sr
 ndm_status ndm_index_add(ndm_context *ctx, const ndm_view *dst, const ndm_view *src, int32_t axis,
                          const ndm_view *index, const ndm_options *opt)
 {
-    ndmi_index_request request = {.action = NDMI_ADD, .axis = axis};
+    ndmi_index_request request = {.action = NDMI_REDUCE, .reduction = NDM_SUM, .axis = axis};
     return call_indexing(__func__, request, ctx, dst, src, index, opt);
 }
 
 ndm_status ndm_scatter_add(ndm_context *ctx, const ndm_view *dst, const ndm_view *src, int32_t axis,
                            const ndm_view *index, const ndm_options *opt)
 {
-    ndmi_index_request request = {.action = NDMI_ADD, .per_element = true, .axis = axis};
+    ndmi_index_request request = {
+        .action = NDMI_REDUCE, .reduction = NDM_SUM, .per_element = true, .axis = axis};
+    return call_indexing(__func__, request, ctx, dst, src, index, opt);
+}
+
+ndm_status ndm_index_reduce(ndm_context *ctx, const ndm_view *dst, const ndm_view *src,
+                            int32_t axis, const ndm_view *index, int32_t reduction,
+                            const ndm_options *opt)
+{
+    ndmi_index_request request = {.action = NDMI_REDUCE, .reduction = reduction, .axis = axis};
+    return call_indexing(__func__, request, ctx, dst, src, index, opt);
+}
+
+ndm_status ndm_scatter_reduce(ndm_context *ctx, const ndm_view *dst, const ndm_view *src,
+                              int32_t axis, const ndm_view *index, int32_t reduction,
+                              const ndm_options *opt)
+{
+    ndmi_index_request request = {
+        .action = NDMI_REDUCE, .reduction = reduction, .per_element = true, .axis = axis};
     return call_indexing(__func__, request, ctx, dst, src, index, opt);
 }

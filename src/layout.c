@@ -4,6 +4,13 @@
 
 #include <stdbool.h>
 
+void ndmi_layout_remove(ndmi_layout *layout, int axis)
+{
+    layout->rank--;
+    for (int k = axis; k < layout->rank; k++)
+        layout->axis[k] = layout->axis[k + 1];
+}
+
 void ndmi_layout_copy(ndmi_layout *to, const ndmi_layout *from)
 {
     to->rank = from->rank;

@@ -25,6 +25,8 @@ static inline void ndmi_layout_push(ndmi_layout *layout, ndmi_axis axis)
         layout->axis[layout->rank++] = axis;
 }
 
+void ndmi_layout_remove(ndmi_layout *layout, int axis);
+
 /* Copies only the axes that are in use. */
 void ndmi_layout_copy(ndmi_layout *to, const ndmi_layout *from);
 

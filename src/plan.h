@@ -25,32 +25,36 @@ typedef struct ndmi_indexing {
 } ndmi_indexing;
 
 /* Over the layout: dst[DST] = src[SRC + resolve(index[INDEX]) * table_stride]. With a NULL dst,
- * the index is only checked. */
+ * the index is only checked, over the layout's ndmi_index_axes. */
 typedef struct ndmi_read_plan {
     ndmi_indexing io;
     int64_t table_stride;
     ndmi_layout layout; /* by rising destination stride */
 } ndmi_read_plan;
 
-/* An update moves one row of src to one target in dst. Updates come in lanes that never share a
- * target: update u goes to target (u / lane_length) * rule.extent + resolve(its index). Within a
- * lane they are numbered in the order in which they must apply. */
+/* Over the loop, in order: dst[DST + resolve(index[INDEX]) * table_stride] takes src[SRC]. Updates
+ * can meet only along axes whose DST stride is 0. The others are rows, along which the index stands
+ * still, and lanes. */
 typedef struct ndmi_write_plan {
     ndmi_indexing io;
-    bool add;
-    int64_t lane_length;
-    ndmi_layout updates; /* SRC, INDEX, POSITION */
-    ndmi_layout targets; /* DST */
-    ndmi_layout row;     /* DST, SRC; by rising destination stride */
-    /* The same work as one nest, in row-major order:
-     * dst[DST + resolve(index[INDEX]) * table_stride] takes src[SRC]. */
+    int32_t reduction; /* 0 to assign */
+    bool any_order;    /* the caller allows it, or a sum's result cannot show the order */
+    bool far_table;    /* dst is host memory, which a device reaches over a link */
     int64_t table_stride;
-    ndmi_layout loop;
+    ndmi_layout loop; /* shortest steps first, as far as the order of updates allows */
 } ndmi_write_plan;
+
+/* Numbers from 0 to count - 1 for a set of byte offsets: number k is offset origin + k * unit. */
+typedef struct ndmi_numbering {
+    int64_t origin, unit, count;
+    int64_t first; /* the number of offset 0 */
+    int64_t step;  /* in numbers, along the indexed axis */
+} ndmi_numbering;
 
 /* A checked indexing call. */
 typedef struct ndmi_index_request {
-    enum { NDMI_READ, NDMI_ASSIGN, NDMI_ADD } action;
+    enum { NDMI_READ, NDMI_ASSIGN, NDMI_REDUCE } action;
+    int32_t reduction;
     bool per_element; /* gather and scatter, as against whole slices */
     int32_t axis;
     const ndmi_operand *dst, *src, *index;
@@ -75,7 +79,22 @@ void ndmi_plan_copy(ndmi_copy_plan *plan, const ndmi_operand *dst, const ndmi_op
 /* These take plan->io as given, and fill in the rest. */
 void ndmi_plan_check(ndmi_read_plan *plan, const ndmi_operand *index);
 void ndmi_plan_read(ndmi_read_plan *plan, const ndmi_index_request *request);
-void ndmi_plan_write(ndmi_write_plan *plan, const ndmi_index_request *request);
+void ndmi_plan_write(ndmi_write_plan *plan, const ndmi_index_request *request, bool any_order);
+
+/* The part of an indexing loop that reads each stored element of the index once. */
+void ndmi_index_axes(ndmi_layout *axes, const ndmi_layout *loop);
+
+static inline bool ndmi_is_row_axis(const ndmi_axis *axis)
+{
+    return axis->stride[NDMI_INDEX] == 0 && axis->stride[NDMI_DST] != 0;
+}
+
+/* Splits an indexing loop into its row, by rising destination stride, and the rest, in order. */
+void ndmi_split_rows(ndmi_layout *picks, ndmi_layout *row, const ndmi_layout *loop);
+
+/* Numbers the offsets that one role can have over `picks` and over an indexed axis, and restates
+ * the role's strides in those numbers. */
+ndmi_numbering ndmi_number_offsets(ndmi_layout *picks, int role, int64_t extent, int64_t stride);
 
 /* Whether a copy is one run of bytes on both sides, with no cast. */
 bool ndmi_plan_is_plain(const ndmi_copy_plan *plan);
@@ -83,8 +102,15 @@ bool ndmi_plan_is_plain(const ndmi_copy_plan *plan);
 /* Whether every element of a copy comes from one source element. */
 bool ndmi_plan_is_fill(const ndmi_copy_plan *plan);
 
-/* The bytes that a copy may read: from its source's lowest to just past its highest. */
-void ndmi_plan_source_span(const ndmi_copy_plan *plan, const char **begin, const char **end);
+/* The bytes that a move may read: from its source's lowest to just past its highest. */
+void ndmi_source_span(const ndmi_layout *layout, const char *src, int width, const char **begin,
+                      const char **end);
+
+static inline void ndmi_plan_source_span(const ndmi_copy_plan *plan, const char **begin,
+                                         const char **end)
+{
+    ndmi_source_span(&plan->layout, plan->src, ndmi_width(plan->cast.from), begin, end);
+}
 
 /* Restates a move without a cast in the widest unit, up to 16 bytes, that divides its contiguous
  * runs, its strides and `address_bits`. That unit may be narrower than a misaligned element. */

@@ -46,12 +46,13 @@ bool ndmi_plan_is_fill(const ndmi_copy_plan *plan)
     return plan->host_value || ndmi_layout_stride_bits(&plan->layout, NDMI_SRC, 0) == 0;
 }
 
-void ndmi_plan_source_span(const ndmi_copy_plan *plan, const char **begin, const char **end)
+void ndmi_source_span(const ndmi_layout *layout, const char *src, int width, const char **begin,
+                      const char **end)
 {
-    *begin = plan->src;
-    *end = plan->src + ndmi_width(plan->cast.from);
-    for (int k = 0; k < plan->layout.rank; k++) {
-        int64_t reach = (plan->layout.axis[k].extent - 1) * plan->layout.axis[k].stride[NDMI_SRC];
+    *begin = src;
+    *end = src + width;
+    for (int k = 0; k < layout->rank; k++) {
+        int64_t reach = (layout->axis[k].extent - 1) * layout->axis[k].stride[NDMI_SRC];
         *(reach < 0 ? begin : end) += reach;
     }
 }

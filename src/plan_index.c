@@ -1,5 +1,6 @@
-/* All six indexing operations become one loop nest, whose axes are told apart by who moves along
+/* All the indexing operations become one loop nest, whose axes are told apart by who moves along
  * them: the table, the index, or both. */
+#include "src/arith.h"
 #include "src/plan.h"
 
 void ndmi_index_loop_shape(ndmi_loop_shape *loop, const ndmi_index_request *request)
@@ -57,13 +58,10 @@ void ndmi_plan_check(ndmi_read_plan *plan, const ndmi_operand *index)
     plan->table_stride = 0;
     plan->layout.rank = 0;
     for (int k = index->rank - 1; k >= 0; k--) {
-        if (index->strides[k])
-            ndmi_layout_push(
-                &plan->layout,
-                (ndmi_axis){index->shape[k], {0, 0, index->strides[k], position_stride}});
+        ndmi_layout_push(&plan->layout,
+                         (ndmi_axis){index->shape[k], {0, 0, index->strides[k], position_stride}});
         position_stride *= index->shape[k];
     }
-    ndmi_layout_merge(&plan->layout);
 }
 
 void ndmi_plan_read(ndmi_read_plan *plan, const ndmi_index_request *request)
@@ -74,35 +72,88 @@ void ndmi_plan_read(ndmi_read_plan *plan, const ndmi_index_request *request)
     ndmi_layout_merge(&plan->layout);
 }
 
-void ndmi_plan_write(ndmi_write_plan *plan, const ndmi_index_request *request)
+/* How far a step along an axis goes in memory, in all operands together. */
+static uint64_t step_cost(const ndmi_axis *axis, int64_t table_stride)
 {
-    const ndmi_layout *loop = &plan->loop;
-    build_loop(&plan->loop, request);
-    plan->table_stride = request->dst->strides[request->axis];
-    plan->add = request->action == NDMI_ADD;
-    plan->updates.rank = plan->targets.rank = plan->row.rank = 0;
+    int64_t dst = axis->stride[NDMI_DST] ? axis->stride[NDMI_DST] : table_stride;
+    return (uint64_t)ndmi_abs(dst) + (uint64_t)ndmi_abs(axis->stride[NDMI_SRC]) +
+           (uint64_t)ndmi_abs(axis->stride[NDMI_INDEX]);
+}
 
-    /* Updates can meet only along axes on which the destination stands still. */
-    for (int k = 0; k < loop->rank; k++)
-        if (loop->axis[k].stride[NDMI_DST] == 0)
-            ndmi_layout_push(&plan->updates, loop->axis[k]);
-    plan->lane_length = ndmi_layout_count(&plan->updates);
-
-    ndmi_layout_push(&plan->targets, (ndmi_axis){plan->io.rule.extent, {plan->table_stride}});
-    for (int k = 0; k < loop->rank; k++) {
+/* Puts the axes with the shortest steps first. Those along which updates can meet keep their order
+ * among themselves, since it is the order of the updates. */
+static void follow_memory(ndmi_layout *loop, int64_t table_stride)
+{
+    for (int k = 1; k < loop->rank; k++) {
         ndmi_axis axis = loop->axis[k];
-        if (axis.stride[NDMI_DST] == 0)
-            continue;
-        if (axis.stride[NDMI_INDEX] == 0) {
-            ndmi_layout_push(&plan->row, axis);
-            continue;
+        int place = k;
+        for (; place > 0; place--) {
+            const ndmi_axis *faster = &loop->axis[place - 1];
+            if (step_cost(faster, table_stride) <= step_cost(&axis, table_stride) ||
+                (faster->stride[NDMI_DST] == 0 && axis.stride[NDMI_DST] == 0))
+                break;
+            loop->axis[place] = *faster;
         }
-        ndmi_layout_push(&plan->targets, (ndmi_axis){axis.extent, {axis.stride[NDMI_DST]}});
-        axis.stride[NDMI_DST] = 0;
-        ndmi_layout_push(&plan->updates, axis);
+        loop->axis[place] = axis;
     }
-    ndmi_layout_sort(&plan->row, NDMI_DST);
-    ndmi_layout_merge(&plan->row);
-    ndmi_layout_merge(&plan->updates);
-    ndmi_layout_merge(&plan->targets);
+    ndmi_layout_merge(loop);
+}
+
+void ndmi_plan_write(ndmi_write_plan *plan, const ndmi_index_request *request, bool any_order)
+{
+    plan->reduction = request->reduction;
+    plan->any_order =
+        any_order || (request->reduction == NDM_SUM && ndmi_is_integer(plan->io.cast.to));
+    plan->far_table = request->dst->place == NDMI_PINNED;
+    plan->table_stride = request->dst->strides[request->axis];
+    build_loop(&plan->loop, request);
+    follow_memory(&plan->loop, plan->table_stride);
+}
+
+void ndmi_index_axes(ndmi_layout *axes, const ndmi_layout *loop)
+{
+    axes->rank = 0;
+    for (const ndmi_axis *axis = loop->axis; axis < loop->axis + loop->rank; axis++)
+        if (axis->stride[NDMI_INDEX] != 0)
+            ndmi_layout_push(
+                axes, (ndmi_axis){axis->extent,
+                                  {0, 0, axis->stride[NDMI_INDEX], axis->stride[NDMI_POSITION]}});
+    ndmi_layout_sort(axes, NDMI_INDEX);
+    ndmi_layout_merge(axes);
+}
+
+void ndmi_split_rows(ndmi_layout *picks, ndmi_layout *row, const ndmi_layout *loop)
+{
+    picks->rank = row->rank = 0;
+    for (const ndmi_axis *axis = loop->axis; axis < loop->axis + loop->rank; axis++)
+        ndmi_layout_push(ndmi_is_row_axis(axis) ? row : picks, *axis);
+    ndmi_layout_sort(row, NDMI_DST);
+    ndmi_layout_merge(row);
+    ndmi_layout_merge(picks);
+}
+
+static int64_t common_divisor(int64_t a, int64_t b)
+{
+    while (b != 0) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return ndmi_abs(a);
+}
+
+ndmi_numbering ndmi_number_offsets(ndmi_layout *picks, int role, int64_t extent, int64_t stride)
+{
+    int64_t unit = ndmi_abs(stride), reach = (extent - 1) * stride;
+    int64_t origin = ndmi_min(reach, 0), span = ndmi_abs(reach);
+    for (const ndmi_axis *axis = picks->axis; axis < picks->axis + picks->rank; axis++) {
+        reach = (axis->extent - 1) * axis->stride[role];
+        origin += ndmi_min(reach, 0);
+        span += ndmi_abs(reach);
+        unit = common_divisor(axis->stride[role], unit);
+    }
+    unit = ndmi_max(unit, 1);
+    for (int k = 0; k < picks->rank; k++)
+        picks->axis[k].stride[role] /= unit;
+    return (ndmi_numbering){origin, unit, span / unit + 1, -origin / unit, stride / unit};
 }

@@ -119,9 +119,9 @@ static const char *const kernel_names[NDMI_CPU_KERNELS + 1] = {
     [NDMI_CPU_READ_ROWS] = "cpu.read_rows",
     [NDMI_CPU_READ_CELLS] = "cpu.read_cells",
     [NDMI_CPU_ASSIGN] = "cpu.assign",
-    [NDMI_CPU_ADD] = "cpu.add",
+    [NDMI_CPU_REDUCE] = "cpu.reduce",
     [NDMI_CPU_ASSIGN_SORTED] = "cpu.assign_sorted",
-    [NDMI_CPU_ADD_SORTED] = "cpu.add_sorted",
+    [NDMI_CPU_REDUCE_SORTED] = "cpu.reduce_sorted",
 };
 
 const ndmi_backend ndmi_cpu_backend = {

@@ -10,7 +10,8 @@ enum {
     WIDEST_DIRECT_ROW = 256, /* bytes; wider rows pay for a sort, which writes each just once */
     LEAST_SHARED_RUN = 256,  /* bytes of lanes for each share, or threads contend for cache lines */
     SHORT_LINE = 12,         /* cells; fewer cost more to start than to move */
-    SCAN_COST = 64           /* bytes that a thread moves in the time it takes to pass one index */
+    OWN_TABLE_BYTES = 4, /* for each update; clearing and merging more would outweigh the threads */
+    SCAN_COST = 64       /* bytes that a thread moves in the time it takes to pass one index */
 };
 
 /* Returns whether the job met a bad index, and keeps the first for take_fault. */
@@ -62,23 +63,13 @@ static void set_short_axis_aside(ndmi_index_job *job, ndmi_layout *layout)
         (first->stride[NDMI_DST] == 0 && second->stride[NDMI_DST] == 0))
         return;
     job->across = *first;
-    layout->rank--;
-    for (int k = 0; k < layout->rank; k++)
-        layout->axis[k] = layout->axis[k + 1];
+    ndmi_layout_remove(layout, 0);
 }
 
 static bool has_bad_index(ndmi_queue *queue, const ndmi_indexing *io, const ndmi_layout *loop)
 {
     ndmi_layout layout;
-    layout.rank = 0;
-    for (int k = 0; k < loop->rank; k++)
-        if (loop->axis[k].stride[NDMI_INDEX] != 0)
-            ndmi_layout_push(&layout, (ndmi_axis){loop->axis[k].extent,
-                                                  {0, 0, loop->axis[k].stride[NDMI_INDEX],
-                                                   loop->axis[k].stride[NDMI_POSITION]}});
-    ndmi_layout_sort(&layout, NDMI_INDEX);
-    ndmi_layout_merge(&layout);
-
+    ndmi_index_axes(&layout, loop);
     ndmi_index_job job;
     int64_t count = ndmi_layout_count(&layout);
     start_job(&job, queue, io, &layout, 0);
@@ -126,7 +117,9 @@ static ndmi_sorted_update *sort_updates(ndmi_sort_job *sort, int64_t largest_tar
 
 static ndm_status write_sorted(ndmi_queue *queue, const ndmi_write_plan *plan)
 {
-    int64_t count = ndmi_layout_count(&plan->updates);
+    ndmi_layout updates, row;
+    ndmi_split_rows(&updates, &row, &plan->loop);
+    int64_t count = ndmi_layout_count(&updates);
     int64_t list_bytes = ndmi_product(count, 2 * sizeof(ndmi_sorted_update));
     int sorters = ndmi_cpu_threads_for(queue, list_bytes);
     int64_t table_bytes = sorters * (int64_t)sizeof(int64_t[NDMI_RADIX]);
@@ -137,12 +130,14 @@ static ndm_status write_sorted(ndmi_queue *queue, const ndmi_write_plan *plan)
                                        &scratch)));
 
     ndmi_sorted_job job = {.plan = plan,
+                           .row = &row,
+                           .targets = ndmi_number_offsets(&updates, NDMI_DST, plan->io.rule.extent,
+                                                          plan->table_stride),
                            .updates = scratch,
-                           .update_count = count,
-                           .target_count = ndmi_layout_count(&plan->targets)};
-    start_job(&job.index, queue, &plan->io, &plan->updates, plan->table_stride);
-    int threads = size_job(&job.index, queue, count * ndmi_layout_count(&plan->row));
-    ndmi_note_kernel(queue, plan->add ? NDMI_CPU_ADD_SORTED : NDMI_CPU_ASSIGN_SORTED);
+                           .update_count = count};
+    start_job(&job.index, queue, &plan->io, &updates, plan->table_stride);
+    int threads = size_job(&job.index, queue, count * ndmi_layout_count(&row));
+    ndmi_note_kernel(queue, plan->reduction ? NDMI_CPU_REDUCE_SORTED : NDMI_CPU_ASSIGN_SORTED);
     ndmi_cpu_run(ndmi_cpu_list_updates, &job, count, sorters);
     if (!keep_fault(queue, &job.index)) {
         ndmi_sort_job sort = {.from = job.updates,
@@ -150,39 +145,12 @@ static ndm_status write_sorted(ndmi_queue *queue, const ndmi_write_plan *plan)
                               .count = count,
                               .parts = sorters,
                               .places = (void *)(job.updates + 2 * count)};
-        job.updates = sort_updates(&sort, job.target_count);
-        ndmi_cpu_run(plan->add ? ndmi_cpu_add_sorted : ndmi_cpu_assign_sorted, &job, count,
+        job.updates = sort_updates(&sort, job.targets.count);
+        ndmi_cpu_run(plan->reduction ? ndmi_cpu_reduce_sorted : ndmi_cpu_assign_sorted, &job, count,
                      (int)ndmi_max(threads, sorters));
     }
     free(scratch);
     return NDM_OK;
-}
-
-/* How far a step along an axis goes in memory, in all operands together. */
-static uint64_t step_cost(const ndmi_axis *axis, int64_t table_stride)
-{
-    int64_t dst = axis->stride[NDMI_DST] ? axis->stride[NDMI_DST] : table_stride;
-    return (uint64_t)ndmi_abs(dst) + (uint64_t)ndmi_abs(axis->stride[NDMI_SRC]) +
-           (uint64_t)ndmi_abs(axis->stride[NDMI_INDEX]);
-}
-
-/* Puts the axes with the shortest steps first. Those along which updates can meet keep their order
- * among themselves, since it is the order of the updates. */
-static void follow_memory(ndmi_layout *loop, int64_t table_stride)
-{
-    for (int k = 1; k < loop->rank; k++) {
-        ndmi_axis axis = loop->axis[k];
-        int place = k;
-        for (; place > 0; place--) {
-            const ndmi_axis *faster = &loop->axis[place - 1];
-            if (step_cost(faster, table_stride) <= step_cost(&axis, table_stride) ||
-                (faster->stride[NDMI_DST] == 0 && axis.stride[NDMI_DST] == 0))
-                break;
-            loop->axis[place] = *faster;
-        }
-        loop->axis[place] = axis;
-    }
-    ndmi_layout_merge(loop);
 }
 
 /* The slowest axis whose lanes can be shared among `shares`, or -1. */
@@ -195,15 +163,61 @@ static int choose_lane_axis(const ndmi_layout *loop, int shares)
     return -1;
 }
 
+/* The bytes of the destination, if it is dense and starts at plan->io.dst; otherwise 0. */
+static int64_t dense_table_bytes(const ndmi_write_plan *plan, const ndmi_index_job *job)
+{
+    ndmi_layout table;
+    table.rank = 0;
+    ndmi_layout_push(&table, (ndmi_axis){plan->io.rule.extent, {plan->table_stride}});
+    for (int k = -1; k < plan->loop.rank; k++) {
+        const ndmi_axis *axis = k < 0 ? &job->across : &plan->loop.axis[k];
+        if (axis->stride[NDMI_DST] != 0)
+            ndmi_layout_push(&table, (ndmi_axis){axis->extent, {axis->stride[NDMI_DST]}});
+    }
+    ndmi_layout_sort(&table, NDMI_DST);
+    ndmi_layout_merge(&table);
+    return table.rank == 1 && table.axis[0].stride[NDMI_DST] == job->mover.dst_width
+               ? table.axis[0].extent * job->mover.dst_width
+               : 0;
+}
+
+/* Where the order is free, threads can share out the updates themselves. Returns false if the table
+ * is too large beside the updates for each thread to have one, or there is no memory. */
+static bool sum_in_own_tables(const ndmi_write_plan *plan, ndmi_direct_job *job, int threads)
+{
+    const ndmi_axis *slowest = &plan->loop.axis[plan->loop.rank - 1];
+    int64_t bytes = dense_table_bytes(plan, &job->index);
+    if (!plan->any_order || plan->reduction != NDM_SUM || plan->io.cast.to == NDM_BOOL ||
+        slowest->stride[NDMI_DST] != 0 || bytes == 0)
+        return false;
+    job->table_bytes = ndmi_round_up(bytes, NDMI_CACHE_LINE);
+    job->workers =
+        (int)ndmi_min(threads, ndmi_product(slowest->extent, OWN_TABLE_BYTES) / job->table_bytes);
+    if (job->workers < 2 || !(job->own_tables = aligned_alloc(
+                                  NDMI_CACHE_LINE, (size_t)(job->workers * job->table_bytes))))
+        return false;
+    int64_t scalars = bytes / ndmi_width(ndmi_part(plan->io.cast.to));
+    job->lane_axis = plan->loop.rank - 1;
+    ndmi_cpu_run_whole_shares(ndmi_cpu_clear_tables, job, scalars, job->workers);
+    ndmi_cpu_run(ndmi_cpu_write_direct, job, slowest->extent, job->workers);
+    ndmi_cpu_run_whole_shares(ndmi_cpu_merge_tables, job, scalars, job->workers);
+    free(job->own_tables);
+    return true;
+}
+
 static void write_direct(ndmi_queue *queue, ndmi_write_plan *plan)
 {
     if (ndmi_index_can_fail(&plan->io.rule) && has_bad_index(queue, &plan->io, &plan->loop))
         return;
-    ndmi_direct_job job = {.add = plan->add, .lane_axis = -1};
+    ndmi_direct_job job = {.reduction = plan->reduction, .lane_axis = -1};
     start_job(&job.index, queue, &plan->io, &plan->loop, plan->table_stride);
     ndmi_widen_cell(&job.index.mover, &plan->loop, WIDEST_DIRECT_ROW);
     int threads = size_job(&job.index, queue, ndmi_layout_count(&plan->loop));
     set_short_axis_aside(&job.index, &plan->loop);
+    ndmi_note_kernel(queue, plan->reduction ? NDMI_CPU_REDUCE : NDMI_CPU_ASSIGN);
+    if (threads > 1 && choose_lane_axis(&plan->loop, threads) < 0 &&
+        sum_in_own_tables(plan, &job, threads))
+        return;
     if (threads > 1) {
         /* Without lanes, every thread passes every index, which only wide cells pay for. */
         int scanners = job.index.mover.cast ? 1 : 1 + job.index.mover.dst_width / SCAN_COST;
@@ -211,7 +225,6 @@ static void write_direct(ndmi_queue *queue, ndmi_write_plan *plan)
             threads--;
         job.lane_axis = choose_lane_axis(&plan->loop, threads);
     }
-    ndmi_note_kernel(queue, plan->add ? NDMI_CPU_ADD : NDMI_CPU_ASSIGN);
     int64_t items =
         job.lane_axis < 0 ? plan->io.rule.extent : plan->loop.axis[job.lane_axis].extent;
     if (job.lane_axis > 0)
@@ -223,12 +236,11 @@ static void write_direct(ndmi_queue *queue, ndmi_write_plan *plan)
 ndm_status ndmi_cpu_index_write(ndmi_queue *queue, ndmi_write_plan *plan)
 {
     ndmi_cast cast = plan->io.cast;
-    follow_memory(&plan->loop, plan->table_stride);
     const ndmi_axis *line = &plan->loop.axis[0];
     bool wide_rows = line->stride[NDMI_INDEX] == 0 && line->stride[NDMI_DST] != 0 &&
                      line->extent * ndmi_width(cast.to) >
                          (cast.from == cast.to ? WIDEST_DIRECT_ROW : NDMI_CACHE_LINE);
-    bool rounds_once = plan->add && ndmi_is_float(cast.to) &&
+    bool rounds_once = plan->reduction && ndmi_is_float(cast.to) &&
                        (cast.saturate || ndmi_accumulator(cast.to) != cast.to);
     if (wide_rows || rounds_once)
         return write_sorted(queue, plan);

@@ -73,16 +73,25 @@ static cudaError_t create_fault_records(ndmi_cuda_queue *cuda)
     return error;
 }
 
-static ndm_status equip(ndmi_cuda_queue *cuda)
+static cudaError_t learn_limits(ndmi_cuda_queue *cuda)
 {
     size_t free_bytes = 0, total_bytes = 0;
-    NDMI_TRY(ndmi_cuda_status(ndmi_probe_kernels(), "loading kernels (see --with-cuda-arch)"));
-    NDMI_TRY(
-        ndmi_cuda_status(cudaDeviceGetAttribute(&cuda->multiprocessors,
-                                                cudaDevAttrMultiProcessorCount, cuda->base.device),
-                         "describing the GPU"));
-    NDMI_TRY(ndmi_cuda_status(cudaMemGetInfo(&free_bytes, &total_bytes), "describing the GPU"));
+    int device = cuda->base.device;
+    cudaError_t error = cudaMemGetInfo(&free_bytes, &total_bytes);
     cuda->memory_bytes = (int64_t)total_bytes;
+    if (!error)
+        error =
+            cudaDeviceGetAttribute(&cuda->multiprocessors, cudaDevAttrMultiProcessorCount, device);
+    if (!error)
+        error = cudaDeviceGetAttribute(&cuda->shared_limit, cudaDevAttrMaxSharedMemoryPerBlockOptin,
+                                       device);
+    return error;
+}
+
+static ndm_status equip(ndmi_cuda_queue *cuda)
+{
+    NDMI_TRY(ndmi_cuda_status(ndmi_probe_kernels(), "loading kernels (see --with-cuda-arch)"));
+    NDMI_TRY(ndmi_cuda_status(learn_limits(cuda), "describing the GPU"));
     NDMI_TRY(ndmi_cuda_status(create_pool(cuda), "creating a memory pool"));
     NDMI_TRY(ndmi_cuda_status(ndmi_cuda_join_ledger(cuda), "creating a stream"));
     return ndmi_cuda_status(create_fault_records(cuda), "allocating for a context");
@@ -248,10 +257,21 @@ static const char *const kernel_names[NDMI_CUDA_KERNELS + 1] = {
     [NDMI_CUDA_ELEMENTS] = "cuda.elements",
     [NDMI_CUDA_FILL_ROWS] = "cuda.fill_rows",
     [NDMI_CUDA_FILL_ELEMENTS] = "cuda.fill_elements",
-    [NDMI_CUDA_CHECK] = "cuda.check",
     [NDMI_CUDA_READ] = "cuda.read",
+    [NDMI_CUDA_READ_ROWS] = "cuda.read_rows",
+    [NDMI_CUDA_READ_SLABS] = "cuda.read_slabs",
+    [NDMI_CUDA_WRITE_FEW] = "cuda.write_few",
+    [NDMI_CUDA_WRITE_LANES] = "cuda.write_lanes",
     [NDMI_CUDA_ASSIGN] = "cuda.assign",
-    [NDMI_CUDA_ADD] = "cuda.add",
+    [NDMI_CUDA_ASSIGN_ROWS] = "cuda.assign_rows",
+    [NDMI_CUDA_FOLD_VECTORS] = "cuda.fold_vectors",
+    [NDMI_CUDA_FOLD_ELEMENTS] = "cuda.fold_elements",
+    [NDMI_CUDA_FOLD_VALUES] = "cuda.fold_values",
+    [NDMI_CUDA_FOLD_ANY] = "cuda.fold_any",
+    [NDMI_CUDA_ATOMICS] = "cuda.atomics",
+    [NDMI_CUDA_CHECK] = "cuda.check",
+    [NDMI_CUDA_CLAIM] = "cuda.claim",
+    [NDMI_CUDA_SORT] = "cuda.sort",
 };
 
 const ndmi_backend ndmi_cuda_backend = {

@@ -28,17 +28,6 @@ static bool elements_are_aligned(const ndmi_copy_plan *plan)
            (plan->host_value || (uintptr_t)plan->src % (uintptr_t)ndmi_width(plan->cast.from) == 0);
 }
 
-/* Turns axis 0 from a row's elements into the vectors of the sectors that the row can touch. */
-static void count_row_vectors(ndmi_copy_plan *plan, int64_t vector_length)
-{
-    int64_t width = ndmi_width(plan->cast.to);
-    int64_t step = ndmi_alignment(ndmi_layout_stride_bits(&plan->layout, NDMI_DST, 1), NDMI_SECTOR);
-    int64_t latest_start = NDMI_SECTOR - step + (int64_t)((uintptr_t)plan->dst % (uintptr_t)step);
-    ndmi_axis *row = &plan->layout.axis[0];
-    row->extent =
-        ndmi_round_up(row->extent + latest_start / width, NDMI_SECTOR / width) / vector_length;
-}
-
 static ndm_status copy_elements(ndmi_queue *queue, const ndmi_copy_plan *plan)
 {
     ndmi_elements_job job;
@@ -63,7 +52,8 @@ static ndm_status copy_rows(ndmi_queue *queue, ndmi_copy_plan *plan, int vector_
     ndmi_plan_source_span(plan, &job.src_begin, &job.src_end);
     job.row_length = plan->layout.axis[0].extent;
     job.cast = plan->cast;
-    count_row_vectors(plan, vector_length);
+    ndmi_cuda_count_row_vectors(&plan->layout, plan->dst, 0, ndmi_width(plan->cast.to),
+                                vector_length);
     NDMI_TRY(ndmi_cuda_copy_nest(&job.nest, &plan->layout));
     return ndmi_cuda_launched(queue, NDMI_CUDA_ROWS, ndmi_launch_rows(&job, queue->stream));
 }
@@ -89,7 +79,7 @@ static ndm_status fill(ndmi_queue *queue, ndmi_copy_plan *plan)
     job.value[0] = job.value[1] = 0;
     job.row_length = rows ? row->extent : 0;
     if (rows)
-        count_row_vectors(plan, 16 / width);
+        ndmi_cuda_count_row_vectors(&plan->layout, plan->dst, 0, width, 16 / width);
     NDMI_TRY(ndmi_cuda_copy_nest(&job.nest, &plan->layout));
     if (plan->host_value) {
         memcpy(job.value, plan->src, (size_t)width);
@@ -118,10 +108,11 @@ static ndm_status copy_through_shared_memory(ndmi_queue *queue, const ndmi_copy_
 {
     ndmi_sheet_job sheets;
     ndmi_tile_job tiles;
-    if (ndmi_plan_sheets(&sheets, plan))
+    int64_t cost = ndmi_plan_tiles(&tiles, plan, ((ndmi_cuda_queue *)queue)->multiprocessors);
+    if (ndmi_tiles_are_slow(cost) && ndmi_plan_sheets(&sheets, plan))
         return ndmi_cuda_launched(queue, NDMI_CUDA_SHEETS,
                                   ndmi_launch_sheets(&sheets, queue->stream));
-    if (!ndmi_plan_tiles(&tiles, plan, ((ndmi_cuda_queue *)queue)->multiprocessors))
+    if (cost == 0)
         return copy_elements(queue, plan);
     return ndmi_cuda_launched(queue, tiles.src_step ? NDMI_CUDA_STEPPED_TILES : NDMI_CUDA_TILES,
                               ndmi_launch_tiles(&tiles, queue->stream));

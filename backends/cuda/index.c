@@ -1,10 +1,17 @@
-/* Indexed reads and writes. A write sorts its updates by target on the GPU, which gives each
- * element one owner and needs no atomics. */
-#include "backends/cuda/queue.h"
+/* Steps that indexed reads and writes are made of. */
+#include "backends/cuda/index.h"
 #include "src/arith.h"
 #include "src/error.h"
 
-static ndmi_index_source index_source(ndmi_queue *queue, const ndmi_indexing *io)
+enum {
+    LONG_ROW = 256,       /* bytes; shorter rows have few whole vectors */
+    MANY_ITEMS = 1 << 17, /* with fewer, the launch is the cost */
+    STRIP = 16,           /* units of 16 bytes */
+    STRIPS = 4            /* in a row that is worth cutting */
+};
+
+ndmi_hop ndmi_cuda_start_hop(ndmi_queue *queue, const ndmi_indexing *io, int64_t table_stride,
+                             bool writes_table)
 {
     ndmi_cuda_queue *cuda = (ndmi_cuda_queue *)queue;
     if (io->deferred && ndmi_index_can_fail(&io->rule)) {
@@ -12,112 +19,128 @@ static ndmi_index_source index_source(ndmi_queue *queue, const ndmi_indexing *io
         cuda->deferring_streams = cuda->deferring_streams == 0 || same ? 1 : 2;
         cuda->deferring_stream = queue->stream;
     }
-    return (ndmi_index_source){io->index, io->rule, ++cuda->index_calls, &cuda->races[io->deferred],
-                               &cuda->reports[io->deferred]};
+    return (ndmi_hop){io->dst,
+                      io->src,
+                      table_stride,
+                      writes_table,
+                      io->cast,
+                      {io->index, io->rule, ++cuda->index_calls, &cuda->races[io->deferred],
+                       &cuda->reports[io->deferred]}};
 }
 
-ndm_status ndmi_cuda_index_read(ndmi_queue *queue, ndmi_read_plan *plan)
+ndm_status ndmi_cuda_check(ndmi_queue *queue, const ndmi_index_source *index,
+                           const ndmi_layout *loop)
 {
-    ndmi_indexing *io = &plan->io;
-    if (io->dst)
-        ndmi_choose_unit(&plan->layout, &io->cast,
-                         (uintptr_t)io->dst | (uintptr_t)io->src | (uint64_t)plan->table_stride);
-    ndmi_read_job job;
-    job.dst = io->dst;
-    job.src = io->src;
-    job.table_stride = plan->table_stride;
-    job.cast = io->cast;
-    job.index = index_source(queue, io);
-    NDMI_TRY(ndmi_cuda_index_nest(&job.nest, &plan->layout));
-    if (!io->dst)
-        return ndmi_cuda_launched(queue, NDMI_CUDA_CHECK, ndmi_launch_check(&job, queue->stream));
-    return ndmi_cuda_launched(queue, NDMI_CUDA_READ, ndmi_launch_read(&job, queue->stream));
+    ndmi_check_job job;
+    ndmi_layout axes;
+    ndmi_index_axes(&axes, loop);
+    job.index = *index;
+    NDMI_TRY(ndmi_cuda_index_nest(&job.nest, &axes));
+    return ndmi_cuda_launched(queue, NDMI_CUDA_CHECK, ndmi_launch_check(&job, queue->stream));
 }
 
-/* One allocation holds the list twice over, then a flag, then the sort's own scratch. */
-typedef struct write_scratch {
-    ndmi_update_list list, spare;
-    void *memory, *for_sort;
-    size_t sort_bytes;
-} write_scratch;
-
-static ndm_status alloc_scratch(ndmi_queue *queue, write_scratch *scratch,
-                                const ndmi_write_plan *plan)
+void ndmi_cuda_count_parts(ndmi_layout *layout, ndmi_axis whole, int64_t part)
 {
-    enum { ALIGNMENT = 256 };
-    int64_t count = ndmi_layout_count(&plan->updates);
-    *scratch = (write_scratch){
-        .list = {.count = count, .target_count = (uint64_t)ndmi_layout_count(&plan->targets)}};
-    if (count > ((ndmi_cuda_queue *)queue)->memory_bytes / 32)
-        return NDMI_FAIL(NDM_ERR_MEMORY, "out of memory on GPU %d for %" PRId64 " updates",
-                         queue->device, count);
-    NDMI_TRY(ndmi_cuda_status(ndmi_sort_updates(&scratch->list, &scratch->spare, NULL,
-                                                &scratch->sort_bytes, queue->stream),
-                              "sizing a sort"));
-    int64_t array = ndmi_round_up(count * 8, ALIGNMENT);
-    NDMI_TRY(queue->backend->alloc(queue, 4 * array + ALIGNMENT + (int64_t)scratch->sort_bytes,
-                                   &scratch->memory));
-    char *memory = scratch->memory;
-    scratch->list.targets = (void *)memory;
-    scratch->list.src_offsets = (void *)(memory + array);
-    scratch->spare.targets = (void *)(memory + 2 * array);
-    scratch->spare.src_offsets = (void *)(memory + 3 * array);
-    scratch->list.any_bad =
-        ndmi_index_can_fail(&plan->io.rule) ? (void *)(memory + 4 * array) : NULL;
-    scratch->for_sort = memory + 4 * array + ALIGNMENT;
-    return NDM_OK;
+    for (int k = layout->rank++; k > 0; k--)
+        layout->axis[k] = layout->axis[k - 1];
+    layout->axis[0] = (ndmi_axis){ndmi_ceil_div(whole.extent, part)};
+    for (int role = 0; role < NDMI_ROLES && part < whole.extent; role++)
+        layout->axis[0].stride[role] = whole.stride[role] * part;
 }
 
-static ndm_status sort_updates(ndmi_queue *queue, write_scratch *scratch,
-                               const ndmi_write_plan *plan)
+static bool starts_with_rows(const ndmi_layout *loop, ndmi_cast cast)
 {
-    ndmi_list_job job;
-    job.list = scratch->list;
-    job.lane_length = plan->lane_length;
-    job.lane_magic = ndmi_cuda_magic(plan->lane_length);
-    job.index = index_source(queue, &plan->io);
-    NDMI_TRY(ndmi_cuda_index_nest(&job.updates, &plan->updates));
-    cudaError_t error = cudaSuccess;
-    if (job.list.any_bad)
-        error = cudaMemsetAsync(job.list.any_bad, 0, sizeof *job.list.any_bad, queue->stream);
-    if (!error)
-        error = ndmi_launch_list(&job, queue->stream);
-    if (!error)
-        error = ndmi_sort_updates(&scratch->list, &scratch->spare, scratch->for_sort,
-                                  &scratch->sort_bytes, queue->stream);
-    return ndmi_cuda_status(error, "sorting index");
+    const int64_t *stride = loop->axis[0].stride;
+    return stride[NDMI_DST] == ndmi_width(cast.to) && stride[NDMI_SRC] == ndmi_width(cast.from) &&
+           stride[NDMI_INDEX] == 0;
 }
 
-static ndm_status apply_updates(ndmi_queue *queue, const ndmi_update_list *list,
-                                ndmi_write_plan *plan)
+static bool gains_from_vectors(const ndmi_layout *loop, ndmi_cast cast)
 {
-    ndmi_indexing *io = &plan->io;
-    if (!plan->add)
-        ndmi_choose_unit(&plan->row, &io->cast,
-                         (uintptr_t)io->dst | ndmi_layout_stride_bits(&plan->targets, NDMI_DST, 0) |
-                             (uintptr_t)io->src |
-                             ndmi_layout_stride_bits(&plan->updates, NDMI_SRC, 0));
-    ndmi_layout_push(&plan->row, (ndmi_axis){list->count, {[NDMI_INDEX] = 1}});
-    ndmi_layout_merge(&plan->row);
-    ndmi_apply_job job;
-    job.dst = io->dst;
-    job.src = io->src;
-    job.cast = io->cast;
-    job.list = *list;
-    NDMI_TRY(ndmi_cuda_copy_nest(&job.targets, &plan->targets));
-    NDMI_TRY(ndmi_cuda_index_nest(&job.work, &plan->row));
-    if (plan->add)
-        return ndmi_cuda_launched(queue, NDMI_CUDA_ADD, ndmi_launch_add(&job, queue->stream));
-    return ndmi_cuda_launched(queue, NDMI_CUDA_ASSIGN, ndmi_launch_assign(&job, queue->stream));
+    int64_t wider = ndmi_max(ndmi_width(cast.from), ndmi_width(cast.to));
+    return wider <= (cast.from == cast.to ? 8 : 4) && loop->axis[0].extent * wider >= LONG_ROW &&
+           ndmi_layout_count(loop) > MANY_ITEMS;
 }
 
-ndm_status ndmi_cuda_index_write(ndmi_queue *queue, ndmi_write_plan *plan)
+static ndm_status hop_rows(ndmi_queue *queue, ndmi_hop_job *job, ndmi_layout *loop)
 {
-    write_scratch scratch;
-    NDMI_TRY(ndmi_blame("sorting index", alloc_scratch(queue, &scratch, plan)));
-    ndm_status status = sort_updates(queue, &scratch, plan);
-    if (status == NDM_OK)
-        status = apply_updates(queue, &scratch.list, plan);
-    queue->backend->release(queue, scratch.memory);
-    return status;
+    ndmi_hop *hop = &job->hop;
+    int src_width = ndmi_width(hop->cast.from), dst_width = ndmi_width(hop->cast.to);
+    int64_t reach =
+        hop->writes_table ? 0 : ndmi_max(hop->index.rule.extent - 1, 0) * hop->table_stride;
+    ndmi_source_span(loop, hop->src, src_width, &hop->src_begin, &hop->src_end);
+    *(reach < 0 ? &hop->src_begin : &hop->src_end) += reach;
+    hop->row_length = loop->axis[0].extent;
+    ndmi_cuda_count_row_vectors(loop, hop->dst, hop->writes_table ? hop->table_stride : 0,
+                                dst_width, NDMI_VECTOR(src_width, dst_width));
+    NDMI_TRY(ndmi_cuda_index_nest(&job->nest, loop));
+    return ndmi_cuda_launched(queue,
+                              hop->writes_table ? NDMI_CUDA_ASSIGN_ROWS : NDMI_CUDA_READ_ROWS,
+                              ndmi_launch_row_hops(job, queue->stream));
+}
+
+/* Where many rows are read twice, going through all picks with one strip of columns at a time lets
+ * the second read find the first in the cache. */
+static void read_in_strips(ndmi_layout *loop, const ndmi_hop *hop)
+{
+    int64_t units = loop->axis[0].extent;
+    if (hop->writes_table || loop->rank != 2 || ndmi_width(hop->cast.to) != 16 ||
+        hop->cast.from != hop->cast.to || units % STRIP != 0 || units < (int64_t)STRIPS * STRIP ||
+        loop->axis[1].stride[NDMI_SRC] != 0 || loop->axis[1].extent < hop->index.rule.extent / 4)
+        return;
+    loop->axis[0].extent = STRIP;
+    ndmi_layout_push(loop, (ndmi_axis){units / STRIP, {(int64_t)16 * STRIP, (int64_t)16 * STRIP}});
+}
+
+ndm_status ndmi_cuda_hop(ndmi_queue *queue, const ndmi_hop *hop, ndmi_layout *loop)
+{
+    ndmi_hop_job job;
+    job.hop = *hop;
+    ndmi_choose_unit(loop, &job.hop.cast,
+                     (uintptr_t)hop->dst | (uintptr_t)hop->src | (uint64_t)hop->table_stride);
+    if (starts_with_rows(loop, job.hop.cast)) {
+        if (gains_from_vectors(loop, job.hop.cast))
+            return hop_rows(queue, &job, loop);
+        if (ndmi_layout_count(loop) > MANY_ITEMS)
+            read_in_strips(loop, &job.hop);
+    }
+    NDMI_TRY(ndmi_cuda_index_nest(&job.nest, loop));
+    return ndmi_cuda_launched(queue, hop->writes_table ? NDMI_CUDA_ASSIGN : NDMI_CUDA_READ,
+                              ndmi_launch_hops(&job, queue->stream));
+}
+
+ndm_status ndmi_cuda_take_scratch(ndmi_cuda_write *write, int64_t bytes, int64_t zeroed)
+{
+    ndmi_queue *queue = write->queue;
+    NDMI_TRY(ndmi_blame("sorting index",
+                        queue->backend->alloc(queue, NDMI_SCRATCH_HEAD + bytes, &write->scratch)));
+    if (ndmi_index_can_fail(&write->hop.index.rule))
+        write->hop.index.any_bad = write->scratch;
+    return ndmi_cuda_status(
+        cudaMemsetAsync(write->scratch, 0, (size_t)(NDMI_SCRATCH_HEAD + zeroed), queue->stream),
+        "clearing scratch");
+}
+
+ndm_status ndmi_cuda_check_first(ndmi_cuda_write *write)
+{
+    if (!ndmi_index_can_fail(&write->hop.index.rule))
+        return NDM_OK;
+    NDMI_TRY(ndmi_cuda_take_scratch(write, 0, 0));
+    return ndmi_cuda_check(write->queue, &write->hop.index, &write->plan->loop);
+}
+
+ndmi_numbering ndmi_cuda_number_targets(ndmi_cuda_write *write)
+{
+    return ndmi_number_offsets(&write->picks, NDMI_DST, write->hop.index.rule.extent,
+                               write->hop.table_stride);
+}
+
+ndm_status ndmi_cuda_list_targets(ndmi_targets *targets, const ndmi_cuda_write *write,
+                                  ndmi_numbering numbering)
+{
+    targets->index = write->hop.index;
+    targets->first = numbering.first;
+    targets->step = numbering.step;
+    targets->count = numbering.count;
+    return ndmi_cuda_index_nest(&targets->picks, &write->picks);
 }

@@ -8,6 +8,8 @@
 uint64_t ndmi_cuda_magic(int64_t extent)
 {
     __extension__ typedef unsigned __int128 wide;
+    if ((extent & (extent - 1)) == 0) /* spares small calls the division */
+        return (UINT64_C(1) << 63) + 1;
     return (uint64_t)(((wide)1 << (63 + ndmi_bit_length((uint64_t)extent - 1))) /
                       (uint64_t)extent) +
            1;
@@ -47,4 +49,15 @@ ndm_status ndmi_cuda_index_nest(ndmi_index_nest *nest, const ndmi_layout *layout
     NDMI_TRY(check_rank(layout));
     FILL_NEST(nest, layout);
     return NDM_OK;
+}
+
+void ndmi_cuda_count_row_vectors(ndmi_layout *layout, const char *dst, int64_t table_stride,
+                                 int64_t width, int64_t vector_length)
+{
+    int64_t step = ndmi_alignment(
+        ndmi_layout_stride_bits(layout, NDMI_DST, 1) | (uint64_t)table_stride, NDMI_SECTOR);
+    int64_t latest_start = NDMI_SECTOR - step + (int64_t)((uintptr_t)dst % (uintptr_t)step);
+    ndmi_axis *row = &layout->axis[0];
+    row->extent =
+        ndmi_round_up(row->extent + latest_start / width, NDMI_SECTOR / width) / vector_length;
 }

@@ -2,7 +2,7 @@
 #ifndef NDMI_CUDA_QUEUE_H
 #define NDMI_CUDA_QUEUE_H
 
-#include "kernels/cuda/launch.h"
+#include "kernels/cuda/index_jobs.h"
 #include "src/backend.h"
 
 enum {
@@ -15,10 +15,21 @@ enum {
     NDMI_CUDA_ELEMENTS,
     NDMI_CUDA_FILL_ROWS,
     NDMI_CUDA_FILL_ELEMENTS,
-    NDMI_CUDA_CHECK,
     NDMI_CUDA_READ,
+    NDMI_CUDA_READ_ROWS,
+    NDMI_CUDA_READ_SLABS,
+    NDMI_CUDA_WRITE_FEW,
+    NDMI_CUDA_WRITE_LANES,
     NDMI_CUDA_ASSIGN,
-    NDMI_CUDA_ADD,
+    NDMI_CUDA_ASSIGN_ROWS,
+    NDMI_CUDA_FOLD_VECTORS,
+    NDMI_CUDA_FOLD_ELEMENTS,
+    NDMI_CUDA_FOLD_VALUES,
+    NDMI_CUDA_FOLD_ANY,
+    NDMI_CUDA_ATOMICS,
+    NDMI_CUDA_CHECK,
+    NDMI_CUDA_CLAIM,
+    NDMI_CUDA_SORT,
     NDMI_CUDA_KERNELS
 };
 
@@ -28,6 +39,7 @@ typedef struct ndmi_cuda_queue {
     cudaMemPool_t pool;
     int64_t memory_bytes;
     int multiprocessors;
+    int shared_limit; /* bytes that a block can ask for */
     unsigned long long index_calls;
     ndmi_fault_race *races;     /* two, by whether the call is deferred */
     ndmi_fault_report *reports; /* likewise */
@@ -63,6 +75,10 @@ ndm_status ndmi_cuda_launched(ndmi_queue *queue, int kernel, cudaError_t error);
 uint64_t ndmi_cuda_magic(int64_t extent);
 ndm_status ndmi_cuda_copy_nest(ndmi_copy_nest *nest, const ndmi_layout *layout);
 ndm_status ndmi_cuda_index_nest(ndmi_index_nest *nest, const ndmi_layout *layout);
+
+/* Turns axis 0 from a row's elements into the vectors of the sectors that the row can touch. */
+void ndmi_cuda_count_row_vectors(ndmi_layout *layout, const char *dst, int64_t table_stride,
+                                 int64_t width, int64_t vector_length);
 
 ndm_status ndmi_cuda_copy(ndmi_queue *queue, ndmi_copy_plan *plan);
 ndm_status ndmi_cuda_index_read(ndmi_queue *queue, ndmi_read_plan *plan);

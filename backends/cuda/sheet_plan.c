@@ -5,10 +5,10 @@
 enum {
     ROW_BYTES = 128,
     COLUMN_BYTES = 256,
-    SHEET_THREADS = 256,
+    BYTE_THREADS = 256, /* half as many for 2-byte elements, of which a sheet has half the words */
     /* With shorter lines, a tile of more axes has longer runs. */
-    LEAST_ROW_BYTES = 48,
-    LEAST_COLUMN_BYTES = 128,
+    LEAST_COLUMNS = 128,
+    LEAST_ROWS = 256,
     /* In what it costs, a column's end is like this many ends of rows. */
     SPLIT_SECTOR_WEIGHT = 6
 };
@@ -47,8 +47,8 @@ static void find_matrix(axis_group *rows, axis_group *columns, const ndmi_layout
         !extend(columns, layout, NDMI_SRC, width, rows))
         return;
     for (bool grew = true; grew;) {
-        bool rows_first = rows->count < SPLIT_SECTOR_WEIGHT * columns->count &&
-                          columns->count * width >= LEAST_ROW_BYTES;
+        bool rows_first =
+            rows->count < SPLIT_SECTOR_WEIGHT * columns->count && columns->count >= LEAST_COLUMNS;
         grew = (rows_first && extend(rows, layout, NDMI_DST, width, columns)) ||
                extend(columns, layout, NDMI_SRC, width, rows) ||
                extend(rows, layout, NDMI_DST, width, columns);
@@ -99,7 +99,34 @@ static void choose_sheet(ndmi_sheet_job *job, const ndmi_copy_plan *plan, int ro
     job->column_table_at = (uint32_t)(8 * staged / width);
     job->data_at = (uint32_t)ndmi_round_up(job->column_table_at + 8 * slots, 16);
     job->shared_bytes = job->data_at + (uint32_t)slots * job->pitch;
-    job->threads = (uint32_t)SHEET_THREADS;
+    job->threads = (uint32_t)(BYTE_THREADS / width);
+}
+
+/* Adds the grid axis that goes through some lines, `step` at a time. `role` is contiguous in them.
+ */
+static bool step_through(ndmi_sheet_job *job, ndmi_sheet_lines *lines, int role, int64_t step)
+{
+    ndmi_axis axis = {lines->count};
+    axis.stride[role] = job->width;
+    lines->grid_axis = step < lines->count ? job->grid.rank : -1;
+    return ndmi_grid_add(&job->grid, &axis, step, (lines->count - 1) / step * step);
+}
+
+/* Neighbouring sheets share sectors and DRAM pages, so they should run at the same time. Crossing
+ * the matrix's shorter side first keeps the neighbours on both sides close. */
+static bool lay_out_grid(ndmi_sheet_job *job, const ndmi_layout *left)
+{
+    int64_t row_step = 16 * job->vectors.value / (uint32_t)job->width;
+    int64_t column_step = 4 * job->words.value / (uint32_t)job->width;
+    bool rows_first = job->rows.count < job->columns.count;
+    job->grid.rank = 0;
+    job->grid.count = 1;
+    bool fits = (!rows_first || step_through(job, &job->rows, NDMI_DST, row_step)) &&
+                step_through(job, &job->columns, NDMI_SRC, column_step) &&
+                (rows_first || step_through(job, &job->rows, NDMI_DST, row_step));
+    for (int k = 0; k < left->rank; k++)
+        fits = fits && ndmi_grid_add(&job->grid, &left->axis[k], 1, left->axis[k].extent - 1);
+    return fits;
 }
 
 bool ndmi_plan_sheets(ndmi_sheet_job *job, const ndmi_copy_plan *plan)
@@ -109,7 +136,7 @@ bool ndmi_plan_sheets(ndmi_sheet_job *job, const ndmi_copy_plan *plan)
         return false;
     axis_group rows, columns;
     find_matrix(&rows, &columns, &plan->layout, width);
-    if (columns.count * width < LEAST_ROW_BYTES || rows.count * width < LEAST_COLUMN_BYTES)
+    if (columns.count < LEAST_COLUMNS || rows.count < LEAST_ROWS)
         return false;
 
     ndmi_layout left;
@@ -120,19 +147,5 @@ bool ndmi_plan_sheets(ndmi_sheet_job *job, const ndmi_copy_plan *plan)
     job->dst = plan->dst;
     job->src = plan->src;
     ndmi_plan_source_span(plan, &job->src_begin, &job->src_end);
-
-    /* Sheets that run at the same time should be neighbours: they share sectors of the source. */
-    int64_t row_step = 16 * job->vectors.value / width, column_step = 4 * job->words.value / width;
-    ndmi_axis along_rows = {rows.count, {width, 0}}, along_columns = {columns.count, {0, width}};
-    ndmi_grid *grid = &job->grid;
-    grid->rank = 0;
-    grid->count = 1;
-    job->rows.grid_axis = row_step < rows.count ? 0 : -1;
-    bool fits = ndmi_grid_add(grid, &along_rows, row_step, (rows.count - 1) / row_step * row_step);
-    job->columns.grid_axis = column_step < columns.count ? grid->rank : -1;
-    fits = fits && ndmi_grid_add(grid, &along_columns, column_step,
-                                 (columns.count - 1) / column_step * column_step);
-    for (int k = 0; k < left.rank; k++)
-        fits = fits && ndmi_grid_add(grid, &left.axis[k], 1, left.axis[k].extent - 1);
-    return fits && job->shared_bytes <= NDMI_SHARED_LIMIT;
+    return lay_out_grid(job, &left) && job->shared_bytes <= NDMI_SHARED_LIMIT;
 }

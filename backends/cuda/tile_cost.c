@@ -12,6 +12,7 @@ enum {
     REPEATED = 330, /* for moving everything twice, where tiles step back */
     SHARED = 150,   /* for reading everything twice, where tiles share sectors */
     SRC_RUN_END = 10 * UNIT,
+    DST_RUN_END = 0,
     SPLIT_LINE = 5 * UNIT,
     SPLIT_SECTOR = 62 * UNIT, /* the cache has to fetch the rest of it */
     TILE_KIB = 2,             /* large tiles spread the traffic over more pages at once */
@@ -19,7 +20,9 @@ enum {
     /* A multiprocessor's time, for each of these in a byte. */
     ELEMENT = 700,
     SINGLE_STORE = 2200,
-    TILE = 5600 * UNIT
+    TILE = 5600 * UNIT,
+
+    SHEET_TIME = 1210
 };
 
 /* The part of a weight that falls on runs with this alignment. */
@@ -27,6 +30,18 @@ static int64_t if_split(int64_t weight, int64_t alignment, int64_t block)
 {
     return weight * (block - ndmi_min(alignment, block)) / block;
 }
+
+/* Memory's time and a multiprocessor's overlap, but not fully: the larger rules, and the other
+ * still counts. */
+static int64_t cost_of(int64_t memory, int64_t processor)
+{
+    int64_t memory_squared = memory * memory / UNIT,
+            processor_squared = processor * processor / UNIT;
+    return ndmi_product(memory_squared, memory_squared) / 2 +
+           ndmi_product(processor_squared, processor_squared) / 2;
+}
+
+bool ndmi_tiles_are_slow(int64_t cost) { return cost > cost_of(SHEET_TIME, 0); }
 
 int64_t ndmi_tile_cost(const ndmi_tile_job *job, const ndmi_tiling *tiling)
 {
@@ -48,17 +63,12 @@ int64_t ndmi_tile_cost(const ndmi_tile_job *job, const ndmi_tiling *tiling)
         }
     }
     int64_t memory = UNIT + (REPEATED * (moved - UNIT) + SHARED * (read - UNIT)) / UNIT +
-                     SRC_RUN_END / job->src_run_bytes +
+                     SRC_RUN_END / job->src_run_bytes + DST_RUN_END / dst_run +
                      if_split(SPLIT_LINE, alignment, CACHE_LINE) / dst_run +
                      if_split(SPLIT_SECTOR, alignment, NDMI_SECTOR) / between_splits +
                      TILE_KIB * tile_bytes / 1024;
     int64_t processor = (2 * (int64_t)ELEMENT / widths + TILE / tile_bytes +
                          SINGLE_STORE * (int64_t)job->singles_per_run.value / dst_run) *
                         moved / UNIT * read / UNIT;
-
-    /* The two overlap, but not fully: the larger rules, and the other still counts. */
-    int64_t memory_squared = memory * memory / UNIT,
-            processor_squared = processor * processor / UNIT;
-    return ndmi_product(memory_squared, memory_squared) / 2 +
-           ndmi_product(processor_squared, processor_squared) / 2;
+    return cost_of(memory, processor);
 }

@@ -238,7 +238,7 @@ static bool lay_out_grid(ndmi_tile_job *job, const ndmi_tiling *tiling)
     return true;
 }
 
-bool ndmi_plan_tiles(ndmi_tile_job *job, const ndmi_copy_plan *plan, int multiprocessors)
+int64_t ndmi_plan_tiles(ndmi_tile_job *job, const ndmi_copy_plan *plan, int multiprocessors)
 {
     ndmi_tiling tiling;
     start_tiling(&tiling, plan);
@@ -249,15 +249,15 @@ bool ndmi_plan_tiles(ndmi_tile_job *job, const ndmi_copy_plan *plan, int multipr
                               LEAST_TILE_BYTES);
     choice best = choose_tile(job, &tiling, budget, bytes >= LONG_COPY);
     if (best.cost == INT64_MAX)
-        return false;
+        return 0;
     apply_cuts(&tiling, best.dst, best.src);
     ndmi_lay_out_tile(job, &tiling);
     if (best.shares_sectors && share_sectors(&tiling, job))
         ndmi_lay_out_tile(job, &tiling);
     if (!lay_out_grid(job, &tiling))
-        return false;
+        return 0;
     job->cast = plan->cast;
     ndmi_plan_source_span(plan, &job->src_begin, &job->src_end);
     ndmi_avoid_bank_conflicts(job, &tiling);
-    return true;
+    return best.cost;
 }

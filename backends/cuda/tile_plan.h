@@ -6,9 +6,6 @@
 #include "kernels/cuda/tile.h"
 #include "src/plan.h"
 
-/* The shared memory that every card gives a block without being asked. */
-enum { NDMI_SHARED_LIMIT = 48 << 10 };
-
 /* A copy, and a tile's extent along each axis of its layout. */
 typedef struct ndmi_tiling {
     const ndmi_copy_plan *plan;
@@ -38,8 +35,11 @@ int64_t ndmi_tile_cost(const ndmi_tile_job *job, const ndmi_tiling *tiling);
 /* Adjusts a job that has been laid out, if its reads would crowd into few banks. */
 void ndmi_avoid_bank_conflicts(ndmi_tile_job *job, ndmi_tiling *tiling);
 
-/* Chooses a tile and fills in the job. False if a tile would not help. */
-bool ndmi_plan_tiles(ndmi_tile_job *job, const ndmi_copy_plan *plan, int multiprocessors);
+/* Whether tiles of this cost are slower than sheets usually are. */
+bool ndmi_tiles_are_slow(int64_t cost);
+
+/* Chooses a tile and fills in the job. Returns its cost, or 0 if a tile would not help. */
+int64_t ndmi_plan_tiles(ndmi_tile_job *job, const ndmi_copy_plan *plan, int multiprocessors);
 
 /* Fills in the job. False if the copy is not one for sheets. */
 bool ndmi_plan_sheets(ndmi_sheet_job *job, const ndmi_copy_plan *plan);

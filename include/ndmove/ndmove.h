@@ -245,6 +245,18 @@ ndm_status ndm_index_add(ndm_context *ctx, const ndm_view *dst, const ndm_view *
 ndm_status ndm_scatter_add(ndm_context *ctx, const ndm_view *dst, const ndm_view *src, int32_t axis,
                            const ndm_view *index, const ndm_options *opt);
 
+/* Integers wrap. For bool, sum and max are OR, and product and min are AND. Min and max propagate
+ * NaN, and rank -0 below +0. Complex dtypes have sums only. */
+enum { NDM_SUM = 1, NDM_PROD = 2, NDM_MIN = 3, NDM_MAX = 4 };
+
+/* ndm_index_add and ndm_scatter_add with any reduction. An element's old value takes part. */
+ndm_status ndm_index_reduce(ndm_context *ctx, const ndm_view *dst, const ndm_view *src,
+                            int32_t axis, const ndm_view *index, int32_t reduction,
+                            const ndm_options *opt);
+ndm_status ndm_scatter_reduce(ndm_context *ctx, const ndm_view *dst, const ndm_view *src,
+                              int32_t axis, const ndm_view *index, int32_t reduction,
+                              const ndm_options *opt);
+
 /* ---- Queries ---- */
 
 /* The names that ndm_open knows, numbered from 0, usable here or not; NULL past the last. */

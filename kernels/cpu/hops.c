@@ -109,7 +109,8 @@ void ndmi_cpu_read_cells(void *job, ndmi_share share)
         ndmi_outlet_finish(&outlet);
 }
 
-static void write_walk(ndmi_direct_job *job, ndmi_walk *walk, int64_t own_first, int64_t own_count)
+static void write_walk(ndmi_direct_job *job, char *table, ndmi_walk *walk, int64_t own_first,
+                       int64_t own_count)
 {
     const ndmi_indexing *io = job->index.io;
     const ndmi_mover *mover = &job->index.mover;
@@ -117,19 +118,19 @@ static void write_walk(ndmi_direct_job *job, ndmi_walk *walk, int64_t own_first,
     const ndmi_axis *across = &job->index.across;
     int64_t step = walk->step[NDMI_SRC];
     ndmi_chunk cast;
-    h.hop.action = job->add ? NDMI_ADD_TO : NDMI_PUT;
+    h.hop.action = job->reduction;
     h.hop.dtype = ndmi_part(io->cast.to);
     h.hop.value_step = mover->cast ? mover->dst_width : step;
     if (!mover->cast && !h.lane_share &&
         across->extent == 1) /* nothing has to be done between pieces */
         h.piece = INT64_MAX;
     for (; walk->length; ndmi_walk_next(walk)) {
-        begin_piece(&h, walk, io->dst + walk->offset[NDMI_DST]);
+        begin_piece(&h, walk, table + walk->offset[NDMI_DST]);
         for (int64_t k = 0; k < across->extent; k++, step_along(walk, across, 1)) {
             const char *src = io->src + walk->offset[NDMI_SRC];
             if (mover->cast)
                 ndmi_move(mover, cast.bytes, mover->dst_width, src, step, walk->length);
-            h.hop.table = io->dst + walk->offset[NDMI_DST];
+            h.hop.table = table + walk->offset[NDMI_DST];
             h.hop.index = io->index + walk->offset[NDMI_INDEX];
             h.hop.values = mover->cast ? cast.bytes : (char *)src;
             mover->simd->hop(&h.hop);
@@ -143,15 +144,17 @@ void ndmi_cpu_write_direct(void *job, ndmi_share share)
     ndmi_direct_job *write = job;
     ndmi_layout layout;
     ndmi_walk walk;
+    char *table = write->own_tables ? write->own_tables + share.worker * write->table_bytes
+                                    : write->index.io->dst;
     ndmi_layout_copy(&layout, write->index.layout);
     if (write->lane_axis < 0) {
         ndmi_walk_start(&walk, &layout, 0, ndmi_layout_count(&layout));
-        write_walk(write, &walk, share.begin, share.end - share.begin);
+        write_walk(write, table, &walk, share.begin, share.end - share.begin);
         return;
     }
     ndmi_axis *lanes = &layout.axis[write->lane_axis];
     lanes->extent = share.end - share.begin;
     ndmi_walk_start(&walk, &layout, 0, ndmi_layout_count(&layout));
     step_along(&walk, lanes, share.begin);
-    write_walk(write, &walk, 0, write->index.io->rule.extent);
+    write_walk(write, table, &walk, 0, write->index.io->rule.extent);
 }

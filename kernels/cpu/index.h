@@ -28,13 +28,22 @@ ndmi_cpu_kernel ndmi_cpu_check, ndmi_cpu_read_rows, ndmi_cpu_read_cells;
 /* Updates that are applied as they come. The index has been checked. */
 typedef struct ndmi_direct_job {
     ndmi_index_job index;
-    bool add;
+    int32_t reduction;
     int lane_axis; /* to share out, or -1 */
+    /* If set, the axis that is shared out is no lane: worker k has a dense table of its own, at
+     * own_tables + k * table_bytes, which starts as the sum's identity. */
+    char *own_tables;
+    int64_t table_bytes;
+    int workers;
 } ndmi_direct_job;
 
 /* Item: a coordinate on the lane axis. Without one, a coordinate on the indexed axis: a share reads
  * the whole index, and applies the updates that name its own. */
 ndmi_cpu_kernel ndmi_cpu_write_direct;
+
+/* Item: a scalar of the table. The first readies the workers' tables, and the second adds them to
+ * the destination. */
+ndmi_cpu_kernel ndmi_cpu_clear_tables, ndmi_cpu_merge_tables;
 
 typedef struct ndmi_sorted_update {
     int64_t target; /* one past the last target if the update is dropped */
@@ -42,15 +51,17 @@ typedef struct ndmi_sorted_update {
 } ndmi_sorted_update;
 
 typedef struct ndmi_sorted_job {
-    ndmi_index_job index; /* over the plan's updates */
+    ndmi_index_job index; /* over the updates */
     const ndmi_write_plan *plan;
+    const ndmi_layout *row;
+    ndmi_numbering targets;
     ndmi_sorted_update *updates;
-    int64_t update_count, target_count;
+    int64_t update_count;
 } ndmi_sorted_job;
 
 /* Item: an update. The first lists them. Once they are sorted by target, the others apply all of a
  * target's updates when they meet its first. */
-ndmi_cpu_kernel ndmi_cpu_list_updates, ndmi_cpu_assign_sorted, ndmi_cpu_add_sorted;
+ndmi_cpu_kernel ndmi_cpu_list_updates, ndmi_cpu_assign_sorted, ndmi_cpu_reduce_sorted;
 
 /* One pass of the sort, over `parts` equal shares of the updates. */
 enum { NDMI_RADIX_BITS = 11, NDMI_RADIX = 1 << NDMI_RADIX_BITS };

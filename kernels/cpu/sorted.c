@@ -7,21 +7,16 @@
 void ndmi_cpu_list_updates(void *job, ndmi_share share)
 {
     ndmi_sorted_job *write = job;
-    const ndmi_write_plan *plan = write->plan;
-    int64_t lane_start = share.begin / plan->lane_length * plan->io.rule.extent;
-    int64_t left_in_lane = plan->lane_length - share.begin % plan->lane_length;
+    const ndmi_numbering *targets = &write->targets;
     ndmi_walk walk;
-    for (ndmi_walk_start(&walk, &plan->updates, share.begin, share.end); walk.length;
+    for (ndmi_walk_start(&walk, write->index.layout, share.begin, share.end); walk.length;
          ndmi_walk_next(&walk)) {
         for (int64_t k = 0; k < walk.length; k++) {
             int64_t coordinate = ndmi_look_up(&write->index, &walk, k);
-            write->updates[walk.number + k] =
-                (ndmi_sorted_update){coordinate < 0 ? write->target_count : lane_start + coordinate,
-                                     walk.offset[NDMI_SRC] + k * walk.step[NDMI_SRC]};
-            if (--left_in_lane == 0) {
-                lane_start += plan->io.rule.extent;
-                left_in_lane = plan->lane_length;
-            }
+            int64_t lane = targets->first + walk.offset[NDMI_DST] + k * walk.step[NDMI_DST];
+            write->updates[walk.number + k] = (ndmi_sorted_update){
+                coordinate < 0 ? targets->count : lane + coordinate * targets->step,
+                walk.offset[NDMI_SRC] + k * walk.step[NDMI_SRC]};
         }
     }
 }
@@ -34,9 +29,7 @@ typedef struct target {
 
 static char *row_of(const ndmi_sorted_job *job, const ndmi_sorted_update *update)
 {
-    int64_t offset[NDMI_ROLES];
-    ndmi_layout_offsets(&job->plan->targets, update->target, offset);
-    return job->plan->io.dst + offset[NDMI_DST];
+    return job->plan->io.dst + job->targets.origin + update->target * job->targets.unit;
 }
 
 /* What to pass to next_target first. It skips a target that began in an earlier share. */
@@ -51,7 +44,7 @@ static target before_share(const ndmi_sorted_job *job, ndmi_share share)
 static bool next_target(const ndmi_sorted_job *job, ndmi_share share, target *t)
 {
     t->first = t->end;
-    if (t->first >= job->updates + share.end || t->first->target == job->target_count)
+    if (t->first >= job->updates + share.end || t->first->target == job->targets.count)
         return false;
     while (t->end < job->updates + job->update_count && t->end->target == t->first->target)
         t->end++;
@@ -62,7 +55,7 @@ static bool next_target(const ndmi_sorted_job *job, ndmi_share share, target *t)
 void ndmi_cpu_assign_sorted(void *job, ndmi_share share)
 {
     const ndmi_sorted_job *write = job;
-    const ndmi_layout *row = &write->plan->row;
+    const ndmi_layout *row = write->row;
     int64_t row_length = ndmi_layout_count(row);
     ndmi_conveyor conveyor;
     ndmi_conveyor_start(&conveyor, &write->index.mover, row, write->index.scale);
@@ -95,7 +88,7 @@ static adder make_adder(const ndmi_sorted_job *job)
         ndmi_make_mover(simd, (ndmi_cast){wide, cast.to, cast.saturate}), wide};
     a.piece =
         ndmi_min(ndmi_min(NDMI_PIECE_BYTES / a.term.src_width, NDMI_CHUNK_BYTES / a.term.dst_width),
-                 job->plan->row.axis[0].extent);
+                 job->row->axis[0].extent);
     if (job->index.scale != NDMI_SMALL)
         a.lead = ndmi_ceil_div(NDMI_BYTES_IN_FLIGHT,
                                ndmi_max(a.piece * a.term.src_width, NDMI_CACHE_LINE));
@@ -135,7 +128,8 @@ static void add_piece(const adder *a, const target *t, const ndmi_walk *walk)
     int width = a->load.dst_width;
     int64_t length = walk->length, dst_step = walk->step[NDMI_DST], src_step = walk->step[NDMI_SRC];
     int64_t scalars = ndmi_is_complex(a->accumulator) ? 2 * length : length;
-    bool widens = io->cast.from == NDM_BF16 && a->accumulator == NDM_F32;
+    int32_t reduction = a->job->plan->reduction;
+    bool widens = reduction == NDM_SUM && io->cast.from == NDM_BF16 && a->accumulator == NDM_F32;
     bool ready = (!a->term.cast || widens) && (src_step == a->term.src_width || length == 1);
     char *dst = t->dst + walk->offset[NDMI_DST];
     ndmi_chunk sums, terms;
@@ -147,18 +141,18 @@ static void add_piece(const adder *a, const target *t, const ndmi_walk *walk)
             scout_terms(a, t, walk, update);
         if (!ready)
             ndmi_move(&a->term, terms.bytes, width, src, src_step, length);
-        simd->add(ndmi_part(ready ? io->cast.from : a->accumulator), sums.bytes,
-                  ready ? src : terms.bytes, scalars);
+        simd->fold(reduction, ndmi_part(ready ? io->cast.from : a->accumulator), sums.bytes,
+                   ready ? src : terms.bytes, scalars);
     }
     if (ndmi_is_float(a->accumulator))
         simd->settle(io->cast.to, sums.bytes, scalars, io->cast.saturate);
     ndmi_move(&a->store, dst, dst_step, sums.bytes, width, length);
 }
 
-void ndmi_cpu_add_sorted(void *job, ndmi_share share)
+void ndmi_cpu_reduce_sorted(void *job, ndmi_share share)
 {
     const ndmi_sorted_job *write = job;
-    const ndmi_layout *row = &write->plan->row;
+    const ndmi_layout *row = write->row;
     const adder a = make_adder(write);
     int64_t row_length = ndmi_layout_count(row);
     for (target t = before_share(write, share); next_target(write, share, &t);) {

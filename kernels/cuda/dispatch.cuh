@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/cuda/convert.cuh"
+#include "kernels/cuda/grid.h"
 #include "kernels/cuda/launch.h"
 
 constexpr int THREADS = 256, WARP = 32;
@@ -20,6 +21,11 @@ template <class Function> cudaError_t with_width(int width, Function function)
     }
 }
 
+template <class T> NDMI_DEVICE_INLINE T *shared_array(size_t at)
+{
+    return reinterpret_cast<T *>(shared_memory + at);
+}
+
 // Calls function(Widths<...>) for a cast.
 template <class Function> cudaError_t with_widths(ndmi_cast cast, Function function)
 {
@@ -35,6 +41,17 @@ template <class Function> cudaError_t with_widths(ndmi_cast cast, Function funct
     });
 }
 
+// To the device's limit, and not to this launch's need: other threads may launch the kernel too.
+template <class Kernel> cudaError_t allow_all_shared_memory(Kernel kernel)
+{
+    int device = 0, limit = 0;
+    cudaError_t error = cudaGetDevice(&device);
+    if (!error)
+        error = cudaDeviceGetAttribute(&limit, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+    return error ? error
+                 : cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, limit);
+}
+
 template <class Job>
 cudaError_t launch_blocks(void (*kernel)(Job), const Job *job, int64_t blocks, unsigned threads,
                           size_t shared_bytes, cudaStream_t stream)
@@ -42,6 +59,10 @@ cudaError_t launch_blocks(void (*kernel)(Job), const Job *job, int64_t blocks, u
     static_assert(sizeof(Job) <= 4096, "a job must fit in the kernel's parameters");
     if (blocks > INT32_MAX) // over 2^39 items
         return cudaErrorNotSupported;
+    if (shared_bytes > NDMI_SHARED_LIMIT) {
+        if (cudaError_t error = allow_all_shared_memory(kernel))
+            return error;
+    }
     void *arguments[] = {const_cast<Job *>(job)};
     return cudaLaunchKernel(kernel, dim3(static_cast<unsigned>(blocks)), dim3(threads), arguments,
                             shared_bytes, stream);

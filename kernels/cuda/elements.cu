@@ -4,17 +4,14 @@
 namespace
 {
 
-// A small copy costs its launch, which grows with the bytes of the job, and one thread's latency.
+// A small copy costs its launch, and one thread's latency.
 struct SmallJob {
-    static constexpr int AXES = 4, MOST_ELEMENTS = 1 << 16;
+    using Nest = SmallNest<ndmi_copy_nest, 4>;
+    static constexpr int MOST_ELEMENTS = 1 << 16;
     char *dst;
     const char *src;
     ndmi_cast cast;
-    struct {
-        int64_t count;
-        int32_t rank;
-        std::remove_extent_t<decltype(ndmi_copy_nest::axis)> axis[AXES];
-    } nest;
+    Nest nest;
 };
 
 template <class Job> constexpr int UNROLL = std::is_same_v<Job, SmallJob> ? 1 : 4;
@@ -48,11 +45,9 @@ template <class Job> cudaError_t launch_job(const Job *job, cudaStream_t stream)
 
 cudaError_t ndmi_launch_elements(const ndmi_elements_job *job, cudaStream_t stream)
 {
-    if (job->nest.rank > SmallJob::AXES || job->nest.count > SmallJob::MOST_ELEMENTS)
+    if (!SmallJob::Nest::holds(job->nest) || job->nest.count > SmallJob::MOST_ELEMENTS)
         return launch_job(job, stream);
-    SmallJob small = {job->dst, job->src, job->cast, {job->nest.count, job->nest.rank, {}}};
-    for (int k = 0; k < job->nest.rank; k++)
-        small.nest.axis[k] = job->nest.axis[k];
+    SmallJob small = {job->dst, job->src, job->cast, SmallJob::Nest::of(job->nest)};
     return launch_job(&small, stream);
 }
 

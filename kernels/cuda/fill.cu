@@ -1,5 +1,5 @@
 // Fills, in 16-byte vectors where the destination has contiguous rows.
-#include "kernels/cuda/nest.cuh"
+#include "kernels/cuda/rows.cuh"
 
 namespace
 {
@@ -25,7 +25,8 @@ __global__ void __launch_bounds__(THREADS)
 #pragma unroll
     for (int k = 0; k < N; k++)
         copies[k] = value;
-    RowVectors<UNROLL, W, N> vectors(job.nest, job.dst, job.row_length);
+    RowVectors<UNROLL, W, N> vectors(job.nest, job.row_length);
+    vectors.align(job.dst, job.row_length);
 #pragma unroll
     for (int u = 0; u < UNROLL; u++)
         vectors.store(u, job.dst, Vector<W, N>::pack(copies));

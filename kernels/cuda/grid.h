@@ -4,7 +4,10 @@
 
 #include <stdint.h>
 
-enum { NDMI_GRID_AXES = 31 };
+enum {
+    NDMI_GRID_AXES = 31,
+    NDMI_SHARED_LIMIT = 48 << 10 /* what every card gives a block without being asked */
+};
 
 /* For n < 2^31, n / value is (2 * n * magic) >> (32 + shift). */
 typedef struct ndmi_divisor {

@@ -1,33 +1,55 @@
 // Reading an index, and reporting a bad one.
 #pragma once
 
+#include "kernels/cuda/index_jobs.h"
 #include "kernels/cuda/nest.cuh"
 
-NDMI_DEVICE_INLINE uint64_t load_index(const ndmi_index_source &index, int64_t offset)
+template <int W> NDMI_DEVICE_INLINE uint64_t load_extended(const char *address, bool is_signed)
 {
-    const char *address = index.data + offset;
+    Bits<W> bits = load_aligned<W>(address);
+    return is_signed ? int64_t{as_signed<W>(bits)} : bits;
+}
+
+// The dtype is looked at once, so that all U loads are in flight together.
+template <int U, class Offset>
+NDMI_DEVICE_INLINE void load_indices(const ndmi_index_source &index, uint64_t (&value)[U],
+                                     Offset offset)
+{
     int32_t dtype = index.rule.dtype;
+    auto load_all = [&](auto load) {
+#pragma unroll
+        for (int u = 0; u < U; u++)
+            value[u] = load(index.data + offset(u));
+    };
     if (dtype >= NDM_I64)
-        return load_aligned<8>(address);
-    if (dtype >= NDM_I32)
-        return dtype == NDM_I32 ? int64_t{as_signed<4>(load_aligned<4>(address))}
-                                : load_aligned<4>(address);
-    if (dtype >= NDM_I16)
-        return dtype == NDM_I16 ? int64_t{as_signed<2>(load_aligned<2>(address))}
-                                : load_aligned<2>(address);
-    return dtype == NDM_I8 ? int64_t{as_signed<1>(load_aligned<1>(address))}
-                           : load_aligned<1>(address);
+        load_all([](const char *at) { return load_aligned<8>(at); });
+    else if (dtype >= NDM_I32)
+        load_all([=](const char *at) { return load_extended<4>(at, dtype == NDM_I32); });
+    else if (dtype >= NDM_I16)
+        load_all([=](const char *at) { return load_extended<2>(at, dtype == NDM_I16); });
+    else
+        load_all([=](const char *at) { return load_extended<1>(at, dtype == NDM_I8); });
+}
+
+// Gives a coordinate, NDMI_SKIPPED or NDMI_BAD.
+NDMI_DEVICE_INLINE int64_t resolve(const ndmi_index_rule &rule, uint64_t value)
+{
+    uint64_t coordinate = value - static_cast<uint64_t>(rule.base);
+    if (coordinate < static_cast<uint64_t>(rule.extent))
+        return static_cast<int64_t>(coordinate);
+    return rule.mode == NDM_INDEX_SKIP ? NDMI_SKIPPED : ndmi_resolve_index(&rule, value);
 }
 
 // The first call to get here owns the report until the host takes it. Of its threads, only those
 // that lower the position take the lock, so an index full of bad values is not slow.
 static __device__ __noinline__ void report_bad_index(const ndmi_index_source &index,
-                                                     const ndmi_index_nest &nest, int64_t item)
+                                                     int64_t position, uint64_t value)
 {
-    int64_t position = offset_of<NDMI_ROLES>(nest, item, NDMI_POSITION);
     unsigned long long inverted = ~static_cast<unsigned long long>(position);
     ndmi_fault_race *race = index.race;
     const volatile unsigned long long &best = race->inverted_position;
+    if (index.any_bad)
+        *index.any_bad = 1;
     if (best >= inverted)
         return;
     unsigned long long owner = atomicCAS(&race->call, 0ULL, index.call);
@@ -38,27 +60,69 @@ static __device__ __noinline__ void report_bad_index(const ndmi_index_source &in
         if (best != inverted)
             return;
     __threadfence_system();
-    if (best == inverted) {
-        uint64_t value = load_index(index, offset_of<NDMI_ROLES>(nest, item, NDMI_INDEX));
+    if (best == inverted)
         *index.report = {1, {index.rule, position, value}};
-    }
     __threadfence_system();
     atomicExch(&race->lock, 0U);
 }
 
-// Resolves the index of each of a thread's items; those past the end are skipped.
-template <int U, int ROLES>
-NDMI_DEVICE_INLINE void resolve_items(const ndmi_index_source &index, const ndmi_index_nest &nest,
-                                      const Items<U, ROLES> &items, int64_t (&coordinate)[U])
+template <class Nest>
+static __device__ __noinline__ void report_bad_items(const ndmi_index_source &index,
+                                                     const Nest &nest, int64_t item, uint32_t bad)
 {
-    uint64_t value[U];
-#pragma unroll
-    for (int u = 0; u < U; u++)
-        value[u] = load_index(index, items.offset[u][NDMI_INDEX]);
-#pragma unroll
-    for (int u = 0; u < U; u++) {
-        coordinate[u] = items.exists(u) ? ndmi_resolve_index(&index.rule, value[u]) : NDMI_SKIPPED;
-        if (coordinate[u] == NDMI_BAD)
-            report_bad_index(index, nest, first_item<U>() + u * THREADS);
+    for (; bad; bad >>= 1, item += THREADS) {
+        if (!(bad & 1))
+            continue;
+        uint64_t value[1];
+        load_indices(index, value,
+                     [&](int) { return offset_of<NDMI_ROLES>(nest, item, NDMI_INDEX); });
+        report_bad_index(index, offset_of<NDMI_ROLES>(nest, item, NDMI_POSITION), value[0]);
     }
+}
+
+// The coordinates of a thread's items, THREADS apart; those past the end are skipped.
+template <int U> struct Coordinates {
+    int64_t of[U];
+    uint32_t bad = 0;
+
+    template <class Nest, int ROLES>
+    NDMI_DEVICE_INLINE Coordinates(const ndmi_index_source &index, const Nest &nest,
+                                   const int64_t (&offset)[U][ROLES],
+                                   int64_t first = first_item<U>())
+    {
+        uint64_t value[U];
+        load_indices(index, value, [&](int u) { return offset[u][NDMI_INDEX]; });
+#pragma unroll
+        for (int u = 0; u < U; u++) {
+            of[u] = first + u * THREADS < nest.count ? resolve(index.rule, value[u]) : NDMI_SKIPPED;
+            bad |= uint32_t{of[u] == NDMI_BAD} << u;
+        }
+    }
+
+    NDMI_DEVICE_INLINE int64_t operator[](int u) const { return of[u]; }
+
+    // Last in a kernel, where a call has no registers to save.
+    template <class Nest>
+    NDMI_DEVICE_INLINE void report(const ndmi_index_source &index, const Nest &nest,
+                                   int64_t first = first_item<U>()) const
+    {
+        if (bad)
+            report_bad_items(index, nest, first, bad);
+    }
+};
+
+NDMI_DEVICE_INLINE bool found_bad(const uint32_t *any_bad) { return any_bad && *any_bad; }
+
+// Adds a coordinate to the offset of whichever side is the table.
+template <int ROLES>
+NDMI_DEVICE_INLINE void hop_to(const ndmi_hop &hop, int64_t coordinate, int64_t (&offset)[ROLES])
+{
+    int64_t distance = coordinate * hop.table_stride;
+    offset[NDMI_DST] += hop.writes_table ? distance : 0;
+    offset[NDMI_SRC] += hop.writes_table ? 0 : distance;
+}
+
+NDMI_DEVICE_INLINE int64_t target_of(const ndmi_targets &targets, int64_t lane, int64_t coordinate)
+{
+    return targets.first + lane + coordinate * targets.step;
 }

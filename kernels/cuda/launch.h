@@ -1,9 +1,9 @@
-/* The CUDA kernels' jobs and launchers. A job is the kernel's one parameter, under 4 KB. */
+/* The copy kernels' jobs and launchers. A job is the kernel's one parameter, under 4 KB. */
 #ifndef NDMI_CUDA_LAUNCH_H
 #define NDMI_CUDA_LAUNCH_H
 
 #include "kernels/cuda/sector.h"
-#include "src/index_rule.h"
+#include "src/dtype.h"
 #include "src/layout.h"
 
 #include <cuda_runtime_api.h>
@@ -38,8 +38,6 @@ typedef struct ndmi_index_nest {
 
 /* Fails if the library holds no code for the current device. */
 cudaError_t ndmi_probe_kernels(void);
-
-/* ---- Copies ---- */
 
 /* Elements in a vector: 16 bytes on the wider side, so that both sides coalesce. */
 #define NDMI_VECTOR(src_width, dst_width) \
@@ -91,76 +89,6 @@ cudaError_t ndmi_launch_tiles(const struct ndmi_tile_job *job, cudaStream_t stre
 
 struct ndmi_sheet_job;
 cudaError_t ndmi_launch_sheets(const struct ndmi_sheet_job *job, cudaStream_t stream);
-
-/* ---- Indexing ---- */
-
-/* In device memory, zero while no index has been bad. */
-typedef struct ndmi_fault_race {
-    unsigned long long call;              /* the first to have met a bad index */
-    unsigned long long inverted_position; /* of that call's least */
-    unsigned int lock;
-} ndmi_fault_race;
-
-/* In pinned memory, where the host reads it without a transfer. */
-typedef struct ndmi_fault_report {
-    int32_t present;
-    ndmi_index_fault fault;
-} ndmi_fault_report;
-
-typedef struct ndmi_index_source {
-    const char *data;
-    ndmi_index_rule rule;
-    unsigned long long call; /* never 0 */
-    ndmi_fault_race *race;
-    ndmi_fault_report *report;
-} ndmi_index_source;
-
-/* As in ndmi_read_plan. */
-typedef struct ndmi_read_job {
-    char *dst;
-    const char *src;
-    int64_t table_stride;
-    ndmi_cast cast;
-    ndmi_index_source index;
-    ndmi_index_nest nest;
-} ndmi_read_job;
-cudaError_t ndmi_launch_read(const ndmi_read_job *job, cudaStream_t stream);
-cudaError_t ndmi_launch_check(const ndmi_read_job *job, cudaStream_t stream);
-
-/* A write's updates; see ndmi_write_plan. A dropped one has target target_count. */
-typedef struct ndmi_update_list {
-    uint64_t *targets;
-    int64_t *src_offsets;
-    int32_t *any_bad; /* NULL if no index can be */
-    int64_t count;
-    uint64_t target_count;
-} ndmi_update_list;
-
-typedef struct ndmi_list_job {
-    ndmi_update_list list;
-    int64_t lane_length;
-    uint64_t lane_magic;
-    ndmi_index_source index;
-    ndmi_index_nest updates;
-} ndmi_list_job;
-cudaError_t ndmi_launch_list(const ndmi_list_job *job, cudaStream_t stream);
-
-/* Sorts `list` stably by target, and may swap its arrays with `spare`'s. With NULL scratch, only
- * gives the bytes of scratch that it needs. */
-cudaError_t ndmi_sort_updates(ndmi_update_list *list, const ndmi_update_list *spare, void *scratch,
-                              size_t *scratch_bytes, cudaStream_t stream);
-
-/* `work` is the row, and then an axis whose NDMI_INDEX stride counts the sorted updates. */
-typedef struct ndmi_apply_job {
-    char *dst;
-    const char *src;
-    ndmi_cast cast;
-    ndmi_update_list list;
-    ndmi_copy_nest targets;
-    ndmi_index_nest work;
-} ndmi_apply_job;
-cudaError_t ndmi_launch_assign(const ndmi_apply_job *job, cudaStream_t stream);
-cudaError_t ndmi_launch_add(const ndmi_apply_job *job, cudaStream_t stream);
 
 #ifdef __cplusplus
 }

@@ -35,12 +35,13 @@ template <int U, int ROLES> struct Items {
     int64_t left; // items from this thread's first to the end
 
     template <class Nest>
-    NDMI_DEVICE_INLINE explicit Items(const Nest &nest) : left(nest.count - first_item<U>())
+    NDMI_DEVICE_INLINE explicit Items(const Nest &nest, int64_t first = first_item<U>())
+        : left(nest.count - first)
     {
         int64_t number[U];
 #pragma unroll
         for (int u = 0; u < U; u++)
-            number[u] = min(first_item<U>() + u * THREADS, nest.count - 1);
+            number[u] = min(first + u * THREADS, nest.count - 1);
         add_offsets(nest, 0, number, offset);
     }
 
@@ -55,38 +56,19 @@ NDMI_DEVICE_INLINE int64_t offset_of(const Nest &nest, int64_t item, int role)
     return offset[0][role];
 }
 
-// A thread's U vectors in rows of N-element vectors that are aligned in the destination.
-template <int U, int DW, int N> struct RowVectors {
-    int64_t offset[U][2] = {}; // of the row
-    int64_t start[U];          // the vector's first element in its row; may be negative
-    int first[U], last[U];     // which of its elements lie in the row
+// A small call costs its launch, which grows with the bytes of the job.
+template <class Nest, int AXES> struct SmallNest {
+    int64_t count;
+    int32_t rank;
+    std::remove_extent_t<decltype(Nest::axis)> axis[AXES];
 
-    NDMI_DEVICE_INLINE RowVectors(const ndmi_copy_nest &nest, const char *dst, int64_t row_length)
-    {
-        const auto &vectors = nest.axis[0];
-        int64_t row[U];
-#pragma unroll
-        for (int u = 0; u < U; u++) {
-            int64_t item = first_item<U>() + u * THREADS;
-            row[u] = nest.rank > 1 ? divide(item, vectors.extent, vectors.magic) : 0;
-            start[u] =
-                item < nest.count ? (item - row[u] * vectors.extent) * N : row_length + NDMI_SECTOR;
-        }
-        add_offsets(nest, 1, row, offset);
-#pragma unroll
-        for (int u = 0; u < U; u++) {
-            start[u] -= misalignment<NDMI_SECTOR>(dst + offset[u][NDMI_DST]) / DW;
-            first[u] = static_cast<int>(max(-start[u], int64_t{0}));
-            last[u] = static_cast<int>(min(row_length - start[u], int64_t{N}));
-        }
-    }
+    static bool holds(const Nest &nest) { return nest.rank <= AXES; }
 
-    NDMI_DEVICE_INLINE void store(int u, char *dst, const Vector<DW, N> &vector) const
+    static SmallNest of(const Nest &nest)
     {
-        char *address = dst + offset[u][NDMI_DST] + start[u] * DW;
-        if (last[u] - first[u] == N)
-            vector.store(address);
-        else if (last[u] > first[u])
-            vector.store_part(address, first[u], last[u]);
+        SmallNest small = {nest.count, nest.rank, {}};
+        for (int k = 0; k < nest.rank; k++)
+            small.axis[k] = nest.axis[k];
+        return small;
     }
 };

@@ -156,7 +156,8 @@ template <int W> struct Sheet {
 };
 
 template <int W>
-__global__ void __launch_bounds__(512, 2) sheet_kernel(const __grid_constant__ ndmi_sheet_job job)
+__global__ void __launch_bounds__(THREADS, 4)
+    sheet_kernel(const __grid_constant__ ndmi_sheet_job job)
 {
     Sheet<W> sheet{job};
     char *dst = job.dst;

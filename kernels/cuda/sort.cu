@@ -1,49 +1,39 @@
-// Lists a write's updates, and sorts them by target.
-#include "kernels/cuda/index.cuh"
-#include "src/arith.h"
+// Sorts a reduction's picks by target.
+#include "kernels/cuda/index_jobs.h"
 
 #include <cub/device/device_radix_sort.cuh>
+#include <utility>
 
 namespace
 {
 
-constexpr int UNROLL = 4;
-
-__global__ void __launch_bounds__(THREADS) list_kernel(const __grid_constant__ ndmi_list_job job)
+template <class Target, class Value>
+cudaError_t sort(ndmi_pick_list &list, ndmi_pick_list &spare, const void *borrowed, int bits,
+                 void *scratch, size_t &scratch_bytes, cudaStream_t stream)
 {
-    Items<UNROLL, 3> items(job.updates);
-    int64_t coordinate[UNROLL];
-    resolve_items(job.index, job.updates, items, coordinate);
-#pragma unroll
-    for (int u = 0; u < UNROLL; u++) {
-        if (!items.exists(u))
-            return;
-        int64_t update = first_item<UNROLL>() + u * THREADS;
-        int64_t lane = divide(update, job.lane_length, job.lane_magic);
-        job.list.targets[update] = coordinate[u] < 0 ? job.list.target_count
-                                                     : lane * job.index.rule.extent + coordinate[u];
-        job.list.src_offsets[update] = items.offset[u][NDMI_SRC];
-        if (coordinate[u] == NDMI_BAD)
-            *job.list.any_bad = 1;
-    }
+    cub::DoubleBuffer<Target> targets(static_cast<Target *>(list.targets),
+                                      static_cast<Target *>(spare.targets));
+    cub::DoubleBuffer<Value> values(static_cast<Value *>(list.values),
+                                    static_cast<Value *>(spare.values));
+    cudaError_t error =
+        borrowed ? cub::DeviceRadixSort::SortPairs(scratch, scratch_bytes, targets.Current(),
+                                                   targets.Alternate(),
+                                                   static_cast<const Value *>(borrowed),
+                                                   values.Alternate(), list.count, 0, bits, stream)
+                 : cub::DeviceRadixSort::SortPairs(scratch, scratch_bytes, targets, values,
+                                                   list.count, 0, bits, stream);
+    if (scratch && (borrowed || targets.selector))
+        std::swap(list, spare);
+    return error;
 }
 
 } // namespace
 
-cudaError_t ndmi_launch_list(const ndmi_list_job *job, cudaStream_t stream)
+cudaError_t ndmi_sort_picks(ndmi_pick_list *list, ndmi_pick_list *spare, const void *values,
+                            int bits, void *scratch, size_t *scratch_bytes, cudaStream_t stream)
 {
-    return launch(list_kernel, job, job->list.count, UNROLL, stream);
-}
-
-cudaError_t ndmi_sort_updates(ndmi_update_list *list, const ndmi_update_list *spare, void *scratch,
-                              size_t *scratch_bytes, cudaStream_t stream)
-{
-    cub::DoubleBuffer<uint64_t> targets(list->targets, spare->targets);
-    cub::DoubleBuffer<int64_t> offsets(list->src_offsets, spare->src_offsets);
-    cudaError_t error =
-        cub::DeviceRadixSort::SortPairs(scratch, *scratch_bytes, targets, offsets, list->count, 0,
-                                        ndmi_bit_length(list->target_count), stream);
-    list->targets = targets.Current();
-    list->src_offsets = offsets.Current();
-    return error;
+    auto function = list->target_bytes == 8  ? sort<uint64_t, uint64_t>
+                    : list->value_bytes == 8 ? sort<uint32_t, uint64_t>
+                                             : sort<uint32_t, uint32_t>;
+    return function(*list, *spare, values, bits, scratch, *scratch_bytes, stream);
 }

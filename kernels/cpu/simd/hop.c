@@ -1,8 +1,8 @@
 /* Follows an index, cell by cell. */
 #include "kernels/cpu/cell.h"
 #include "kernels/cpu/prefetch.h"
+#include "kernels/cpu/simd/fold.h"
 #include "kernels/cpu/simd/level.h"
-#include "kernels/cpu/simd/sum.h"
 
 /* Stands for an index dtype that has no loop of its own. */
 enum { ANY_INDEX = -1 };
@@ -24,7 +24,7 @@ NDMI_INLINE void meet(char *cell, char *value, int action, int32_t dtype, int wi
     else if (action == NDMI_PUT)
         ndmi_copy_cell(cell, value, width, unit);
     else
-        add_and_settle(dtype, cell, value, width / ndmi_width(dtype));
+        fold_and_settle(action, dtype, cell, value, width / ndmi_width(dtype));
 }
 
 /* Out of line, to leave the loops their registers. */
@@ -107,19 +107,35 @@ static bool put(const ndmi_hop *h)
 
 NDMI_INLINE bool add_dtype(const ndmi_hop *h, int32_t dtype)
 {
-    return h->width == ndmi_width(dtype) ? hop_index(h, NDMI_ADD_TO, dtype, ndmi_width(dtype), 0)
-                                         : hop_each(*h, ANY_INDEX, NDMI_ADD_TO, dtype, h->width, 0);
+    return h->width == ndmi_width(dtype) ? hop_index(h, NDM_SUM, dtype, ndmi_width(dtype), 0)
+                                         : hop_each(*h, ANY_INDEX, NDM_SUM, dtype, h->width, 0);
 }
 
-static bool add(const ndmi_hop *h)
+static bool add(const ndmi_hop *h){
+#define ADD(reduction, dtype) return add_dtype(h, dtype)
+    FOR_ARITHMETIC(NDM_SUM, h->dtype, ADD)}
+
+NDMI_INLINE bool reduce_dtype(const ndmi_hop *h, int32_t reduction, int32_t dtype)
 {
-#define ADD(dtype) return add_dtype(h, dtype)
-    FOR_ADDEND(h->dtype, ADD)
+    return h->width == ndmi_width(dtype)
+               ? hop_each(*h, ANY_INDEX, reduction, dtype, ndmi_width(dtype), 0)
+               : hop_each(*h, ANY_INDEX, reduction, dtype, h->width, 0);
+}
+
+static bool reduce(const ndmi_hop *h)
+{
+#define REDUCE(reduction, dtype) return reduce_dtype(h, reduction, dtype)
+    FOR_OTHER_REDUCTION(h->action, h->dtype, REDUCE)
 }
 
 bool LEVEL(hop)(const ndmi_hop *hop)
 {
-    return hop->action == NDMI_PICK ? pick(hop) : hop->action == NDMI_PUT ? put(hop) : add(hop);
+    switch (hop->action) {
+    case NDMI_PICK: return pick(hop);
+    case NDMI_PUT: return put(hop);
+    case NDM_SUM: return add(hop);
+    default: return reduce(hop);
+    }
 }
 
 /* A coordinate is on the axis if neither it nor last - coordinate has its top bit set. */

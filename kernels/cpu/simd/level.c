@@ -22,6 +22,6 @@ const ndmi_simd LEVEL(simd) = {
 #endif
     .hop = LEVEL(hop),
     .on_axis = LEVEL(on_axis),
-    .add = LEVEL(add),
+    .fold = LEVEL(fold),
     .settle = LEVEL(settle),
 };

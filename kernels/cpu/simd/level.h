@@ -21,7 +21,8 @@ void LEVEL(shuffle)(char *out, const char *in, const ndmi_shuffle *shuffle);
 ndmi_cpu_kernel LEVEL(copy_tiles);
 bool LEVEL(hop)(const ndmi_hop *hop);
 bool LEVEL(on_axis)(const char *index, int64_t step, int64_t count, const ndmi_index_rule *rule);
-void LEVEL(add)(int32_t dtype, char *restrict sums, const char *restrict terms, int64_t count);
+void LEVEL(fold)(int32_t reduction, int32_t dtype, char *restrict sums, const char *restrict terms,
+                 int64_t count);
 void LEVEL(settle)(int32_t dst_dtype, char *sums, int64_t count, bool saturate);
 
 #endif

@@ -36,14 +36,17 @@ typedef struct ndmi_shuffle {
 
 enum { NDMI_BLOCK_BYTES = 16, NDMI_MOST_STRANDS = 4 };
 
+enum {
+    NDMI_PICK = -1, /* from the table; an index that names no place gives zero bits */
+    NDMI_PUT = 0    /* into the table */
+};
+
 /* For each k below `count`, the cell at values + k * value_step meets the one at
  * table + k * lane_step + resolve(index k) * table_stride. */
 typedef struct ndmi_hop {
-    enum {
-        NDMI_PICK,  /* from the table; an index that names no place gives zero bits */
-        NDMI_PUT,   /* into the table */
-        NDMI_ADD_TO /* scalars of `dtype`; a sum that is a NaN becomes the positive quiet one */
-    } action;
+    /* NDMI_PICK, NDMI_PUT, or a reduction over scalars of `dtype`, whose NaNs are all the positive
+     * quiet one. */
+    int32_t action;
     int32_t dtype;
     int width;
     const ndmi_index_rule *rule;
@@ -81,8 +84,10 @@ typedef struct ndmi_simd {
     /* Whether every index lies on the axis without the help of its mode. */
     bool (*on_axis)(const char *index, int64_t step, int64_t count, const ndmi_index_rule *rule);
 
-    /* Adds contiguous scalars. Sums are of the terms' dtype, or f32 if that is bf16. */
-    void (*add)(int32_t dtype, char *restrict sums, const char *restrict terms, int64_t count);
+    /* Folds contiguous scalars into results of their own dtype. For a sum, they may also be bf16,
+     * with f32 results. */
+    void (*fold)(int32_t reduction, int32_t dtype, char *restrict sums, const char *restrict terms,
+                 int64_t count);
 
     /* Makes every float sum that will be stored as a NaN the positive quiet one, and saturates. */
     void (*settle)(int32_t dst_dtype, char *sums, int64_t count, bool saturate);

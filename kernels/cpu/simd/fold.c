@@ -1,9 +1,9 @@
-/* Sums of contiguous scalars. */
+/* Reductions of contiguous scalars. */
+#include "kernels/cpu/simd/fold.h"
 #include "kernels/cpu/simd/level.h"
-#include "kernels/cpu/simd/sum.h"
 
-NDMI_INLINE void add_each(int32_t dtype, char *restrict sums, const char *restrict terms,
-                          int64_t count)
+NDMI_INLINE void fold_each(int32_t reduction, int32_t dtype, char *restrict sums,
+                           const char *restrict terms, int64_t count)
 {
     int32_t accumulator = ndmi_accumulator(dtype);
     int width = ndmi_width(accumulator);
@@ -12,18 +12,21 @@ NDMI_INLINE void add_each(int32_t dtype, char *restrict sums, const char *restri
         if (dtype != accumulator)
             term = widen_to_f32(dtype, (uint32_t)term);
         store_bits(sums + k * width, width,
-                   add_bits(accumulator, load_bits(sums + k * width, width), term));
+                   fold_bits(reduction, accumulator, load_bits(sums + k * width, width), term));
     }
 }
 
-void LEVEL(add)(int32_t dtype, char *restrict sums, const char *restrict terms, int64_t count)
+void LEVEL(fold)(int32_t reduction, int32_t dtype, char *restrict sums, const char *restrict terms,
+                 int64_t count)
 {
-#define ADD(dtype) add_each(dtype, sums, terms, count)
-    if (dtype == NDM_BF16) {
-        ADD(NDM_BF16);
-        return;
+#define FOLD(reduction, dtype) fold_each(reduction, dtype, sums, terms, count)
+    if (reduction != NDM_SUM) {
+        FOR_OTHER_REDUCTION(reduction, dtype, FOLD)
+    } else if (dtype == NDM_BF16) {
+        FOLD(NDM_SUM, NDM_BF16);
+    } else {
+        FOR_ARITHMETIC(NDM_SUM, dtype, FOLD)
     }
-    FOR_ADDEND(dtype, ADD)
 }
 
 void LEVEL(settle)(int32_t dst_dtype, char *sums, int64_t count, bool saturate)

@@ -1,0 +1,52 @@
+/* What the CUDA backend's indexing files share. docs/gpu-indexing.md explains their choices. */
+#ifndef NDMI_CUDA_INDEX_H
+#define NDMI_CUDA_INDEX_H
+
+#include "backends/cuda/queue.h"
+
+/* Starts a call's jobs. */
+ndmi_hop ndmi_cuda_start_hop(ndmi_queue *queue, const ndmi_indexing *io, int64_t table_stride,
+                             bool writes_table);
+
+/* Moves over a loop whose picks do not meet, or may meet in any order. */
+ndm_status ndmi_cuda_hop(ndmi_queue *queue, const ndmi_hop *hop, ndmi_layout *loop);
+
+ndm_status ndmi_cuda_check(ndmi_queue *queue, const ndmi_index_source *index,
+                           const ndmi_layout *loop);
+
+/* Puts first an axis that counts parts of `whole`, `part` long. */
+void ndmi_cuda_count_parts(ndmi_layout *layout, ndmi_axis whole, int64_t part);
+
+/* A write on its way to the kernels. */
+typedef struct ndmi_cuda_write {
+    ndmi_queue *queue;
+    ndmi_write_plan *plan;
+    ndmi_hop hop;
+    ndmi_fold fold;
+    ndmi_layout picks, row;
+    int64_t pick_count, row_count;
+    void *scratch; /* released when the work has been queued */
+} ndmi_cuda_write;
+
+/* Scratch starts with this many bytes of counters, of which the first is the flag for a bad index.
+ */
+enum { NDMI_SCRATCH_HEAD = 256 };
+
+/* Allocates write->scratch, with `bytes` after its head, and zeroes the head and `zeroed` of them.
+ */
+ndm_status ndmi_cuda_take_scratch(ndmi_cuda_write *write, int64_t bytes, int64_t zeroed);
+
+/* For kernels that write as they read the index. */
+ndm_status ndmi_cuda_check_first(ndmi_cuda_write *write);
+
+/* Restates the picks' NDMI_DST strides as numbers of targets. */
+ndmi_numbering ndmi_cuda_number_targets(ndmi_cuda_write *write);
+ndm_status ndmi_cuda_list_targets(ndmi_targets *targets, const ndmi_cuda_write *write,
+                                  ndmi_numbering numbering);
+
+/* Fills in the job, but for its hop and its groups. False if the write is not one for lanes. */
+bool ndmi_cuda_plan_lanes(ndmi_lanes_job *job, ndmi_layout *groups, const ndmi_cuda_write *write);
+
+ndm_status ndmi_cuda_reduce_sorted(ndmi_cuda_write *write);
+
+#endif

@@ -1,0 +1,49 @@
+/* Chooses the kernel for an indexed read. */
+#include "backends/cuda/index.h"
+#include "src/arith.h"
+#include "src/error.h"
+
+enum {
+    LEAST_SLAB = 2 << 10,  /* bytes; the cache serves smaller ones as well */
+    LEAST_PICKS = 512,     /* for a block */
+    BYTES_FOR_A_PICK = 16, /* of a slab; with more, most of its sectors would be read for nothing */
+    LEAST_SHARE = 16 << 10,
+    SLAB_ROOM = 1 << 10 /* for the kernel's own use */
+};
+
+/* Sets the slab's bounds, and returns whether the read should go through shared memory. */
+static bool find_slab(ndmi_slab_job *job, const ndmi_read_plan *plan, int shared_limit)
+{
+    const ndmi_indexing *io = &plan->io;
+    const ndmi_axis *picks = &plan->layout.axis[0];
+    int64_t width = ndmi_width(io->cast.to), reach = (io->rule.extent - 1) * plan->table_stride;
+    int64_t bytes = ndmi_abs(reach) + width;
+    job->lowest = (int32_t)ndmi_min(reach, 0);
+    job->bytes = (int32_t)bytes;
+    return picks->extent >= LEAST_PICKS && picks->stride[NDMI_INDEX] != 0 &&
+           picks->stride[NDMI_SRC] == 0 && io->cast.from == io->cast.to && bytes >= LEAST_SLAB &&
+           bytes <= shared_limit - SLAB_ROOM && bytes / BYTES_FOR_A_PICK <= picks->extent &&
+           ((uintptr_t)io->dst | (uintptr_t)io->src) % (uintptr_t)width == 0;
+}
+
+static ndm_status read_slabs(ndmi_queue *queue, ndmi_slab_job *job, ndmi_layout *loop)
+{
+    job->picks = loop->axis[0];
+    int64_t most = ndmi_max(LEAST_SHARE, job->bytes);
+    job->share = (int32_t)ndmi_ceil_div(job->picks.extent, ndmi_ceil_div(job->picks.extent, most));
+    ndmi_layout_remove(loop, 0);
+    ndmi_cuda_count_parts(loop, job->picks, job->share);
+    NDMI_TRY(ndmi_cuda_index_nest(&job->slabs, loop));
+    return ndmi_cuda_launched(queue, NDMI_CUDA_READ_SLABS, ndmi_launch_slabs(job, queue->stream));
+}
+
+ndm_status ndmi_cuda_index_read(ndmi_queue *queue, ndmi_read_plan *plan)
+{
+    ndmi_slab_job job;
+    job.hop = ndmi_cuda_start_hop(queue, &plan->io, plan->table_stride, false);
+    if (!plan->io.dst)
+        return ndmi_cuda_check(queue, &job.hop.index, &plan->layout);
+    if (find_slab(&job, plan, ((ndmi_cuda_queue *)queue)->shared_limit))
+        return read_slabs(queue, &job, &plan->layout);
+    return ndmi_cuda_hop(queue, &job.hop, &plan->layout);
+}

@@ -1,0 +1,159 @@
+/* Reductions by a stable sort of the picks, which gives each element one owner. */
+#include "backends/cuda/index.h"
+#include "src/arith.h"
+#include "src/error.h"
+
+enum {
+    ALIGNMENT = 256,
+    /* A thread waits on memory for every few updates of a short run. So a run is long once that
+     * would be a noticeable part of the call: one update for this many bytes of all updates. */
+    BYTES_FOR_AN_UPDATE = 7500000,
+    LEAST_PICK_BYTES = 128, /* what sorting a pick costs, in bytes moved */
+    LEAST_LONG = 32,
+    MOST_LONG = 1 << 30
+};
+
+typedef struct sorting {
+    ndmi_list_job list;
+    ndmi_fold_job fold;
+    ndmi_pick_list spare;
+    const void *borrowed_values; /* the source, if it can serve as the list's values */
+    int bits;
+    void *sort_scratch;
+    size_t sort_bytes;
+} sorting;
+
+static bool has_vectors(const ndmi_fold_job *job, const ndmi_layout *lines)
+{
+    int64_t width = ndmi_width(job->fold.cast.to);
+    uint64_t bits = (uintptr_t)job->dst | (uintptr_t)job->src | (uint64_t)job->unit[NDMI_DST] |
+                    (uint64_t)job->unit[NDMI_SRC] | (uint64_t)(job->line.extent * width) |
+                    ndmi_layout_stride_bits(lines, NDMI_DST, 0) |
+                    ndmi_layout_stride_bits(lines, NDMI_SRC, 0);
+    return ndmi_width(job->fold.cast.from) == width && job->line.stride[NDMI_DST] == width &&
+           job->line.stride[NDMI_SRC] == width && bits % 16 == 0;
+}
+
+static ndm_status cut_row(ndmi_fold_job *job, ndmi_cuda_write *write, bool carries_values)
+{
+    job->line = write->row.axis[0];
+    ndmi_layout_remove(&write->row, 0);
+    int64_t length = job->fold.kind == NDMI_FOLD_ANY ? 1 : NDMI_PIECE_LENGTH;
+    job->piece = carries_values ? NDMI_PIECE_VALUE : NDMI_PIECE_ELEMENTS;
+    if (job->fold.kind != NDMI_FOLD_ANY && has_vectors(job, &write->row)) {
+        job->piece = NDMI_PIECE_VECTOR;
+        length = 16 / ndmi_width(job->fold.cast.to);
+    }
+    job->pieces = ndmi_ceil_div(job->line.extent, length);
+    job->pieces_magic = ndmi_cuda_magic(job->pieces);
+    job->runs_first = write->plan->loop.axis[0].stride[NDMI_INDEX] != 0;
+    return ndmi_cuda_copy_nest(&job->lines, &write->row);
+}
+
+/* Decides what the list's values are. A row of one element goes through the sort itself, which
+ * costs less than fetching it from anywhere afterwards. Returns whether it does. */
+static bool plan_values(sorting *s, ndmi_cuda_write *write, int64_t target_count)
+{
+    ndmi_fold_job *job = &s->fold;
+    int width = ndmi_width(job->fold.cast.from);
+    if (target_count >= UINT32_MAX)
+        job->fold.kind = NDMI_FOLD_ANY;
+    bool carries = write->row_count == 1 && job->fold.kind != NDMI_FOLD_ANY;
+    bool borrows = carries && width >= 4 && write->picks.rank == 1 &&
+                   write->picks.axis[0].stride[NDMI_SRC] == width;
+    ndmi_numbering rows = {0};
+    if (!carries)
+        rows = ndmi_number_offsets(&write->picks, NDMI_SRC, 1, 0);
+    if (rows.count > UINT32_MAX)
+        job->fold.kind = NDMI_FOLD_ANY;
+    job->src = write->hop.src + rows.origin;
+    job->unit[NDMI_SRC] = rows.count > 1 ? rows.unit : 0;
+    s->borrowed_values = borrows ? write->hop.src : NULL;
+    s->list.src = carries && !borrows ? write->hop.src : NULL;
+    s->list.src_width = width;
+    s->list.first_value = rows.first;
+    bool wide = job->fold.kind == NDMI_FOLD_ANY;
+    job->runs.list = (ndmi_pick_list){.count = (uint32_t)write->pick_count,
+                                      .target_bytes = wide ? 8 : 4,
+                                      .value_bytes = wide || (carries && width == 8) ? 8 : 4};
+    return carries;
+}
+
+static uint32_t least_long_run(const ndmi_cuda_write *write)
+{
+    int64_t row_bytes = write->row_count * ndmi_width(write->fold.cast.from);
+    int64_t bytes = ndmi_product(write->pick_count, ndmi_max(row_bytes, LEAST_PICK_BYTES));
+    return (uint32_t)ndmi_min(ndmi_max(bytes / BYTES_FOR_AN_UPDATE, LEAST_LONG), MOST_LONG);
+}
+
+/* After the head come the list twice over, the long runs, and the sort's own scratch. */
+static ndm_status lay_out_scratch(sorting *s, ndmi_cuda_write *write)
+{
+    ndmi_runs *runs = &s->fold.runs;
+    int64_t count = write->pick_count;
+    int64_t targets = ndmi_round_up(count * runs->list.target_bytes, ALIGNMENT);
+    int64_t list = targets + ndmi_round_up(count * runs->list.value_bytes, ALIGNMENT);
+    int64_t long_runs =
+        ndmi_round_up(count / runs->least_long * (int64_t)sizeof(ndmi_run), ALIGNMENT);
+    s->spare = runs->list;
+    NDMI_TRY(ndmi_cuda_status(ndmi_sort_picks(&runs->list, &s->spare, s->borrowed_values, s->bits,
+                                              NULL, &s->sort_bytes, write->queue->stream),
+                              "sizing a sort"));
+    NDMI_TRY(ndmi_cuda_take_scratch(write, 2 * list + long_runs + (int64_t)s->sort_bytes, 0));
+    char *memory = (char *)write->scratch + NDMI_SCRATCH_HEAD;
+    runs->any_bad = write->hop.index.any_bad;
+    runs->short_count = (uint32_t *)write->scratch + 1;
+    runs->long_count = (uint32_t *)write->scratch + 2;
+    runs->list.targets = memory;
+    runs->list.values = memory + targets;
+    s->spare.targets = memory + list;
+    s->spare.values = memory + list + targets;
+    runs->long_runs = (void *)(memory + 2 * list);
+    s->sort_scratch = memory + 2 * list + long_runs;
+    return NDM_OK;
+}
+
+static cudaError_t sort_into_runs(sorting *s, cudaStream_t stream)
+{
+    ndmi_runs *runs = &s->fold.runs;
+    s->list.list = runs->list;
+    if (s->borrowed_values)
+        s->list.list.values = NULL;
+    cudaError_t error = ndmi_launch_list(&s->list, stream);
+    if (!error)
+        error = ndmi_sort_picks(&runs->list, &s->spare, s->borrowed_values, s->bits,
+                                s->sort_scratch, &s->sort_bytes, stream);
+    runs->short_runs = s->spare.targets; /* and its values, which follow them */
+    return error ? error : ndmi_launch_runs(runs, stream);
+}
+
+static int kernel_of(const ndmi_fold_job *job)
+{
+    if (job->fold.kind == NDMI_FOLD_ANY)
+        return NDMI_CUDA_FOLD_ANY;
+    if (job->piece == NDMI_PIECE_VECTOR)
+        return NDMI_CUDA_FOLD_VECTORS;
+    return job->piece == NDMI_PIECE_VALUE ? NDMI_CUDA_FOLD_VALUES : NDMI_CUDA_FOLD_ELEMENTS;
+}
+
+ndm_status ndmi_cuda_reduce_sorted(ndmi_cuda_write *write)
+{
+    ndmi_queue *queue = write->queue;
+    sorting s;
+    ndmi_fold_job *job = &s.fold;
+    ndmi_numbering targets = ndmi_cuda_number_targets(write);
+    bool drops = write->hop.index.rule.mode == NDM_INDEX_SKIP;
+    job->fold = write->fold;
+    job->dst = write->hop.dst + targets.origin;
+    job->unit[NDMI_DST] = targets.count > 1 ? targets.unit : 0;
+    job->most_runs = ndmi_min(write->pick_count, targets.count + drops);
+    job->multiprocessors = ((ndmi_cuda_queue *)queue)->multiprocessors;
+    job->runs.dropped_target = (uint64_t)targets.count;
+    job->runs.least_long = least_long_run(write);
+    s.bits = ndmi_bit_length((uint64_t)(targets.count - !drops) | 1);
+    NDMI_TRY(cut_row(job, write, plan_values(&s, write, targets.count)));
+    NDMI_TRY(lay_out_scratch(&s, write));
+    NDMI_TRY(ndmi_cuda_list_targets(&s.list.targets, write, targets));
+    NDMI_TRY(ndmi_cuda_launched(queue, NDMI_CUDA_SORT, sort_into_runs(&s, queue->stream)));
+    return ndmi_cuda_launched(queue, kernel_of(job), ndmi_launch_fold(job, queue->stream));
+}

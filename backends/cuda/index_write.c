@@ -1,0 +1,177 @@
+/* Chooses the kernels for an indexed write. */
+#include "backends/cuda/index.h"
+#include "src/arith.h"
+#include "src/error.h"
+
+enum {
+    FEW_ITEMS =
+        1 << 20, /* beyond this, finding the duplicates once costs less than in each block */
+    TARGETS_FOR_A_PICK = 4, /* with more, a hash table is smaller than a slot for each target */
+    /* Atomics lose to a sort on wider rows, in bytes, and where few targets make them queue. */
+    WIDEST_ATOMIC_ROW = 32,
+    LEAST_ATOMIC_TARGETS = 4096
+};
+
+static bool is_half(int32_t dtype) { return dtype == NDM_F16 || dtype == NDM_BF16; }
+
+static ndmi_fold_kind kind_of(ndmi_cast cast)
+{
+    bool narrow_floats = is_half(cast.to) || cast.to == NDM_F32;
+    if (narrow_floats && is_half(cast.from))
+        return NDMI_FOLD_HALVES;
+    if (narrow_floats && cast.from == NDM_F32)
+        return NDMI_FOLD_WORDS;
+    if (cast.from != cast.to || ndmi_width(cast.to) < 4 || ndmi_is_complex(cast.to))
+        return NDMI_FOLD_ANY;
+    return ndmi_width(cast.to) == 4 ? NDMI_FOLD_WORDS : NDMI_FOLD_DOUBLES;
+}
+
+/* A sum of complex numbers is two real ones. */
+static void split_parts(ndmi_write_plan *plan)
+{
+    ndmi_cast *cast = &plan->io.cast;
+    if (!plan->reduction || cast->from != cast->to || !ndmi_is_complex(cast->to))
+        return;
+    cast->from = cast->to = ndmi_part(cast->to);
+    ndmi_cuda_count_parts(&plan->loop, (ndmi_axis){2, {ndmi_width(cast->to), ndmi_width(cast->to)}},
+                          1);
+    ndmi_layout_merge(&plan->loop);
+}
+
+/* The address bits that every row of a write has. */
+static uint64_t row_bits(const ndmi_cuda_write *write)
+{
+    return (uintptr_t)write->hop.dst | (uintptr_t)write->hop.src |
+           (uint64_t)write->hop.table_stride | ndmi_layout_stride_bits(&write->picks, NDMI_DST, 0) |
+           ndmi_layout_stride_bits(&write->picks, NDMI_SRC, 0);
+}
+
+static ndm_status write_few(ndmi_cuda_write *write)
+{
+    ndmi_few_job job;
+    job.hop = write->hop;
+    job.fold = write->fold;
+    if (!job.fold.reduction)
+        ndmi_choose_unit(&write->row, &job.fold.cast, row_bits(write));
+    NDMI_TRY(ndmi_cuda_index_nest(&job.picks, &write->picks));
+    NDMI_TRY(ndmi_cuda_copy_nest(&job.row, &write->row));
+    return ndmi_cuda_launched(write->queue, NDMI_CUDA_WRITE_FEW,
+                              ndmi_launch_few(&job, write->queue->stream));
+}
+
+/* Makes the write's index a dense array of its picks' coordinates. */
+static void use_coordinates(ndmi_cuda_write *write, const int64_t *coordinates)
+{
+    ndmi_layout *loop = &write->plan->loop;
+    ndmi_index_source *index = &write->hop.index;
+    int64_t stride = sizeof *coordinates;
+    for (ndmi_axis *axis = loop->axis; axis < loop->axis + loop->rank; axis++) {
+        if (ndmi_is_row_axis(axis))
+            continue;
+        axis->stride[NDMI_INDEX] = stride;
+        axis->stride[NDMI_POSITION] = 0;
+        stride *= axis->extent;
+    }
+    ndmi_layout_merge(loop);
+    index->data = (const char *)coordinates;
+    index->rule = (ndmi_index_rule){index->rule.extent, NDM_I64, NDM_INDEX_SKIP};
+}
+
+/* Drops every pick but the last of each target, and all of them if an index is bad. */
+static ndm_status keep_last_picks(ndmi_cuda_write *write)
+{
+    ndmi_claim_job job;
+    ndmi_numbering targets = ndmi_cuda_number_targets(write);
+    bool hashes = targets.count > TARGETS_FOR_A_PICK * write->pick_count;
+    job.slots = (uint64_t)(hashes ? 2 * write->pick_count : targets.count);
+    int64_t words = (int64_t)job.slots * (hashes ? 2 : 1);
+    NDMI_TRY(ndmi_cuda_take_scratch(write, 8 * (words + write->pick_count), 8 * words));
+    job.last_picks = (void *)((char *)write->scratch + NDMI_SCRATCH_HEAD);
+    job.holders = hashes ? job.last_picks + job.slots : NULL;
+    job.coordinates = (void *)(job.last_picks + words);
+    NDMI_TRY(ndmi_cuda_list_targets(&job.targets, write, targets));
+    use_coordinates(write, job.coordinates);
+    return ndmi_cuda_launched(write->queue, NDMI_CUDA_CLAIM,
+                              ndmi_launch_claims(&job, write->queue->stream));
+}
+
+/* Racing stores leave some one update in each element, unless it takes two stores. */
+static bool may_race(const ndmi_cuda_write *write)
+{
+    const ndmi_hop *hop = &write->hop;
+    bool in_parts =
+        ndmi_is_complex(hop->cast.to) &&
+        ((uintptr_t)hop->dst | (uintptr_t)hop->src) % (uintptr_t)ndmi_width(hop->cast.to) != 0;
+    return write->plan->any_order && !in_parts && !write->plan->far_table &&
+           !ndmi_index_can_fail(&hop->index.rule);
+}
+
+static bool suits_atomics(const ndmi_cuda_write *write)
+{
+    ndmi_cast cast = write->fold.cast;
+    int width = ndmi_width(cast.to);
+    return write->plan->any_order && write->fold.reduction == NDM_SUM && !write->plan->far_table &&
+           cast.from == cast.to && width >= 4 && !(cast.saturate && ndmi_is_float(cast.to)) &&
+           write->row_count * width <= WIDEST_ATOMIC_ROW &&
+           write->hop.index.rule.extent >= LEAST_ATOMIC_TARGETS;
+}
+
+static ndm_status add_atomically(ndmi_cuda_write *write)
+{
+    ndmi_hop_job job;
+    NDMI_TRY(ndmi_cuda_check_first(write));
+    job.hop = write->hop;
+    NDMI_TRY(ndmi_cuda_index_nest(&job.nest, &write->plan->loop));
+    return ndmi_cuda_launched(write->queue, NDMI_CUDA_ATOMICS,
+                              ndmi_launch_atomics(&job, write->queue->stream));
+}
+
+static ndm_status write_lanes(ndmi_cuda_write *write, ndmi_lanes_job *job,
+                              const ndmi_layout *groups)
+{
+    NDMI_TRY(ndmi_cuda_check_first(write));
+    job->hop = write->hop;
+    NDMI_TRY(ndmi_cuda_index_nest(&job->groups, groups));
+    return ndmi_cuda_launched(write->queue, NDMI_CUDA_WRITE_LANES,
+                              ndmi_launch_lanes(job, write->queue->stream));
+}
+
+static ndm_status choose_kernels(ndmi_cuda_write *write)
+{
+    ndmi_lanes_job lanes;
+    ndmi_layout groups;
+    if (write->pick_count <= NDMI_FEW_PICKS && write->pick_count * write->row_count <= FEW_ITEMS)
+        return write_few(write);
+    if (ndmi_cuda_plan_lanes(&lanes, &groups, write))
+        return write_lanes(write, &lanes, &groups);
+    if (suits_atomics(write))
+        return add_atomically(write);
+    if (!write->fold.reduction && may_race(write))
+        return ndmi_cuda_hop(write->queue, &write->hop, &write->plan->loop);
+    if (write->pick_count > UINT32_MAX)
+        return NDMI_FAIL(NDM_ERR_MEMORY, "out of memory on GPU %d for %" PRId64 " updates",
+                         write->queue->device, write->pick_count);
+    if (write->fold.reduction)
+        return ndmi_cuda_reduce_sorted(write);
+    NDMI_TRY(keep_last_picks(write));
+    return ndmi_cuda_hop(write->queue, &write->hop, &write->plan->loop);
+}
+
+ndm_status ndmi_cuda_index_write(ndmi_queue *queue, ndmi_write_plan *plan)
+{
+    ndmi_cuda_write
+        write; /* not zeroed: it is several kilobytes, and small calls would feel that */
+    split_parts(plan);
+    write.queue = queue;
+    write.plan = plan;
+    write.hop = ndmi_cuda_start_hop(queue, &plan->io, plan->table_stride, true);
+    write.fold = (ndmi_fold){plan->io.cast, plan->reduction, kind_of(plan->io.cast)};
+    write.scratch = NULL;
+    ndmi_split_rows(&write.picks, &write.row, &plan->loop);
+    write.pick_count = ndmi_layout_count(&write.picks);
+    write.row_count = ndmi_layout_count(&write.row);
+    ndm_status status = choose_kernels(&write);
+    if (write.scratch)
+        queue->backend->release(queue, write.scratch);
+    return status;
+}

@@ -1,0 +1,224 @@
+// The arithmetic of reductions. Each kind of fold has:
+//   Update, Sum         a source element and an accumulator, as bits
+//   load_update         from memory
+//   load_sum, store_sum from and to a destination element
+//   with_operation      which calls function(combine), where combine(sum, update) is the new sum
+#pragma once
+
+#include "kernels/cuda/any.cuh"
+#include "kernels/cuda/index_jobs.h"
+
+NDMI_DEVICE_INLINE float as_float(uint32_t bits) { return __uint_as_float(bits); }
+NDMI_DEVICE_INLINE double as_float(uint64_t bits) { return as_double(bits); }
+NDMI_DEVICE_INLINE uint32_t as_bits(float value) { return __float_as_uint(value); }
+
+// Whether min keeps `a`, or with GREATER, max. A NaN wins, and -0 is below +0.
+template <bool GREATER, class T> NDMI_DEVICE_INLINE bool float_wins(T a, T b)
+{
+    auto x = as_float(a), y = as_float(b);
+    bool negative = a >> (8 * sizeof(T) - 1);
+    return x != x || (GREATER ? x > y : x < y) || (x == y && negative != GREATER);
+}
+
+// `widen` takes an update to T, which is 32 or 64 bits.
+template <class T, class Widen, class Function>
+NDMI_DEVICE_INLINE void with_float_operation(int32_t reduction, Widen widen, Function function)
+{
+    if (reduction == NDM_SUM)
+        function([=](T a, T b) { return as_bits(as_float(a) + as_float(widen(b))); });
+    else if (reduction == NDM_PROD)
+        function([=](T a, T b) { return as_bits(as_float(a) * as_float(widen(b))); });
+    else if (reduction == NDM_MIN)
+        function([=](T a, T b) { return float_wins<false>(a, widen(b)) ? a : widen(b); });
+    else
+        function([=](T a, T b) { return float_wins<true>(a, widen(b)) ? a : widen(b); });
+}
+
+// Flipping the sign bit orders signed numbers as unsigned ones, and flipping all bits makes a min
+// of a max.
+template <class T, class Function>
+NDMI_DEVICE_INLINE void with_integer_operation(int32_t reduction, T sign_bit, Function function)
+{
+    T flip = reduction == NDM_MAX ? ~sign_bit : sign_bit;
+    if (reduction == NDM_SUM)
+        function([](T a, T b) { return a + b; });
+    else if (reduction == NDM_PROD)
+        function([](T a, T b) { return a * b; });
+    else
+        function([=](T a, T b) { return (a ^ flip) < (b ^ flip) ? a : b; });
+}
+
+template <class T> NDMI_DEVICE_INLINE T sign_bit_of(int32_t dtype)
+{
+    return T{ndmi_is_signed(dtype)} << (8 * ndmi_width(dtype) - 1);
+}
+
+// Every NaN that is stored is the positive quiet one.
+NDMI_DEVICE_INLINE uint32_t settle_sum(uint32_t sum, bool saturate)
+{
+    return (sum & ~F32_SIGN) > F32_INFINITY ? F32_NAN : settle(sum, saturate);
+}
+
+NDMI_DEVICE_INLINE uint64_t settle_sum(uint64_t sum, bool saturate)
+{
+    return (sum & ~F64_SIGN) > F64_INFINITY ? F64_NAN : settle(sum, saturate);
+}
+
+// A NaN's bits do not matter here.
+NDMI_DEVICE_INLINE uint32_t widen_f16(uint32_t bits)
+{
+    return as_bits(__half2float(__ushort_as_half(static_cast<unsigned short>(bits))));
+}
+
+// The kinds with updates of W bytes. An assignment treats halves as bf16, and the others as
+// integers.
+template <int W> struct FoldOf {
+    static constexpr int width = W;
+    using Update = Bits<W>;
+    using Sum = Bits<W>;
+    using Number = uint32_t; // in the list
+
+    static NDMI_DEVICE_INLINE Update load_update(const ndmi_fold &, const char *address)
+    {
+        return load_aligned<W>(address);
+    }
+
+    static NDMI_DEVICE_INLINE bool into_halves(const ndmi_fold &fold)
+    {
+        return W < 8 && (fold.cast.to == NDM_F16 || fold.cast.to == NDM_BF16);
+    }
+
+    // From the bits of a destination element, and back.
+    static NDMI_DEVICE_INLINE Sum start(const ndmi_fold &fold, Sum element)
+    {
+        if (!into_halves(fold))
+            return element;
+        return fold.cast.to == NDM_F16 ? widen_f16(static_cast<uint32_t>(element)) : element << 16;
+    }
+
+    template <int N> static NDMI_DEVICE_INLINE void finish(const ndmi_fold &fold, Sum (&sum)[N])
+    {
+        if (fold.reduction == 0)
+            return map(sum, sum, [](Sum x) { return W == 2 ? x >> 16 : x; });
+        if (ndmi_is_float(fold.cast.to))
+            map(sum, sum, [&](Sum x) { return settle_sum(x, fold.cast.saturate); });
+        if constexpr (W < 8) {
+            if (into_halves(fold))
+                narrow<2>(fold.cast, sum, sum);
+        }
+    }
+
+    static NDMI_DEVICE_INLINE Sum load_sum(const ndmi_fold &fold, const char *address)
+    {
+        return into_halves(fold) ? start(fold, load_aligned<2>(address))
+                                 : load_aligned<sizeof(Sum)>(address);
+    }
+
+    static NDMI_DEVICE_INLINE void store_sum(const ndmi_fold &fold, char *address, Sum sum)
+    {
+        Sum element[1] = {sum};
+        finish(fold, element);
+        if (into_halves(fold))
+            store_aligned<2>(address, static_cast<uint32_t>(element[0]));
+        else
+            store_aligned<sizeof(Sum)>(address, element[0]);
+    }
+
+    template <bool MAY_ASSIGN = false, class Function>
+    static NDMI_DEVICE_INLINE void with_operation(const ndmi_fold &fold, Function function)
+    {
+        auto widen = [](Update x) { return W == 2 ? x << 16 : x; };
+        if constexpr (MAY_ASSIGN) {
+            if (fold.reduction == 0)
+                return function([=](Sum, Update x) { return widen(x); });
+        }
+        if constexpr (W == 2) {
+            if (fold.cast.from == NDM_F16)
+                return with_float_operation<Sum>(
+                    fold.reduction, [](Update x) { return widen_f16(x); }, function);
+        } else if (!ndmi_is_float(fold.cast.to)) {
+            return with_integer_operation(fold.reduction, sign_bit_of<Sum>(fold.cast.to), function);
+        }
+        with_float_operation<Sum>(fold.reduction, widen, function);
+    }
+};
+
+// Applies a function of 32 or 64 bits to each part of a float accumulator, or of two.
+template <class Function>
+NDMI_DEVICE_INLINE Bits128 by_part(int32_t dtype, Bits128 a, Bits128 b, Function function)
+{
+    if (ndmi_part(dtype) == NDM_F64)
+        return {function(a.real, b.real), function(a.imaginary, b.imaginary)};
+    uint64_t high =
+        function(static_cast<uint32_t>(a.real >> 32), static_cast<uint32_t>(b.real >> 32));
+    return {function(static_cast<uint32_t>(a.real), static_cast<uint32_t>(b.real)) | high << 32, 0};
+}
+
+static __device__ __noinline__ Bits128 combine_any(const ndmi_fold &fold, Bits128 sum,
+                                                   Bits128 update)
+{
+    int32_t dtype = ndmi_accumulator(fold.cast.to), reduction = fold.reduction;
+    Bits128 term =
+        cast_any({fold.cast.from, dtype, fold.cast.saturate && !ndmi_is_float(dtype)}, update);
+    if (ndmi_is_float(dtype))
+        return by_part(dtype, sum, term, [=](auto a, auto b) {
+            with_float_operation<decltype(a)>(
+                reduction, [](auto x) { return x; }, [&](auto combine) { a = combine(a, b); });
+            return a;
+        });
+    if (dtype == NDM_BOOL)
+        return {reduction == NDM_SUM || reduction == NDM_MAX ? sum.real || term.real
+                                                             : sum.real && term.real,
+                0};
+    with_integer_operation(reduction, sign_bit_of<uint64_t>(dtype),
+                           [&](auto combine) { sum.real = combine(sum.real, term.real); });
+    return sum;
+}
+
+static __device__ __noinline__ void store_any_sum(ndmi_cast cast, char *address, Bits128 sum)
+{
+    if (ndmi_is_float(cast.to))
+        sum =
+            by_part(cast.to, sum, sum, [=](auto x, auto) { return settle_sum(x, cast.saturate); });
+    sum = cast_any({ndmi_accumulator(cast.to), cast.to, cast.saturate}, sum);
+    if (cast.to == NDM_F8E4M3 && sum.real == 0xFF) // it has no infinity, so it overflows to NaN
+        sum.real = 0x7F;
+    store_any(cast.to, address, sum);
+}
+
+struct FoldOfAny {
+    static constexpr int width = 16;
+    using Update = Bits128;
+    using Sum = Bits128;
+    using Number = uint64_t;
+
+    static NDMI_DEVICE_INLINE Update load_update(const ndmi_fold &fold, const char *address)
+    {
+        return load_any(fold.cast.from, address);
+    }
+
+    static NDMI_DEVICE_INLINE Sum load_sum(const ndmi_fold &fold, const char *address)
+    {
+        int32_t dtype = fold.cast.to;
+        return cast_any({dtype, ndmi_accumulator(dtype), false}, load_any(dtype, address));
+    }
+
+    static NDMI_DEVICE_INLINE void store_sum(const ndmi_fold &fold, char *address, Sum sum)
+    {
+        store_any_sum(fold.cast, address, sum);
+    }
+
+    template <class Function>
+    static NDMI_DEVICE_INLINE void with_operation(const ndmi_fold &fold, Function function)
+    {
+        function([&](Sum sum, Update update) { return combine_any(fold, sum, update); });
+    }
+};
+
+// Calls function(FoldOf<...>), for any kind but NDMI_FOLD_ANY.
+template <class Function> cudaError_t with_fold(ndmi_fold_kind kind, Function function)
+{
+    if (kind == NDMI_FOLD_HALVES)
+        return function(FoldOf<2>{});
+    return kind == NDMI_FOLD_WORDS ? function(FoldOf<4>{}) : function(FoldOf<8>{});
+}

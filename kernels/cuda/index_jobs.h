@@ -1,0 +1,211 @@
+/* The indexing kernels' jobs and launchers. A pick is one use of an index element, and moves a row.
+ * A lane is a part of the table that some picks have to themselves. */
+#ifndef NDMI_CUDA_INDEX_JOBS_H
+#define NDMI_CUDA_INDEX_JOBS_H
+
+#include "kernels/cuda/grid.h"
+#include "kernels/cuda/launch.h"
+#include "src/index_rule.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- The index ---- */
+
+/* In device memory, zero while no index has been bad. */
+typedef struct ndmi_fault_race {
+    unsigned long long call;              /* the first to have met a bad index */
+    unsigned long long inverted_position; /* of that call's least */
+    unsigned int lock;
+} ndmi_fault_race;
+
+/* In pinned memory, where the host reads it without a transfer. */
+typedef struct ndmi_fault_report {
+    int32_t present;
+    ndmi_index_fault fault;
+} ndmi_fault_report;
+
+typedef struct ndmi_index_source {
+    const char *data;
+    ndmi_index_rule rule;
+    unsigned long long call; /* never 0 */
+    ndmi_fault_race *race;
+    ndmi_fault_report *report;
+    /* If not NULL, set by a write's first kernel, so that the later ones do nothing. */
+    uint32_t *any_bad;
+} ndmi_index_source;
+
+typedef struct ndmi_check_job {
+    ndmi_index_source index;
+    ndmi_index_nest nest;
+} ndmi_check_job;
+cudaError_t ndmi_launch_check(const ndmi_check_job *job, cudaStream_t stream);
+
+/* ---- Reads, and writes in which picks do not meet or may meet in any order ---- */
+
+typedef struct ndmi_hop {
+    char *dst;
+    const char *src;
+    int64_t table_stride;
+    bool writes_table;
+    ndmi_cast cast;
+    ndmi_index_source index;
+    /* For rows alone, as in ndmi_rows_job. */
+    const char *src_begin, *src_end;
+    int64_t row_length;
+} ndmi_hop;
+
+typedef struct ndmi_hop_job {
+    ndmi_hop hop;
+    ndmi_index_nest nest;
+} ndmi_hop_job;
+cudaError_t ndmi_launch_hops(const ndmi_hop_job *job, cudaStream_t stream);
+
+/* For casts between dtypes of up to 4 bytes, and for plain moves of up to 8. */
+cudaError_t ndmi_launch_row_hops(const ndmi_hop_job *job, cudaStream_t stream);
+
+/* Sums of 4- and 8-byte numbers, with no cast. */
+cudaError_t ndmi_launch_atomics(const ndmi_hop_job *job, cudaStream_t stream);
+
+/* A block copies one slab, the table's whole indexed axis, to shared memory, and serves up to
+ * `share` picks from there. Axis 0 of the nest counts those shares. There is no cast. */
+typedef struct ndmi_slab_job {
+    ndmi_hop hop;
+    int32_t lowest, bytes; /* of a slab, from its element 0 */
+    int32_t share;
+    ndmi_axis picks;
+    ndmi_index_nest slabs;
+} ndmi_slab_job;
+cudaError_t ndmi_launch_slabs(const ndmi_slab_job *job, cudaStream_t stream);
+
+/* ---- Picks that may meet ---- */
+
+/* A pick's target is first + the nest's NDMI_DST offset + its coordinate * step. */
+typedef struct ndmi_targets {
+    ndmi_index_source index;
+    int64_t first, step, count;
+    ndmi_index_nest picks;
+} ndmi_targets;
+
+/* Gives each target's last pick its coordinate, and all others NDMI_SKIPPED. */
+typedef struct ndmi_claim_job {
+    ndmi_targets targets;
+    uint64_t slots;
+    /* Zeroed. Without `holders`, a target is its own slot; with it, slots are a hash table. */
+    unsigned long long *last_picks, *holders;
+    int64_t *coordinates;
+} ndmi_claim_job;
+cudaError_t ndmi_launch_claims(const ndmi_claim_job *job, cudaStream_t stream);
+
+/* What a fold is compiled for. */
+typedef enum ndmi_fold_kind {
+    NDMI_FOLD_HALVES,  /* f16 or bf16, into either or f32 */
+    NDMI_FOLD_WORDS,   /* 4 bytes into the same dtype, or f32 into f16 or bf16 */
+    NDMI_FOLD_DOUBLES, /* 8 real bytes into the same dtype */
+    NDMI_FOLD_ANY
+} ndmi_fold_kind;
+
+typedef struct ndmi_fold {
+    ndmi_cast cast;
+    int32_t reduction; /* 0 to assign */
+    ndmi_fold_kind kind;
+} ndmi_fold;
+
+enum { NDMI_FEW_PICKS = 256 };
+
+/* A whole write in one launch, without scratch. */
+typedef struct ndmi_few_job {
+    ndmi_hop hop;
+    ndmi_fold fold;
+    ndmi_index_nest picks;
+    ndmi_copy_nest row;
+} ndmi_few_job;
+cudaError_t ndmi_launch_few(const ndmi_few_job *job, cudaStream_t stream);
+
+/* A block holds `group` lanes in shared memory, and folds their picks in. Axis 0 of the nest counts
+ * groups. The index has been checked. Not for NDMI_FOLD_ANY. */
+typedef struct ndmi_lanes_job {
+    ndmi_hop hop;
+    ndmi_fold fold;
+    ndmi_axis picks, lanes;
+    int32_t group;
+    bool lanes_first;                    /* in memory, and so in the order of picks and of cells */
+    ndmi_divisor fast_picks, fast_cells; /* the extents of the faster of the two */
+    ndmi_index_nest groups;
+} ndmi_lanes_job;
+size_t ndmi_lanes_shared_bytes(ndmi_fold_kind kind, int64_t cells);
+cudaError_t ndmi_launch_lanes(const ndmi_lanes_job *job, cudaStream_t stream);
+
+/* ---- Sorted reductions: list, sort, find runs, fold ---- */
+
+/* A target and a value for each pick: 4 and 4, 4 and 8, or 8 and 8 bytes. A value numbers the
+ * pick's row in the source, or is the row's one element. */
+typedef struct ndmi_pick_list {
+    void *targets, *values;
+    uint32_t count;
+    int32_t target_bytes, value_bytes;
+} ndmi_pick_list;
+
+typedef struct ndmi_list_job {
+    ndmi_targets targets; /* a pick that is dropped gets targets.count */
+    ndmi_pick_list list;  /* values may be NULL */
+    const char *src; /* where to read values; if NULL, they are first_value + NDMI_SRC offset */
+    int32_t src_width;
+    int64_t first_value;
+} ndmi_list_job;
+cudaError_t ndmi_launch_list(const ndmi_list_job *job, cudaStream_t stream);
+
+/* Sorts stably by the low `bits` of the targets, and leaves the result in `list`, which it may swap
+ * with `spare`. With `values`, those are read in place of the list's. With NULL scratch, only gives
+ * the bytes of scratch that it needs. */
+cudaError_t ndmi_sort_picks(ndmi_pick_list *list, ndmi_pick_list *spare, const void *values,
+                            int bits, void *scratch, size_t *scratch_bytes, cudaStream_t stream);
+
+/* The picks of one target in a sorted list. */
+typedef struct ndmi_run {
+    uint32_t start, length;
+} ndmi_run;
+
+/* Among the short runs, those that are long or dropped have length 0. */
+typedef struct ndmi_runs {
+    ndmi_pick_list list;
+    uint64_t dropped_target;
+    uint32_t least_long;
+    const uint32_t *any_bad;
+    uint32_t *short_count, *long_count; /* zeroed */
+    ndmi_run *short_runs, *long_runs;
+} ndmi_runs;
+cudaError_t ndmi_launch_runs(const ndmi_runs *job, cudaStream_t stream);
+
+/* What one thread folds of a short run: a piece of the row's first axis. */
+typedef enum ndmi_piece {
+    NDMI_PIECE_VECTOR,   /* 16 aligned bytes, on both sides */
+    NDMI_PIECE_ELEMENTS, /* NDMI_PIECE_LENGTH elements, spread evenly; one for NDMI_FOLD_ANY */
+    NDMI_PIECE_VALUE     /* the row is one element, which the list holds */
+} ndmi_piece;
+enum { NDMI_PIECE_LENGTH = 4 };
+
+/* NDMI_FOLD_ANY has a list of 8 and 8 bytes, and only it has. */
+typedef struct ndmi_fold_job {
+    char *dst;
+    const char *src;
+    int64_t unit[2]; /* bytes from one target to the next, and from one value to the next */
+    ndmi_fold fold;
+    ndmi_runs runs;
+    ndmi_piece piece;
+    ndmi_axis line; /* the row's first axis */
+    int64_t pieces;
+    uint64_t pieces_magic;
+    bool runs_first; /* neighbouring threads take neighbouring runs, and not pieces */
+    int64_t most_runs;
+    int32_t multiprocessors;
+    ndmi_copy_nest lines; /* the row's other axes */
+} ndmi_fold_job;
+cudaError_t ndmi_launch_fold(const ndmi_fold_job *job, cudaStream_t stream);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
