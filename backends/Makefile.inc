@@ -29,6 +29,7 @@ libndmove_la_SOURCES += \
 	backends/cuda/tile_banks.c \
 	backends/cuda/tile_cost.c \
 	backends/cuda/tile_layout.c \
+	backends/cuda/tile_memo.c \
 	backends/cuda/tile_plan.c \
 	backends/cuda/tile_plan.h
 endif

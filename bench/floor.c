@@ -63,8 +63,9 @@ static bool measure(bench_rig *rig, bench_floor floor)
 
 bool bench_floor_us(bench_rig *rig, bench_floor floor, double *us)
 {
-    /* A host's memory is shared with other work, so its rate drifts from case to case. */
-    if ((rig->floor_us[floor] == 0 || !rig->on_gpu) && !measure(rig, floor))
+    /* A host is shared with other work, so its memory and its launches drift from case to case. */
+    if ((rig->floor_us[floor] == 0 || !rig->on_gpu || floor == FLOOR_LAUNCH) &&
+        !measure(rig, floor))
         return false;
     *us = rig->floor_us[floor];
     return true;

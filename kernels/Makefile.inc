@@ -74,6 +74,9 @@ cuda_headers = \
 	kernels/cuda/convert.cuh \
 	kernels/cuda/dispatch.cuh \
 	kernels/cuda/fold.cuh \
+	kernels/cuda/fold_long.cuh \
+	kernels/cuda/fold_run.cuh \
+	kernels/cuda/fold_short.cuh \
 	kernels/cuda/grid.cuh \
 	kernels/cuda/index.cuh \
 	kernels/cuda/nest.cuh \

@@ -112,6 +112,9 @@ static inline void ndmi_plan_source_span(const ndmi_copy_plan *plan, const char 
     ndmi_source_span(&plan->layout, plan->src, ndmi_width(plan->cast.from), begin, end);
 }
 
+/* The dtype that stands for all of a width, where only bits are moved. */
+int32_t ndmi_unit_dtype(int width);
+
 /* Restates a move without a cast in the widest unit, up to 16 bytes, that divides its contiguous
  * runs, its strides and `address_bits`. That unit may be narrower than a misaligned element. */
 void ndmi_choose_unit(ndmi_layout *layout, ndmi_cast *cast, uint64_t address_bits);

@@ -57,10 +57,15 @@ void ndmi_source_span(const ndmi_layout *layout, const char *src, int width, con
     }
 }
 
+int32_t ndmi_unit_dtype(int width)
+{
+    static const int32_t dtypes[] = {
+        [1] = NDM_U8, [2] = NDM_U16, [4] = NDM_U32, [8] = NDM_U64, [16] = NDM_C128};
+    return dtypes[width];
+}
+
 void ndmi_choose_unit(ndmi_layout *layout, ndmi_cast *cast, uint64_t address_bits)
 {
-    static const int32_t unit_dtype[] = {
-        [1] = NDM_U8, [2] = NDM_U16, [4] = NDM_U32, [8] = NDM_U64, [16] = NDM_C128};
     if (cast->from != cast->to)
         return;
     int width = ndmi_width(cast->to);
@@ -70,7 +75,7 @@ void ndmi_choose_unit(ndmi_layout *layout, ndmi_cast *cast, uint64_t address_bit
                                       ndmi_layout_stride_bits(layout, NDMI_DST, first) |
                                       ndmi_layout_stride_bits(layout, NDMI_SRC, first),
                                   NDMI_MAX_WIDTH);
-    cast->from = cast->to = unit_dtype[unit];
+    cast->from = cast->to = ndmi_unit_dtype((int)unit);
     if (unit == width)
         return;
     if (!first) {

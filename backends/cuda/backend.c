@@ -1,6 +1,7 @@
 /* The vtable on CUDA: devices, streams and memory. */
 #include "backends/cuda/driver.h"
 #include "backends/cuda/queue.h"
+#include "backends/cuda/tile_plan.h"
 #include "src/error.h"
 
 #include <stdio.h>
@@ -92,6 +93,8 @@ static ndm_status equip(ndmi_cuda_queue *cuda)
 {
     NDMI_TRY(ndmi_cuda_status(ndmi_probe_kernels(), "loading kernels (see --with-cuda-arch)"));
     NDMI_TRY(ndmi_cuda_status(learn_limits(cuda), "describing the GPU"));
+    if (!(cuda->tile_memo = ndmi_new_tile_memo()))
+        return NDMI_FAIL(NDM_ERR_MEMORY, "out of host memory for a context");
     NDMI_TRY(ndmi_cuda_status(create_pool(cuda), "creating a memory pool"));
     NDMI_TRY(ndmi_cuda_status(ndmi_cuda_join_ledger(cuda), "creating a stream"));
     return ndmi_cuda_status(create_fault_records(cuda), "allocating for a context");
@@ -102,6 +105,7 @@ static void unequip(ndmi_cuda_queue *cuda)
     if (!ndmi_cuda_is_capturing(cuda->base.stream))
         cudaStreamSynchronize(cuda->base.stream);
     ndmi_cuda_leave_ledger(cuda);
+    free(cuda->tile_memo);
     cudaFree(cuda->races);
     cudaFreeHost(cuda->reports);
     if (cuda->pool) /* tensors may outlive it: CUDA keeps it until they are freed */
@@ -265,6 +269,7 @@ static const char *const kernel_names[NDMI_CUDA_KERNELS + 1] = {
     [NDMI_CUDA_ASSIGN] = "cuda.assign",
     [NDMI_CUDA_ASSIGN_ROWS] = "cuda.assign_rows",
     [NDMI_CUDA_FOLD_VECTORS] = "cuda.fold_vectors",
+    [NDMI_CUDA_FOLD_SHIFTED] = "cuda.fold_shifted",
     [NDMI_CUDA_FOLD_ELEMENTS] = "cuda.fold_elements",
     [NDMI_CUDA_FOLD_VALUES] = "cuda.fold_values",
     [NDMI_CUDA_FOLD_ANY] = "cuda.fold_any",

@@ -108,7 +108,8 @@ static ndm_status copy_through_shared_memory(ndmi_queue *queue, const ndmi_copy_
 {
     ndmi_sheet_job sheets;
     ndmi_tile_job tiles;
-    int64_t cost = ndmi_plan_tiles(&tiles, plan, ((ndmi_cuda_queue *)queue)->multiprocessors);
+    const ndmi_cuda_queue *cuda = (const ndmi_cuda_queue *)queue;
+    int64_t cost = ndmi_recall_tiles(cuda->tile_memo, &tiles, plan, cuda->multiprocessors);
     if (ndmi_tiles_are_slow(cost) && ndmi_plan_sheets(&sheets, plan))
         return ndmi_cuda_launched(queue, NDMI_CUDA_SHEETS,
                                   ndmi_launch_sheets(&sheets, queue->stream));

@@ -28,6 +28,8 @@ typedef struct ndmi_cuda_write {
     void *scratch; /* released when the work has been queued */
 } ndmi_cuda_write;
 
+ndmi_fold_kind ndmi_cuda_fold_kind(ndmi_cast cast);
+
 /* Scratch starts with this many bytes of counters, of which the first is the flag for a bad index.
  */
 enum { NDMI_SCRATCH_HEAD = 256 };

@@ -41,11 +41,22 @@ static bool choose_fold(ndmi_fold *fold, const ndmi_hop *hop)
     if (fold->reduction)
         return fold->kind != NDMI_FOLD_ANY;
     int width = ndmi_width(fold->cast.to);
-    if (fold->cast.from != fold->cast.to || width == 1 || width == 16 ||
+    if (fold->cast.from != fold->cast.to || width == 16 ||
         ((uintptr_t)hop->dst | (uintptr_t)hop->src) % (uintptr_t)width != 0)
         return false;
-    fold->kind = width == 2 ? NDMI_FOLD_HALVES : width == 4 ? NDMI_FOLD_WORDS : NDMI_FOLD_DOUBLES;
-    fold->cast.from = fold->cast.to = width == 2 ? NDM_BF16 : width == 4 ? NDM_U32 : NDM_U64;
+    fold->cast.from = fold->cast.to = ndmi_unit_dtype(width);
+    fold->kind = ndmi_cuda_fold_kind(fold->cast);
+    return true;
+}
+
+static bool offsets_fit(const ndmi_lanes_job *job, const ndmi_hop *hop, int64_t group)
+{
+    for (int role = NDMI_DST; role <= NDMI_INDEX; role++) {
+        int64_t along = role == NDMI_DST ? (hop->index.rule.extent - 1) * hop->table_stride
+                                         : (job->picks.extent - 1) * job->picks.stride[role];
+        if (ndmi_abs(along) + ndmi_abs((group - 1) * job->lanes.stride[role]) > INT32_MAX)
+            return false;
+    }
     return true;
 }
 
@@ -65,7 +76,7 @@ bool ndmi_cuda_plan_lanes(ndmi_lanes_job *job, ndmi_layout *groups, const ndmi_c
     group = ndmi_max(ndmi_min(group, job->lanes.extent), 1);
     ndmi_cuda_count_parts(groups, job->lanes, group);
     int64_t picks = group * job->picks.extent;
-    if (picks < LEAST_PICKS || picks > MOST_PICKS ||
+    if (picks < LEAST_PICKS || picks > MOST_PICKS || !offsets_fit(job, &write->hop, group) ||
         (picks > QUICK_PICKS && ndmi_layout_count(groups) < cuda->multiprocessors) ||
         ndmi_lanes_shared_bytes(job->fold.kind, group * extent) > (size_t)cuda->shared_limit)
         return false;

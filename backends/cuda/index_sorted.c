@@ -9,6 +9,7 @@ enum {
      * would be a noticeable part of the call: one update for this many bytes of all updates. */
     BYTES_FOR_AN_UPDATE = 7500000,
     LEAST_PICK_BYTES = 128, /* what sorting a pick costs, in bytes moved */
+    LEAST_SHIFTED = 64,     /* bytes of a line; shorter ones have few whole vectors */
     LEAST_LONG = 32,
     MOST_LONG = 1 << 30
 };
@@ -23,28 +24,35 @@ typedef struct sorting {
     size_t sort_bytes;
 } sorting;
 
-static bool has_vectors(const ndmi_fold_job *job, const ndmi_layout *lines)
+/* For a line that is contiguous on both sides, in one width. */
+static void cut_into_vectors(ndmi_fold_job *job, const ndmi_layout *lines)
 {
-    int64_t width = ndmi_width(job->fold.cast.to);
-    uint64_t bits = (uintptr_t)job->dst | (uintptr_t)job->src | (uint64_t)job->unit[NDMI_DST] |
-                    (uint64_t)job->unit[NDMI_SRC] | (uint64_t)(job->line.extent * width) |
-                    ndmi_layout_stride_bits(lines, NDMI_DST, 0) |
-                    ndmi_layout_stride_bits(lines, NDMI_SRC, 0);
-    return ndmi_width(job->fold.cast.from) == width && job->line.stride[NDMI_DST] == width &&
-           job->line.stride[NDMI_SRC] == width && bits % 16 == 0;
+    int64_t width = ndmi_width(job->fold.cast.to), bytes = job->line.extent * width;
+    uint64_t dst_bits = (uintptr_t)job->dst | (uint64_t)job->unit[NDMI_DST] |
+                        ndmi_layout_stride_bits(lines, NDMI_DST, 0);
+    uint64_t src_bits = (uintptr_t)job->src | (uint64_t)job->unit[NDMI_SRC] |
+                        ndmi_layout_stride_bits(lines, NDMI_SRC, 0);
+    if ((dst_bits | src_bits | (uint64_t)bytes) % 16 == 0) {
+        job->piece = NDMI_PIECE_VECTOR;
+        job->pieces = bytes / 16;
+    } else if (bytes >= LEAST_SHIFTED) {
+        job->piece = NDMI_PIECE_SHIFTED;
+        job->pieces = ndmi_ceil_div(bytes + 16 - ndmi_alignment(dst_bits, 16), 16);
+    }
 }
 
 static ndm_status cut_row(ndmi_fold_job *job, ndmi_cuda_write *write, bool carries_values)
 {
+    int width = ndmi_width(job->fold.cast.from);
+    bool any = job->fold.kind == NDMI_FOLD_ANY;
+    ndmi_source_span(&write->plan->loop, write->hop.src, width, &job->src_begin, &job->src_end);
     job->line = write->row.axis[0];
     ndmi_layout_remove(&write->row, 0);
-    int64_t length = job->fold.kind == NDMI_FOLD_ANY ? 1 : NDMI_PIECE_LENGTH;
     job->piece = carries_values ? NDMI_PIECE_VALUE : NDMI_PIECE_ELEMENTS;
-    if (job->fold.kind != NDMI_FOLD_ANY && has_vectors(job, &write->row)) {
-        job->piece = NDMI_PIECE_VECTOR;
-        length = 16 / ndmi_width(job->fold.cast.to);
-    }
-    job->pieces = ndmi_ceil_div(job->line.extent, length);
+    job->pieces = ndmi_ceil_div(job->line.extent, any ? 1 : NDMI_PIECE_LENGTH);
+    if (!any && ndmi_width(job->fold.cast.to) == width && job->line.stride[NDMI_DST] == width &&
+        job->line.stride[NDMI_SRC] == width)
+        cut_into_vectors(job, &write->row);
     job->pieces_magic = ndmi_cuda_magic(job->pieces);
     job->runs_first = write->plan->loop.axis[0].stride[NDMI_INDEX] != 0;
     return ndmi_cuda_copy_nest(&job->lines, &write->row);
@@ -129,11 +137,11 @@ static cudaError_t sort_into_runs(sorting *s, cudaStream_t stream)
 
 static int kernel_of(const ndmi_fold_job *job)
 {
-    if (job->fold.kind == NDMI_FOLD_ANY)
-        return NDMI_CUDA_FOLD_ANY;
-    if (job->piece == NDMI_PIECE_VECTOR)
-        return NDMI_CUDA_FOLD_VECTORS;
-    return job->piece == NDMI_PIECE_VALUE ? NDMI_CUDA_FOLD_VALUES : NDMI_CUDA_FOLD_ELEMENTS;
+    static const int kernels[] = {[NDMI_PIECE_VECTOR] = NDMI_CUDA_FOLD_VECTORS,
+                                  [NDMI_PIECE_SHIFTED] = NDMI_CUDA_FOLD_SHIFTED,
+                                  [NDMI_PIECE_ELEMENTS] = NDMI_CUDA_FOLD_ELEMENTS,
+                                  [NDMI_PIECE_VALUE] = NDMI_CUDA_FOLD_VALUES};
+    return job->fold.kind == NDMI_FOLD_ANY ? NDMI_CUDA_FOLD_ANY : kernels[job->piece];
 }
 
 ndm_status ndmi_cuda_reduce_sorted(ndmi_cuda_write *write)

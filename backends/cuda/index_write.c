@@ -14,16 +14,22 @@ enum {
 
 static bool is_half(int32_t dtype) { return dtype == NDM_F16 || dtype == NDM_BF16; }
 
-static ndmi_fold_kind kind_of(ndmi_cast cast)
+ndmi_fold_kind ndmi_cuda_fold_kind(ndmi_cast cast)
 {
     bool narrow_floats = is_half(cast.to) || cast.to == NDM_F32;
     if (narrow_floats && is_half(cast.from))
         return NDMI_FOLD_HALVES;
     if (narrow_floats && cast.from == NDM_F32)
         return NDMI_FOLD_WORDS;
-    if (cast.from != cast.to || ndmi_width(cast.to) < 4 || ndmi_is_complex(cast.to))
+    if (cast.from != cast.to || ndmi_accumulator(cast.to) != cast.to || cast.to == NDM_BOOL ||
+        ndmi_is_complex(cast.to))
         return NDMI_FOLD_ANY;
-    return ndmi_width(cast.to) == 4 ? NDMI_FOLD_WORDS : NDMI_FOLD_DOUBLES;
+    switch (ndmi_width(cast.to)) {
+    case 1: return NDMI_FOLD_BYTES;
+    case 2: return NDMI_FOLD_HALVES;
+    case 4: return NDMI_FOLD_WORDS;
+    default: return NDMI_FOLD_DOUBLES;
+    }
 }
 
 /* A sum of complex numbers is two real ones. */
@@ -165,7 +171,7 @@ ndm_status ndmi_cuda_index_write(ndmi_queue *queue, ndmi_write_plan *plan)
     write.queue = queue;
     write.plan = plan;
     write.hop = ndmi_cuda_start_hop(queue, &plan->io, plan->table_stride, true);
-    write.fold = (ndmi_fold){plan->io.cast, plan->reduction, kind_of(plan->io.cast)};
+    write.fold = (ndmi_fold){plan->io.cast, plan->reduction, ndmi_cuda_fold_kind(plan->io.cast)};
     write.scratch = NULL;
     ndmi_split_rows(&write.picks, &write.row, &plan->loop);
     write.pick_count = ndmi_layout_count(&write.picks);

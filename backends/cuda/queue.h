@@ -23,6 +23,7 @@ enum {
     NDMI_CUDA_ASSIGN,
     NDMI_CUDA_ASSIGN_ROWS,
     NDMI_CUDA_FOLD_VECTORS,
+    NDMI_CUDA_FOLD_SHIFTED,
     NDMI_CUDA_FOLD_ELEMENTS,
     NDMI_CUDA_FOLD_VALUES,
     NDMI_CUDA_FOLD_ANY,
@@ -40,6 +41,7 @@ typedef struct ndmi_cuda_queue {
     int64_t memory_bytes;
     int multiprocessors;
     int shared_limit; /* bytes that a block can ask for */
+    struct ndmi_tile_memo *tile_memo;
     unsigned long long index_calls;
     ndmi_fault_race *races;     /* two, by whether the call is deferred */
     ndmi_fault_report *reports; /* likewise */

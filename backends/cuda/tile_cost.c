@@ -6,7 +6,6 @@
 
 enum {
     UNIT = 1000,
-    CACHE_LINE = 128,
 
     /* Memory's time. Weights for the end of a run are divided by its bytes. */
     REPEATED = 330, /* for moving everything twice, where tiles step back */
@@ -50,7 +49,7 @@ int64_t ndmi_tile_cost(const ndmi_tile_job *job, const ndmi_tiling *tiling)
     int64_t tile_bytes = (int64_t)job->columns.count * job->dst_rows.count * widths / 2;
     int64_t dst_run = (int64_t)job->columns.count * tiling->width[NDMI_DST];
     int64_t alignment = ndmi_alignment(
-        (uint64_t)(ndmi_tile_dst_alignment(job, tiling, CACHE_LINE) | dst_run), CACHE_LINE);
+        (uint64_t)(ndmi_tile_dst_alignment(job, tiling, NDMI_CUDA_LINE) | dst_run), NDMI_CUDA_LINE);
 
     int64_t moved = UNIT, read = UNIT, between_splits = dst_run;
     for (int k = 0; k < layout->rank; k++) {
@@ -64,7 +63,7 @@ int64_t ndmi_tile_cost(const ndmi_tile_job *job, const ndmi_tiling *tiling)
     }
     int64_t memory = UNIT + (REPEATED * (moved - UNIT) + SHARED * (read - UNIT)) / UNIT +
                      SRC_RUN_END / job->src_run_bytes + DST_RUN_END / dst_run +
-                     if_split(SPLIT_LINE, alignment, CACHE_LINE) / dst_run +
+                     if_split(SPLIT_LINE, alignment, NDMI_CUDA_LINE) / dst_run +
                      if_split(SPLIT_SECTOR, alignment, NDMI_SECTOR) / between_splits +
                      TILE_KIB * tile_bytes / 1024;
     int64_t processor = (2 * (int64_t)ELEMENT / widths + TILE / tile_bytes +

@@ -10,7 +10,6 @@ enum {
     MOST_CUTS = 48,       /* runs grow by a quarter or more from cut to cut */
     LONG_COPY = 64 << 20, /* bytes that take longer to move than many shapes take to weigh */
     OVERLAP_PARTS = 8,    /* alignment is worth moving one part in this many twice */
-    CACHE_LINE = 128
 };
 
 static void start_tiling(ndmi_tiling *tiling, const ndmi_copy_plan *plan)
@@ -61,7 +60,7 @@ static int64_t row_alignment(const ndmi_tiling *tiling, int role, int axis)
         if (ndmi_abs(plan->layout.axis[k].stride[role]) >
             ndmi_abs(plan->layout.axis[axis].stride[role]))
             bits |= (uint64_t)plan->layout.axis[k].stride[role];
-    return ndmi_alignment(bits, CACHE_LINE);
+    return ndmi_alignment(bits, NDMI_CUDA_LINE);
 }
 
 /* What a tile's extent must be a multiple of, for its runs to be as aligned as the array's rows. */

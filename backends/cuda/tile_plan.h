@@ -6,6 +6,9 @@
 #include "kernels/cuda/tile.h"
 #include "src/plan.h"
 
+/* No tile depends on the addresses beyond their place in a line of this many bytes. */
+enum { NDMI_CUDA_LINE = 128 };
+
 /* A copy, and a tile's extent along each axis of its layout. */
 typedef struct ndmi_tiling {
     const ndmi_copy_plan *plan;
@@ -40,6 +43,14 @@ bool ndmi_tiles_are_slow(int64_t cost);
 
 /* Chooses a tile and fills in the job. Returns its cost, or 0 if a tile would not help. */
 int64_t ndmi_plan_tiles(ndmi_tile_job *job, const ndmi_copy_plan *plan, int multiprocessors);
+
+/* The jobs of some recent layouts. `free` releases it. */
+typedef struct ndmi_tile_memo ndmi_tile_memo;
+ndmi_tile_memo *ndmi_new_tile_memo(void);
+
+/* Gives what ndmi_plan_tiles would. */
+int64_t ndmi_recall_tiles(ndmi_tile_memo *memo, ndmi_tile_job *job, const ndmi_copy_plan *plan,
+                          int multiprocessors);
 
 /* Fills in the job. False if the copy is not one for sheets. */
 bool ndmi_plan_sheets(ndmi_sheet_job *job, const ndmi_copy_plan *plan);

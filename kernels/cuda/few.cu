@@ -86,7 +86,7 @@ template <class F> struct Reduce {
 #pragma unroll
             for (int k = 0; k < BATCH; k++)
                 if (done + k < count)
-                    in[k] = F::load_update(fold, update(done + k));
+                    in[k] = F::term(fold, F::load_update(fold, update(done + k)));
             F::with_operation(fold, [&](auto combine) {
 #pragma unroll
                 for (int k = 0; k < BATCH; k++)

@@ -1,6 +1,7 @@
 // The arithmetic of reductions. Each kind of fold has:
 //   Update, Sum         a source element and an accumulator, as bits
 //   load_update         from memory
+//   term                makes a loaded update ready to be combined
 //   load_sum, store_sum from and to a destination element
 //   with_operation      which calls function(combine), where combine(sum, update) is the new sum
 #pragma once
@@ -48,11 +49,6 @@ NDMI_DEVICE_INLINE void with_integer_operation(int32_t reduction, T sign_bit, Fu
         function([=](T a, T b) { return (a ^ flip) < (b ^ flip) ? a : b; });
 }
 
-template <class T> NDMI_DEVICE_INLINE T sign_bit_of(int32_t dtype)
-{
-    return T{ndmi_is_signed(dtype)} << (8 * ndmi_width(dtype) - 1);
-}
-
 // Every NaN that is stored is the positive quiet one.
 NDMI_DEVICE_INLINE uint32_t settle_sum(uint32_t sum, bool saturate)
 {
@@ -70,8 +66,7 @@ NDMI_DEVICE_INLINE uint32_t widen_f16(uint32_t bits)
     return as_bits(__half2float(__ushort_as_half(static_cast<unsigned short>(bits))));
 }
 
-// The kinds with updates of W bytes. An assignment treats halves as bf16, and the others as
-// integers.
+// The kinds with updates of W bytes. An assignment treats them as integers.
 template <int W> struct FoldOf {
     static constexpr int width = W;
     using Update = Bits<W>;
@@ -83,9 +78,11 @@ template <int W> struct FoldOf {
         return load_aligned<W>(address);
     }
 
+    static NDMI_DEVICE_INLINE Update term(const ndmi_fold &, Update update) { return update; }
+
     static NDMI_DEVICE_INLINE bool into_halves(const ndmi_fold &fold)
     {
-        return W < 8 && (fold.cast.to == NDM_F16 || fold.cast.to == NDM_BF16);
+        return (W == 2 || W == 4) && (fold.cast.to == NDM_F16 || fold.cast.to == NDM_BF16);
     }
 
     // From the bits of a destination element, and back.
@@ -98,11 +95,9 @@ template <int W> struct FoldOf {
 
     template <int N> static NDMI_DEVICE_INLINE void finish(const ndmi_fold &fold, Sum (&sum)[N])
     {
-        if (fold.reduction == 0)
-            return map(sum, sum, [](Sum x) { return W == 2 ? x >> 16 : x; });
-        if (ndmi_is_float(fold.cast.to))
+        if (W > 1 && ndmi_is_float(fold.cast.to))
             map(sum, sum, [&](Sum x) { return settle_sum(x, fold.cast.saturate); });
-        if constexpr (W < 8) {
+        if constexpr (W == 2 || W == 4) {
             if (into_halves(fold))
                 narrow<2>(fold.cast, sum, sum);
         }
@@ -110,8 +105,10 @@ template <int W> struct FoldOf {
 
     static NDMI_DEVICE_INLINE Sum load_sum(const ndmi_fold &fold, const char *address)
     {
-        return into_halves(fold) ? start(fold, load_aligned<2>(address))
-                                 : load_aligned<sizeof(Sum)>(address);
+        if (into_halves(fold))
+            return start(fold, load_aligned<2>(address));
+        return W == 2 && fold.cast.to == NDM_F32 ? load_aligned<4>(address)
+                                                 : load_aligned<W>(address);
     }
 
     static NDMI_DEVICE_INLINE void store_sum(const ndmi_fold &fold, char *address, Sum sum)
@@ -120,26 +117,31 @@ template <int W> struct FoldOf {
         finish(fold, element);
         if (into_halves(fold))
             store_aligned<2>(address, static_cast<uint32_t>(element[0]));
+        else if (W == 2 && fold.cast.to == NDM_F32)
+            store_aligned<4>(address, static_cast<uint32_t>(element[0]));
         else
-            store_aligned<sizeof(Sum)>(address, element[0]);
+            store_aligned<W>(address, element[0]);
     }
 
     template <bool MAY_ASSIGN = false, class Function>
     static NDMI_DEVICE_INLINE void with_operation(const ndmi_fold &fold, Function function)
     {
-        auto widen = [](Update x) { return W == 2 ? x << 16 : x; };
         if constexpr (MAY_ASSIGN) {
             if (fold.reduction == 0)
-                return function([=](Sum, Update x) { return widen(x); });
+                return function([](Sum, Update x) { return x; });
         }
         if constexpr (W == 2) {
             if (fold.cast.from == NDM_F16)
                 return with_float_operation<Sum>(
                     fold.reduction, [](Update x) { return widen_f16(x); }, function);
-        } else if (!ndmi_is_float(fold.cast.to)) {
-            return with_integer_operation(fold.reduction, sign_bit_of<Sum>(fold.cast.to), function);
         }
-        with_float_operation<Sum>(fold.reduction, widen, function);
+        if constexpr (W > 1) {
+            if (ndmi_is_float(fold.cast.to))
+                return with_float_operation<Sum>(
+                    fold.reduction, [](Update x) { return W == 2 ? x << 16 : x; }, function);
+        }
+        with_integer_operation(fold.reduction, Sum{ndmi_is_signed(fold.cast.to)} << (8 * W - 1),
+                               function);
     }
 };
 
@@ -152,27 +154,6 @@ NDMI_DEVICE_INLINE Bits128 by_part(int32_t dtype, Bits128 a, Bits128 b, Function
     uint64_t high =
         function(static_cast<uint32_t>(a.real >> 32), static_cast<uint32_t>(b.real >> 32));
     return {function(static_cast<uint32_t>(a.real), static_cast<uint32_t>(b.real)) | high << 32, 0};
-}
-
-static __device__ __noinline__ Bits128 combine_any(const ndmi_fold &fold, Bits128 sum,
-                                                   Bits128 update)
-{
-    int32_t dtype = ndmi_accumulator(fold.cast.to), reduction = fold.reduction;
-    Bits128 term =
-        cast_any({fold.cast.from, dtype, fold.cast.saturate && !ndmi_is_float(dtype)}, update);
-    if (ndmi_is_float(dtype))
-        return by_part(dtype, sum, term, [=](auto a, auto b) {
-            with_float_operation<decltype(a)>(
-                reduction, [](auto x) { return x; }, [&](auto combine) { a = combine(a, b); });
-            return a;
-        });
-    if (dtype == NDM_BOOL)
-        return {reduction == NDM_SUM || reduction == NDM_MAX ? sum.real || term.real
-                                                             : sum.real && term.real,
-                0};
-    with_integer_operation(reduction, sign_bit_of<uint64_t>(dtype),
-                           [&](auto combine) { sum.real = combine(sum.real, term.real); });
-    return sum;
 }
 
 static __device__ __noinline__ void store_any_sum(ndmi_cast cast, char *address, Bits128 sum)
@@ -197,6 +178,13 @@ struct FoldOfAny {
         return load_any(fold.cast.from, address);
     }
 
+    static NDMI_DEVICE_INLINE Update term(const ndmi_fold &fold, Update update)
+    {
+        int32_t dtype = ndmi_accumulator(fold.cast.to);
+        return cast_any({fold.cast.from, dtype, fold.cast.saturate && !ndmi_is_float(dtype)},
+                        update);
+    }
+
     static NDMI_DEVICE_INLINE Sum load_sum(const ndmi_fold &fold, const char *address)
     {
         int32_t dtype = fold.cast.to;
@@ -211,13 +199,36 @@ struct FoldOfAny {
     template <class Function>
     static NDMI_DEVICE_INLINE void with_operation(const ndmi_fold &fold, Function function)
     {
-        function([&](Sum sum, Update update) { return combine_any(fold, sum, update); });
+        int32_t dtype = fold.cast.to, reduction = fold.reduction;
+        auto same = [](auto x) { return x; };
+        auto on_real_part = [&](auto combine) {
+            function([=](Sum a, Update b) { return Sum{combine(a.real, b.real), 0}; });
+        };
+        if (ndmi_is_complex(dtype))
+            function([=](Sum a, Update b) {
+                return by_part(dtype, a, b,
+                               [](auto x, auto y) { return as_bits(as_float(x) + as_float(y)); });
+            });
+        else if (dtype == NDM_F64)
+            with_float_operation<uint64_t>(reduction, same, on_real_part);
+        else if (ndmi_is_float(dtype))
+            with_float_operation<uint32_t>(reduction, same, on_real_part);
+        else if (dtype == NDM_BOOL)
+            on_real_part([=](uint64_t a, uint64_t b) {
+                return uint64_t{reduction == NDM_SUM || reduction == NDM_MAX ? a || b : a && b};
+            });
+        else
+            with_integer_operation(reduction,
+                                   uint64_t{ndmi_is_signed(dtype)} << (8 * ndmi_width(dtype) - 1),
+                                   on_real_part);
     }
 };
 
 // Calls function(FoldOf<...>), for any kind but NDMI_FOLD_ANY.
 template <class Function> cudaError_t with_fold(ndmi_fold_kind kind, Function function)
 {
+    if (kind == NDMI_FOLD_BYTES)
+        return function(FoldOf<1>{});
     if (kind == NDMI_FOLD_HALVES)
         return function(FoldOf<2>{});
     return kind == NDMI_FOLD_WORDS ? function(FoldOf<4>{}) : function(FoldOf<8>{});

@@ -100,7 +100,8 @@ cudaError_t ndmi_launch_claims(const ndmi_claim_job *job, cudaStream_t stream);
 
 /* What a fold is compiled for. */
 typedef enum ndmi_fold_kind {
-    NDMI_FOLD_HALVES,  /* f16 or bf16, into either or f32 */
+    NDMI_FOLD_BYTES,   /* i8 or u8, into the same dtype */
+    NDMI_FOLD_HALVES,  /* 2 bytes into the same dtype, or f16 or bf16 into the other or f32 */
     NDMI_FOLD_WORDS,   /* 4 bytes into the same dtype, or f32 into f16 or bf16 */
     NDMI_FOLD_DOUBLES, /* 8 real bytes into the same dtype */
     NDMI_FOLD_ANY
@@ -124,7 +125,7 @@ typedef struct ndmi_few_job {
 cudaError_t ndmi_launch_few(const ndmi_few_job *job, cudaStream_t stream);
 
 /* A block holds `group` lanes in shared memory, and folds their picks in. Axis 0 of the nest counts
- * groups. The index has been checked. Not for NDMI_FOLD_ANY. */
+ * groups. Within one, offsets fit in 31 bits. The index has been checked. Not for NDMI_FOLD_ANY. */
 typedef struct ndmi_lanes_job {
     ndmi_hop hop;
     ndmi_fold fold;
@@ -181,6 +182,7 @@ cudaError_t ndmi_launch_runs(const ndmi_runs *job, cudaStream_t stream);
 /* What one thread folds of a short run: a piece of the row's first axis. */
 typedef enum ndmi_piece {
     NDMI_PIECE_VECTOR,   /* 16 aligned bytes, on both sides */
+    NDMI_PIECE_SHIFTED,  /* 16 bytes that are aligned in the destination, of any contiguous row */
     NDMI_PIECE_ELEMENTS, /* NDMI_PIECE_LENGTH elements, spread evenly; one for NDMI_FOLD_ANY */
     NDMI_PIECE_VALUE     /* the row is one element, which the list holds */
 } ndmi_piece;
@@ -190,6 +192,7 @@ enum { NDMI_PIECE_LENGTH = 4 };
 typedef struct ndmi_fold_job {
     char *dst;
     const char *src;
+    const char *src_begin, *src_end; /* as in ndmi_rows_job */
     int64_t unit[2]; /* bytes from one target to the next, and from one value to the next */
     ndmi_fold fold;
     ndmi_runs runs;

@@ -44,14 +44,14 @@ template <class F> struct Cells {
 #pragma unroll
         for (int u = 0; u < UNROLL; u++)
             if (picks.cell[u] != NO_CELL)
-                atomicMax(&room.bids[picks.cell[u] % SLOTS],
+                atomicMax(&room.bids[picks.cell[u] & (SLOTS - 1)],
                           round * CHUNK + (CHUNK - 1 - place(u)));
         __syncthreads();
     }
 
     NDMI_DEVICE_INLINE int winner(int cell) const
     {
-        return CHUNK - 1 - room.bids[cell % SLOTS] % CHUNK;
+        return CHUNK - 1 - room.bids[cell & (SLOTS - 1)] % CHUNK;
     }
 
     template <class Combine> NDMI_DEVICE_INLINE void serve_winners(Picks<F> &picks, Combine combine)
@@ -107,18 +107,17 @@ template <class F> struct Cells {
         }
     }
 
-    NDMI_DEVICE_INLINE void serve(const ndmi_fold &fold, Picks<F> &picks)
+    template <class Combine> NDMI_DEVICE_INLINE void serve(Picks<F> &picks, Combine combine)
     {
-        int turn = 0;
+#pragma unroll 1
+        for (int turn = 0; turn < ROUNDS; turn++) {
+            serve_winners(picks, combine);
+            if (!__syncthreads_or(picks.waiting()))
+                return;
+        }
         do {
-            if (turn++ < ROUNDS) {
-                F::template with_operation<true>(
-                    fold, [&](auto combine) { serve_winners(picks, combine); });
-            } else {
-                choose_leaders(picks);
-                F::template with_operation<true>(fold,
-                                                 [&](auto combine) { serve_crowds(combine); });
-            }
+            choose_leaders(picks);
+            serve_crowds(combine);
         } while (__syncthreads_or(picks.waiting()));
     }
 };
@@ -148,14 +147,19 @@ template <class F> struct Group {
         return job.lanes_first ? int2{fast, slow} : int2{slow, fast};
     }
 
+    NDMI_DEVICE_INLINE int64_t offset_in(int role, int2 at, int64_t step) const
+    {
+        return offset[0][role] +
+               (at.x * static_cast<int>(job.lanes.stride[role]) + at.y * static_cast<int>(step));
+    }
+
     // NULL past the group's last lane or cell.
     NDMI_DEVICE_INLINE char *element(int cell) const
     {
         int2 at = split(cell, job.fast_cells);
         if (cell >= cell_count || at.x >= lanes)
             return nullptr;
-        return job.hop.dst + offset[0][NDMI_DST] + at.x * job.lanes.stride[NDMI_DST] +
-               at.y * job.hop.table_stride;
+        return job.hop.dst + offset_in(NDMI_DST, at, job.hop.table_stride);
     }
 
     // A chunk on its way from memory. A pick that does not exist has lane -1.
@@ -168,11 +172,7 @@ template <class F> struct Group {
     NDMI_DEVICE_INLINE Loading load(int first) const
     {
         Loading chunk;
-        int2 at[UNROLL] = {};
-        auto offset_in = [&](int role, int u) {
-            return offset[0][role] + at[u].x * job.lanes.stride[role] +
-                   at[u].y * job.picks.stride[role];
-        };
+        int2 at[UNROLL];
 #pragma unroll
         for (int u = 0; u < UNROLL; u++) {
             int pick = first + u * BLOCK + static_cast<int>(threadIdx.x);
@@ -180,9 +180,12 @@ template <class F> struct Group {
             chunk.lane[u] = pick < pick_count && at[u].x < lanes ? at[u].x : -1;
             if (chunk.lane[u] < 0)
                 at[u] = {0, 0};
-            chunk.update[u] = F::load_update(job.fold, job.hop.src + offset_in(NDMI_SRC, u));
+            chunk.update[u] = F::load_update(
+                job.fold, job.hop.src + offset_in(NDMI_SRC, at[u], job.picks.stride[NDMI_SRC]));
         }
-        load_indices(job.hop.index, chunk.value, [&](int u) { return offset_in(NDMI_INDEX, u); });
+        load_indices(job.hop.index, chunk.value, [&](int u) {
+            return offset_in(NDMI_INDEX, at[u], job.picks.stride[NDMI_INDEX]);
+        });
         return chunk;
     }
 
@@ -241,7 +244,8 @@ __global__ void __launch_bounds__(BLOCK, F::width < 8 ? 3 : 2)
         Picks<F> picks = group.aim(next);
         if (first + CHUNK < group.pick_count)
             next = group.load(first + CHUNK);
-        cells.serve(job.fold, picks);
+        F::template with_operation<true>(job.fold,
+                                         [&](auto combine) { cells.serve(picks, combine); });
     }
     for (int cell = threadIdx.x; cell < group.cell_count; cell += BLOCK)
         if (cells.named[cell])

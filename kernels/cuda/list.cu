@@ -31,6 +31,8 @@ __global__ void __launch_bounds__(THREADS, 5) list_kernel(const __grid_constant_
     if (!job.src)
         map(items.offset, value,
             [&](const int64_t *offset) { return job.first_value + offset[NDMI_SRC]; });
+    else if (job.src_width == 1)
+        load_values<1>(job.src, items, value);
     else if (job.src_width == 2)
         load_values<2>(job.src, items, value);
     else if (job.src_width == 4)

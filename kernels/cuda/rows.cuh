@@ -51,32 +51,44 @@ template <int U, int DW, int N, int ROLES = 2> struct RowVectors {
     }
 };
 
+// A vector at any element of the source, while its loads are in flight.
+template <int W, int N> struct Shifted {
+    using Aligned = Vector<W, N>;
+    Aligned low = {}, high = {};
+    int shift = 0;
+
+    // Needs only elements first .. last-1, and stays within the job's source.
+    template <class Job>
+    NDMI_DEVICE_INLINE void load(const Job &job, const char *src, int first, int last)
+    {
+        shift = N > 1 ? misalignment<Aligned::bytes>(src) : 0;
+        const char *aligned = src - shift;
+        if (N == 1 || (aligned >= job.src_begin && aligned + 2 * Aligned::bytes <= job.src_end)) {
+            low = Aligned::load(aligned);
+            if (N > 1 && shift)
+                high = Aligned::load(aligned + Aligned::bytes);
+        } else {
+            low = Aligned::load_part(src, first, last);
+            shift = 0;
+        }
+    }
+
+    NDMI_DEVICE_INLINE Aligned get() const { return shift_down(low, high, shift); }
+};
+
 // Where has_source(u) is false, a vector gets zero bits.
 template <class W, int U, int N, int ROLES, class Job, class HasSource>
 NDMI_DEVICE_INLINE void move_vectors(RowVectors<U, W::dst, N, ROLES> &vectors, const Job &job,
                                      HasSource has_source)
 {
-    using In = Vector<W::src, N>;
-    In low[U] = {}, high[U] = {};
-    int shift[U];
+    Shifted<W::src, N> in[U];
     vectors.align(job.dst, job.row_length);
 #pragma unroll
-    for (int u = 0; u < U; u++) {
-        const char *src = job.src + vectors.offset[u][NDMI_SRC] + vectors.start[u] * W::src;
-        shift[u] = N > 1 ? misalignment<In::bytes>(src) : 0;
-        const char *aligned = src - shift[u];
-        if (vectors.last[u] <= vectors.first[u] || !has_source(u))
-            continue;
-        if (N == 1 || (aligned >= job.src_begin && aligned + 2 * In::bytes <= job.src_end)) {
-            low[u] = In::load(aligned);
-            if (N > 1 && shift[u])
-                high[u] = In::load(aligned + In::bytes);
-        } else {
-            low[u] = In::load_part(src, vectors.first[u], vectors.last[u]);
-            shift[u] = 0;
-        }
-    }
+    for (int u = 0; u < U; u++)
+        if (vectors.last[u] > vectors.first[u] && has_source(u))
+            in[u].load(job, job.src + vectors.offset[u][NDMI_SRC] + vectors.start[u] * W::src,
+                       vectors.first[u], vectors.last[u]);
 #pragma unroll
     for (int u = 0; u < U; u++)
-        vectors.store(u, job.dst, W::convert(job.cast, shift_down(low[u], high[u], shift[u])));
+        vectors.store(u, job.dst, W::convert(job.cast, in[u].get()));
 }

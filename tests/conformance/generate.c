@@ -144,10 +144,13 @@ static void draw_dtypes(rng *r, op_call *call, const case_kind *kind, int pair)
 {
     static const int32_t atomic[] = {NDM_I32, NDM_I64, NDM_F16, NDM_BF16,
                                      NDM_F32, NDM_F64, NDM_U32};
+    static const int32_t narrow[] = {NDM_U8, NDM_F16, NDM_F8E4M3};
     bool casts = kind->dtypes == ALL_PAIRS || (kind->dtypes == SOME_CASTS && rng_one_in(r, 3));
     call->view[DST].dtype = kind->dtypes == ATOMIC_DTYPES
                                 ? atomic[(size_t)pair % (sizeof atomic / sizeof *atomic)]
                                 : NDM_BOOL + pair % DTYPES;
+    if (kind->dtypes == NARROW)
+        call->view[DST].dtype = narrow[(size_t)pair % (sizeof narrow / sizeof *narrow)];
     call->view[SRC].dtype = casts ? NDM_BOOL + pair / DTYPES : call->view[DST].dtype;
     call->view[INDEX].dtype = (int32_t)rng_between(r, NDM_I8, NDM_U64);
     if (is_aimed(kind) && !rng_one_in(r, 3)) /* a narrow index reaches few targets */

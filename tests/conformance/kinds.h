@@ -9,6 +9,7 @@ typedef enum case_size {
     MEDIUM,    /* enough for tiles, and for threads */
     LONG_ROWS, /* medium, with a long last axis */
     LARGE,     /* medium, but now and then enough for the largest tiles */
+    MATRIX,    /* two or three axes, of which two have hundreds of elements */
 
     /* The rest each aim at one way in which a backend may index. */
     FEW_INDICES, /* up to 256, with rows of 1 to 4000 elements */
@@ -22,6 +23,7 @@ typedef enum case_size {
 typedef enum case_dtypes {
     ALL_PAIRS,
     SAME_DTYPE,   /* moves without a cast have kernels of their own, so they get extra turns */
+    NARROW,       /* the same, with elements of 1 or 2 bytes */
     SOME_CASTS,   /* every destination, with a cast in one case of three */
     ATOMIC_DTYPES /* those that a GPU adds in one instruction, with no cast */
 } case_dtypes;

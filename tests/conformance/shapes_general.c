@@ -11,6 +11,12 @@ static void draw_any_shape(rng *r, ndm_view *view, case_size size, int least_ran
     count *= size == SMALL ? scale * scale : scale;
     if (size == LARGE && rng_one_in(r, 16)) {
         draw_shape(r, view, rank + 1, (count / scale << 9) / bytes_of(view->dtype));
+    } else if (size == MATRIX) {
+        view->rank = 0;
+        if (rng_one_in(r, 3))
+            view->shape[view->rank++] = rng_between(r, 2, 3);
+        view->shape[view->rank++] = rng_between(r, 128, 300);
+        view->shape[view->rank++] = rng_between(r, 256, 300 * scale);
     } else if (size == LONG_ROWS) {
         int64_t row = rng_between(r, 1024, 4000);
         draw_shape(r, view, rank % 3, count / row);

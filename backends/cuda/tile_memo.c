@@ -1,0 +1,51 @@
+/* Choosing a tile takes tens of microseconds, and programs repeat their layouts. */
+#include "backends/cuda/tile_plan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { ENTRIES = 32 };
+
+typedef struct entry {
+    ndmi_copy_plan plan;
+    ndmi_tile_job job;
+    int64_t cost;
+} entry;
+
+struct ndmi_tile_memo {
+    int next; /* to be replaced */
+    entry entries[ENTRIES];
+};
+
+ndmi_tile_memo *ndmi_new_tile_memo(void) { return calloc(1, sizeof(ndmi_tile_memo)); }
+
+static bool are_alike(const ndmi_copy_plan *a, const ndmi_copy_plan *b)
+{
+    uintptr_t differing =
+        ((uintptr_t)a->dst ^ (uintptr_t)b->dst) | ((uintptr_t)a->src ^ (uintptr_t)b->src);
+    return a->layout.rank == b->layout.rank && a->cast.from == b->cast.from &&
+           a->cast.to == b->cast.to && differing % NDMI_CUDA_LINE == 0 &&
+           memcmp(a->layout.axis, b->layout.axis, (size_t)a->layout.rank * sizeof(ndmi_axis)) == 0;
+}
+
+int64_t ndmi_recall_tiles(ndmi_tile_memo *memo, ndmi_tile_job *job, const ndmi_copy_plan *plan,
+                          int multiprocessors)
+{
+    entry *known = memo->entries;
+    while (known < memo->entries + ENTRIES && !are_alike(&known->plan, plan))
+        known++;
+    if (known == memo->entries + ENTRIES) {
+        known = &memo->entries[memo->next];
+        memo->next = (memo->next + 1) % ENTRIES;
+        known->plan = *plan;
+        known->cost = ndmi_plan_tiles(&known->job, plan, multiprocessors);
+    }
+    if (known->cost == 0)
+        return 0;
+    *job = known->job;
+    job->dst = plan->dst;
+    job->src = plan->src + (known->job.src - known->plan.src);
+    job->cast = plan->cast;
+    ndmi_plan_source_span(plan, &job->src_begin, &job->src_end);
+    return known->cost;
+}

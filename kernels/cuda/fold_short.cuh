@@ -1,0 +1,218 @@
+// Short runs: a thread loads and folds all updates of one piece of a row.
+#pragma once
+
+#include "kernels/cuda/fold_run.cuh"
+
+template <class F, int N>
+NDMI_DEVICE_INLINE void start_sums(const Run<F> &run, Vector<F::width, N> old,
+                                   typename F::Sum (&sum)[N])
+{
+#pragma unroll
+    for (int k = 0; k < N; k++)
+        sum[k] = F::width == 2 ? F::start(run.job.fold, old[k]) : old[k];
+}
+
+// A piece has N elements. `load` starts on a row's, `terms` finishes, and BATCH rows are in flight.
+template <class F> struct VectorPiece {
+    static constexpr int N = 16 / F::width, BATCH = 4;
+    using Loading = Vector<F::width, N>;
+    int64_t at;
+
+    NDMI_DEVICE_INLINE VectorPiece(const Run<F> &, int64_t piece) : at(16 * piece) {}
+    NDMI_DEVICE_INLINE Loading load(const char *row) const { return Loading::load(row + at); }
+    NDMI_DEVICE_INLINE Loading terms(const Loading &in) const { return in; }
+
+    NDMI_DEVICE_INLINE void load_sums(const Run<F> &run, typename F::Sum (&sum)[N]) const
+    {
+        start_sums(run, load(run.dst), sum);
+    }
+
+    NDMI_DEVICE_INLINE void store_sums(const Run<F> &run, typename F::Sum (&sum)[N]) const
+    {
+        F::finish(run.job.fold, sum);
+        Loading::pack(sum).store(run.dst + at);
+    }
+};
+
+template <class F> struct ShiftedPiece {
+    static constexpr int N = 16 / F::width, BATCH = 2;
+    using Loading = Shifted<F::width, N>;
+    using Packed = Vector<F::width, N>;
+    const FoldJob &job;
+    int64_t at;
+    int first, last; // which of its elements lie in the row
+
+    NDMI_DEVICE_INLINE ShiftedPiece(const Run<F> &run, int64_t piece)
+        : job(run.job), at(16 * piece - misalignment<16>(run.dst)),
+          first(static_cast<int>(max(-at / F::width, int64_t{0}))),
+          last(static_cast<int>(min(job.line.extent - at / F::width, int64_t{N})))
+    {
+    }
+
+    NDMI_DEVICE_INLINE Loading load(const char *row) const
+    {
+        Loading in;
+        if (last > first)
+            in.load(job, row + at, first, last);
+        return in;
+    }
+
+    NDMI_DEVICE_INLINE Packed terms(const Loading &in) const { return in.get(); }
+
+    NDMI_DEVICE_INLINE void load_sums(const Run<F> &run, typename F::Sum (&sum)[N]) const
+    {
+        start_sums(run,
+                   last - first == N ? Packed::load(run.dst + at)
+                                     : Packed::load_part(run.dst + at, first, last),
+                   sum);
+    }
+
+    NDMI_DEVICE_INLINE void store_sums(const Run<F> &run, typename F::Sum (&sum)[N]) const
+    {
+        F::finish(job.fold, sum);
+        if (last - first == N)
+            Packed::pack(sum).store(run.dst + at);
+        else
+            Packed::pack(sum).store_part(run.dst + at, first, last);
+    }
+};
+
+template <class F> struct ElementsPiece {
+    static constexpr int N = F::width < 16 ? NDMI_PIECE_LENGTH : 1, BATCH = F::width < 8 ? 4 : 2;
+    struct Loading {
+        typename F::Update element[N];
+        NDMI_DEVICE_INLINE typename F::Update operator[](int k) const { return element[k]; }
+    };
+    const FoldJob &job;
+    int64_t piece;
+    int count = 0;
+
+    NDMI_DEVICE_INLINE ElementsPiece(const Run<F> &run, int64_t piece) : job(run.job), piece(piece)
+    {
+#pragma unroll
+        for (int k = 0; k < N; k++)
+            count += piece + k * job.pieces < job.line.extent;
+    }
+
+    template <class Char, class Function>
+    NDMI_DEVICE_INLINE void for_each(Char *row, int role, Function function) const
+    {
+        row += piece * job.line.stride[role];
+#pragma unroll
+        for (int k = 0; k < N; k++, row += job.pieces * job.line.stride[role])
+            if (k < count)
+                function(k, row);
+    }
+
+    NDMI_DEVICE_INLINE Loading load(const char *row) const
+    {
+        Loading updates = {};
+        for_each(row, NDMI_SRC,
+                 [&](int k, const char *at) { updates.element[k] = F::load_update(job.fold, at); });
+        return updates;
+    }
+
+    NDMI_DEVICE_INLINE Loading terms(Loading in) const
+    {
+        map(in.element, in.element, [&](auto update) { return F::term(job.fold, update); });
+        return in;
+    }
+
+    NDMI_DEVICE_INLINE void load_sums(const Run<F> &run, typename F::Sum (&sum)[N]) const
+    {
+        for_each(run.dst, NDMI_DST, [&](int k, char *at) { sum[k] = F::load_sum(job.fold, at); });
+    }
+
+    NDMI_DEVICE_INLINE void store_sums(const Run<F> &run, typename F::Sum (&sum)[N]) const
+    {
+        for_each(run.dst, NDMI_DST, [&](int k, char *at) { F::store_sum(job.fold, at, sum[k]); });
+    }
+};
+
+template <class F, class Piece> NDMI_DEVICE_INLINE void fold_piece(const Run<F> &run, Piece piece)
+{
+    constexpr int BATCH = Piece::BATCH;
+    typename F::Sum sum[Piece::N] = {};
+    typename F::Number row[BATCH];
+    run.list(row, 0);
+    for (uint32_t done = 0; done < run.length; done += BATCH) {
+        typename Piece::Loading in[BATCH] = {};
+#pragma unroll
+        for (int b = 0; b < BATCH; b++)
+            if (done + b < run.length)
+                in[b] = piece.load(run.row(row[b]));
+        if (done + BATCH < run.length)
+            run.list(row, done + BATCH);
+        if (done == 0)
+            piece.load_sums(run, sum);
+        decltype(piece.terms(in[0])) terms[BATCH];
+        map(in, terms, [&](const auto &loading) { return piece.terms(loading); });
+        F::with_operation(run.job.fold, [&](auto combine) {
+#pragma unroll
+            for (int b = 0; b < BATCH; b++) {
+                if (done + b >= run.length)
+                    break;
+#pragma unroll
+                for (int k = 0; k < Piece::N; k++)
+                    sum[k] = combine(sum[k], terms[b][k]);
+            }
+        });
+    }
+    piece.store_sums(run, sum);
+}
+
+// The list has room for the aligned vectors that cover it.
+template <class F> NDMI_DEVICE_INLINE void fold_values(const Run<F> &run)
+{
+    constexpr int W = sizeof(typename F::Update), N = 16 / W, BATCH = 4;
+    int lead = run.start % N, end = lead + static_cast<int>(run.length);
+    const char *values =
+        static_cast<const char *>(run.job.runs.list.values) + int64_t{run.start - lead} * W;
+    typename F::Sum sum = F::load_sum(run.job.fold, run.dst);
+    for (int first = 0; first < end; first += BATCH * N) {
+        Vector<W, N> in[BATCH] = {};
+#pragma unroll
+        for (int b = 0; b < BATCH; b++)
+            if (first + b * N < end)
+                in[b] = Vector<W, N>::load(values + (first + b * N) * W);
+        F::with_operation(run.job.fold, [&](auto combine) {
+#pragma unroll
+            for (int k = 0; k < BATCH * N; k++)
+                if (first + k >= lead && first + k < end)
+                    sum = combine(sum, in[k / N][k % N]);
+        });
+    }
+    F::store_sum(run.job.fold, run.dst, sum);
+}
+
+// Divides `number` in place, and returns the remainder.
+NDMI_DEVICE_INLINE int64_t take_piece(const FoldJob &job, int64_t &number)
+{
+    int64_t whole = number;
+    number = divide(whole, job.pieces, job.pieces_magic);
+    return whole - number * job.pieces;
+}
+
+template <class F, ndmi_piece PIECE> NDMI_DEVICE_INLINE void fold_short_runs(const FoldJob &job)
+{
+    int64_t runs = *job.runs.short_count, count = runs * job.pieces * job.lines.count;
+    for (int64_t item = int64_t{blockIdx.x - job.long_blocks} * THREADS + threadIdx.x; item < count;
+         item += int64_t{gridDim.x - job.long_blocks} * THREADS) {
+        int64_t number = item, piece = job.runs_first ? 0 : take_piece(job, number);
+        int64_t line = number < runs ? 0 : number / runs;
+        ndmi_run listed = job.runs.short_runs[number - line * runs];
+        if (job.runs_first)
+            piece = take_piece(job, line);
+        if (listed.length == 0)
+            continue;
+        Run<F> run(job, listed, line);
+        if constexpr (PIECE == NDMI_PIECE_VECTOR)
+            fold_piece(run, VectorPiece<F>(run, piece));
+        else if constexpr (PIECE == NDMI_PIECE_SHIFTED)
+            fold_piece(run, ShiftedPiece<F>(run, piece));
+        else if constexpr (PIECE == NDMI_PIECE_ELEMENTS)
+            fold_piece(run, ElementsPiece<F>(run, piece));
+        else
+            fold_values(run);
+    }
+}
