@@ -92,6 +92,13 @@ static void read_in_strips(ndmi_layout *loop, const ndmi_hop *hop)
     ndmi_layout_push(loop, (ndmi_axis){units / STRIP, {(int64_t)16 * STRIP, (int64_t)16 * STRIP}});
 }
 
+static bool has_compact_kernel(const ndmi_hop *hop)
+{
+    ndmi_cast cast = hop->cast;
+    return hop->index.rule.extent <= INT32_MAX && ndmi_abs(hop->table_stride) <= INT32_MAX &&
+           (cast.from == cast.to || (ndmi_width(cast.from) <= 4 && ndmi_width(cast.to) <= 4));
+}
+
 ndm_status ndmi_cuda_hop(ndmi_queue *queue, const ndmi_hop *hop, ndmi_layout *loop)
 {
     ndmi_hop_job job;
@@ -104,9 +111,13 @@ ndm_status ndmi_cuda_hop(ndmi_queue *queue, const ndmi_hop *hop, ndmi_layout *lo
         if (ndmi_layout_count(loop) > MANY_ITEMS)
             read_in_strips(loop, &job.hop);
     }
+    int kernel = hop->writes_table ? NDMI_CUDA_ASSIGN : NDMI_CUDA_READ;
+    ndmi_compact_hop_job compact;
+    compact.hop = job.hop;
+    if (has_compact_kernel(&job.hop) && ndmi_cuda_compact_nest(&compact.nest, loop))
+        return ndmi_cuda_launched(queue, kernel, ndmi_launch_compact_hops(&compact, queue->stream));
     NDMI_TRY(ndmi_cuda_index_nest(&job.nest, loop));
-    return ndmi_cuda_launched(queue, hop->writes_table ? NDMI_CUDA_ASSIGN : NDMI_CUDA_READ,
-                              ndmi_launch_hops(&job, queue->stream));
+    return ndmi_cuda_launched(queue, kernel, ndmi_launch_hops(&job, queue->stream));
 }
 
 ndm_status ndmi_cuda_take_scratch(ndmi_cuda_write *write, int64_t bytes, int64_t zeroed)

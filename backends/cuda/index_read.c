@@ -7,6 +7,7 @@ enum {
     LEAST_SLAB = 2 << 10,  /* bytes; the cache serves smaller ones as well */
     LEAST_PICKS = 512,     /* for a block */
     BYTES_FOR_A_PICK = 16, /* of a slab; with more, most of its sectors would be read for nothing */
+    LEAST_RUN = 32,        /* elements */
     LEAST_SHARE = 16 << 10,
     SLAB_ROOM = 1 << 10 /* for the kernel's own use */
 };
@@ -37,6 +38,26 @@ static ndm_status read_slabs(ndmi_queue *queue, ndmi_slab_job *job, ndmi_layout 
     return ndmi_cuda_launched(queue, NDMI_CUDA_READ_SLABS, ndmi_launch_slabs(job, queue->stream));
 }
 
+/* If the table's sectors are shared along a slow axis of the destination, brings that axis forward,
+ * to follow a good run of the destination. Then the cache still holds a sector for its next use. */
+static void reuse_sectors(ndmi_layout *loop)
+{
+    int place = 0, nearest = -1;
+    for (int64_t run = 1; place < loop->rank && run < LEAST_RUN; place++)
+        run *= loop->axis[place].extent;
+    for (int k = 0; k < loop->rank; k++) {
+        int64_t step = ndmi_abs(loop->axis[k].stride[NDMI_SRC]);
+        if (step != 0 && step < NDMI_SECTOR &&
+            (nearest < 0 || step < ndmi_abs(loop->axis[nearest].stride[NDMI_SRC])))
+            nearest = k;
+    }
+    for (; nearest > place; nearest--) {
+        ndmi_axis slower = loop->axis[nearest];
+        loop->axis[nearest] = loop->axis[nearest - 1];
+        loop->axis[nearest - 1] = slower;
+    }
+}
+
 ndm_status ndmi_cuda_index_read(ndmi_queue *queue, ndmi_read_plan *plan)
 {
     ndmi_slab_job job;
@@ -45,5 +66,6 @@ ndm_status ndmi_cuda_index_read(ndmi_queue *queue, ndmi_read_plan *plan)
         return ndmi_cuda_check(queue, &job.hop.index, &plan->layout);
     if (find_slab(&job, plan, ((ndmi_cuda_queue *)queue)->shared_limit))
         return read_slabs(queue, &job, &plan->layout);
+    reuse_sectors(&plan->layout);
     return ndmi_cuda_hop(queue, &job.hop, &plan->layout);
 }

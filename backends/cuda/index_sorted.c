@@ -41,6 +41,24 @@ static void cut_into_vectors(ndmi_fold_job *job, const ndmi_layout *lines)
     }
 }
 
+/* Neighbouring threads should read neighbouring bytes: those of one pick's row as far as that lies
+ * together, and then those of other picks. */
+static int64_t pieces_across(const ndmi_fold_job *job, const ndmi_cuda_write *write)
+{
+    const ndmi_axis *pick = write->plan->loop.axis;
+    if (!ndmi_is_row_axis(pick))
+        return 1;
+    while (ndmi_is_row_axis(pick) && pick + 1 < write->plan->loop.axis + write->plan->loop.rank)
+        pick++;
+    int64_t across = job->pieces;
+    for (int k = 0; k < write->row.rank; k++) {
+        if (ndmi_abs(write->row.axis[k].stride[NDMI_SRC]) >= ndmi_abs(pick->stride[NDMI_SRC]))
+            break;
+        across *= write->row.axis[k].extent;
+    }
+    return across;
+}
+
 static ndm_status cut_row(ndmi_fold_job *job, ndmi_cuda_write *write, bool carries_values)
 {
     int width = ndmi_width(job->fold.cast.from);
@@ -54,7 +72,8 @@ static ndm_status cut_row(ndmi_fold_job *job, ndmi_cuda_write *write, bool carri
         job->line.stride[NDMI_SRC] == width)
         cut_into_vectors(job, &write->row);
     job->pieces_magic = ndmi_cuda_magic(job->pieces);
-    job->runs_first = write->plan->loop.axis[0].stride[NDMI_INDEX] != 0;
+    job->across = pieces_across(job, write);
+    job->across_magic = ndmi_cuda_magic(job->across);
     return ndmi_cuda_copy_nest(&job->lines, &write->row);
 }
 

@@ -1,5 +1,6 @@
 /* Layouts in the form that kernels read. */
 #include "backends/cuda/queue.h"
+#include "backends/cuda/tile_plan.h"
 #include "src/arith.h"
 #include "src/error.h"
 
@@ -60,4 +61,25 @@ void ndmi_cuda_count_row_vectors(ndmi_layout *layout, const char *dst, int64_t t
     ndmi_axis *row = &layout->axis[0];
     row->extent =
         ndmi_round_up(row->extent + latest_start / width, NDMI_SECTOR / width) / vector_length;
+}
+
+bool ndmi_cuda_compact_nest(ndmi_compact_nest *nest, const ndmi_layout *layout)
+{
+    enum { MOST = INT32_MAX - (1 << 16) }; /* the last block's items may pass the end */
+    int64_t count = ndmi_layout_count(layout), span[NDMI_ROLES] = {0};
+    if (layout->rank > NDMI_COMPACT_AXES || count > MOST)
+        return false;
+    nest->count = (int32_t)count;
+    nest->rank = layout->rank;
+    for (int k = 0; k < layout->rank; k++) {
+        const ndmi_axis *axis = &layout->axis[k];
+        nest->axis[k].extent = ndmi_divisor_of(axis->extent);
+        for (int role = 0; role < NDMI_ROLES; role++) {
+            nest->axis[k].stride[role] = (int32_t)axis->stride[role];
+            span[role] += (axis->extent - 1) * ndmi_abs(axis->stride[role]);
+            if (span[role] > MOST)
+                return false;
+        }
+    }
+    return true;
 }

@@ -78,6 +78,9 @@ uint64_t ndmi_cuda_magic(int64_t extent);
 ndm_status ndmi_cuda_copy_nest(ndmi_copy_nest *nest, const ndmi_layout *layout);
 ndm_status ndmi_cuda_index_nest(ndmi_index_nest *nest, const ndmi_layout *layout);
 
+/* False if the layout does not fit. */
+bool ndmi_cuda_compact_nest(ndmi_compact_nest *nest, const ndmi_layout *layout);
+
 /* Turns axis 0 from a row's elements into the vectors of the sectors that the row can touch. */
 void ndmi_cuda_count_row_vectors(ndmi_layout *layout, const char *dst, int64_t table_stride,
                                  int64_t width, int64_t vector_length);

@@ -20,6 +20,7 @@ enum {
     ELEMENT = 700,
     SINGLE_STORE = 2200,
     TILE = 5600 * UNIT,
+    ONE_RUN_TILE = 3000 * UNIT, /* which has no table of rows to make */
 
     SHEET_TIME = 1210
 };
@@ -66,7 +67,8 @@ int64_t ndmi_tile_cost(const ndmi_tile_job *job, const ndmi_tiling *tiling)
                      if_split(SPLIT_LINE, alignment, NDMI_CUDA_LINE) / dst_run +
                      if_split(SPLIT_SECTOR, alignment, NDMI_SECTOR) / between_splits +
                      TILE_KIB * tile_bytes / 1024;
-    int64_t processor = (2 * (int64_t)ELEMENT / widths + TILE / tile_bytes +
+    int64_t processor = (2 * (int64_t)ELEMENT / widths +
+                         (job->dst_rows.count == 1 ? ONE_RUN_TILE : TILE) / tile_bytes +
                          SINGLE_STORE * (int64_t)job->singles_per_run.value / dst_run) *
                         moved / UNIT * read / UNIT;
     return cost_of(memory, processor);

@@ -68,13 +68,52 @@ cudaError_t launch_blocks(void (*kernel)(Job), const Job *job, int64_t blocks, u
                             shared_bytes, stream);
 }
 
+// A kernel that is launched early calls this before it touches global memory.
+NDMI_DEVICE_INLINE void await_earlier_work()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;\n griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+// Only code that was compiled for compute 9.0 waits, and older drivers cannot capture the
+// attribute.
+template <class Kernel> bool may_start_early(Kernel kernel, cudaStream_t stream)
+{
+    cudaFuncAttributes attributes;
+    cudaStreamCaptureStatus capture;
+    return cudaStreamIsCapturing(stream, &capture) == cudaSuccess &&
+           capture == cudaStreamCaptureStatusNone &&
+           cudaFuncGetAttributes(&attributes, kernel) == cudaSuccess && attributes.ptxVersion >= 90;
+}
+
+// Lets a large kernel's first blocks prepare while the stream's previous kernel drains.
+template <class Job>
+cudaError_t launch_early(void (*kernel)(Job), const Job *job, int64_t blocks, unsigned threads,
+                         size_t shared_bytes, cudaStream_t stream)
+{
+    constexpr int64_t MANY_BLOCKS = 2048; // with fewer, asking costs more than it gains
+    if (blocks < MANY_BLOCKS || blocks > INT32_MAX || !may_start_early(kernel, stream))
+        return launch_blocks(kernel, job, blocks, threads, shared_bytes, stream);
+    cudaLaunchAttribute early = {};
+    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    early.val.programmaticStreamSerializationAllowed = 1;
+    cudaLaunchConfig_t config = {
+        dim3(static_cast<unsigned>(blocks)), dim3(threads), shared_bytes, stream, &early, 1};
+    return cudaLaunchKernelEx(&config, kernel, *job);
+}
+
+inline int64_t blocks_for(int64_t items, int unroll)
+{
+    return (items - 1) / (THREADS * unroll) + 1;
+}
+
 // Launches enough threads for each to take `unroll` items, THREADS apart from first_item().
 template <class Job>
 cudaError_t launch(void (*kernel)(Job), const Job *job, int64_t items, int unroll,
                    cudaStream_t stream, size_t shared_bytes = 0)
 {
-    return launch_blocks(kernel, job, (items - 1) / (THREADS * unroll) + 1, THREADS, shared_bytes,
-                         stream);
+    return launch_blocks(kernel, job, blocks_for(items, unroll), THREADS, shared_bytes, stream);
 }
 
 template <int UNROLL> NDMI_DEVICE_INLINE int64_t first_item()

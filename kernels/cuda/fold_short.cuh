@@ -14,7 +14,7 @@ NDMI_DEVICE_INLINE void start_sums(const Run<F> &run, Vector<F::width, N> old,
 
 // A piece has N elements. `load` starts on a row's, `terms` finishes, and BATCH rows are in flight.
 template <class F> struct VectorPiece {
-    static constexpr int N = 16 / F::width, BATCH = 4;
+    static constexpr int N = 16 / F::width, BATCH = 4, AHEAD = 0;
     using Loading = Vector<F::width, N>;
     int64_t at;
 
@@ -35,7 +35,7 @@ template <class F> struct VectorPiece {
 };
 
 template <class F> struct ShiftedPiece {
-    static constexpr int N = 16 / F::width, BATCH = 2;
+    static constexpr int N = 16 / F::width, BATCH = 2, AHEAD = 8;
     using Loading = Shifted<F::width, N>;
     using Packed = Vector<F::width, N>;
     const FoldJob &job;
@@ -55,6 +55,13 @@ template <class F> struct ShiftedPiece {
         if (last > first)
             in.load(job, row + at, first, last);
         return in;
+    }
+
+    NDMI_DEVICE_INLINE void prefetch(const char *row) const
+    {
+        if (last > first)
+            asm volatile("prefetch.global.L2 [%0];" ::"l"(
+                __cvta_generic_to_global(row + at + (last - 1) * F::width)));
     }
 
     NDMI_DEVICE_INLINE Packed terms(const Loading &in) const { return in.get(); }
@@ -78,7 +85,8 @@ template <class F> struct ShiftedPiece {
 };
 
 template <class F> struct ElementsPiece {
-    static constexpr int N = F::width < 16 ? NDMI_PIECE_LENGTH : 1, BATCH = F::width < 8 ? 4 : 2;
+    static constexpr int N = F::width < 16 ? NDMI_PIECE_LENGTH : 1, BATCH = F::width < 8 ? 4 : 2,
+                         AHEAD = 0;
     struct Loading {
         typename F::Update element[N];
         NDMI_DEVICE_INLINE typename F::Update operator[](int k) const { return element[k]; }
@@ -129,6 +137,20 @@ template <class F> struct ElementsPiece {
     }
 };
 
+// Keeps the AHEAD rows after a batch on their way to the cache, which takes no registers.
+template <class F, class Piece>
+NDMI_DEVICE_INLINE void prefetch_rows(const Run<F> &run, const Piece &piece, uint32_t done)
+{
+    uint32_t end = min(done + Piece::BATCH + Piece::AHEAD, run.length);
+#pragma unroll 1
+    for (uint32_t k = done + (done ? Piece::AHEAD : Piece::BATCH); k < end; k += 2) {
+        typename F::Number row[2];
+        run.list(row, k);
+        piece.prefetch(run.row(row[0]));
+        piece.prefetch(run.row(row[1]));
+    }
+}
+
 template <class F, class Piece> NDMI_DEVICE_INLINE void fold_piece(const Run<F> &run, Piece piece)
 {
     constexpr int BATCH = Piece::BATCH;
@@ -145,6 +167,8 @@ template <class F, class Piece> NDMI_DEVICE_INLINE void fold_piece(const Run<F> 
             run.list(row, done + BATCH);
         if (done == 0)
             piece.load_sums(run, sum);
+        if constexpr (Piece::AHEAD > 0)
+            prefetch_rows(run, piece, done);
         decltype(piece.terms(in[0])) terms[BATCH];
         map(in, terms, [&](const auto &loading) { return piece.terms(loading); });
         F::with_operation(run.job.fold, [&](auto combine) {
@@ -185,24 +209,19 @@ template <class F> NDMI_DEVICE_INLINE void fold_values(const Run<F> &run)
     F::store_sum(run.job.fold, run.dst, sum);
 }
 
-// Divides `number` in place, and returns the remainder.
-NDMI_DEVICE_INLINE int64_t take_piece(const FoldJob &job, int64_t &number)
-{
-    int64_t whole = number;
-    number = divide(whole, job.pieces, job.pieces_magic);
-    return whole - number * job.pieces;
-}
-
 template <class F, ndmi_piece PIECE> NDMI_DEVICE_INLINE void fold_short_runs(const FoldJob &job)
 {
     int64_t runs = *job.runs.short_count, count = runs * job.pieces * job.lines.count;
     for (int64_t item = int64_t{blockIdx.x - job.long_blocks} * THREADS + threadIdx.x; item < count;
          item += int64_t{gridDim.x - job.long_blocks} * THREADS) {
-        int64_t number = item, piece = job.runs_first ? 0 : take_piece(job, number);
-        int64_t line = number < runs ? 0 : number / runs;
-        ndmi_run listed = job.runs.short_runs[number - line * runs];
-        if (job.runs_first)
-            piece = take_piece(job, line);
+        int64_t number = divide(item, job.across, job.across_magic);
+        int64_t turn = number < runs ? 0 : number / runs;
+        ndmi_run listed = job.runs.short_runs[number - turn * runs];
+        int64_t piece = item + (turn - number) * job.across, line = 0;
+        if (piece >= job.pieces) {
+            line = divide(piece, job.pieces, job.pieces_magic);
+            piece -= line * job.pieces;
+        }
         if (listed.length == 0)
             continue;
         Run<F> run(job, listed, line);

@@ -1,14 +1,7 @@
 // From a block's number to its box, and from a thread's to its items there.
 #pragma once
 
-#include "kernels/cuda/dispatch.cuh"
-#include "kernels/cuda/grid.h"
-
-NDMI_DEVICE_INLINE int divide(int number, ndmi_divisor divisor)
-{
-    return static_cast<int>(__umulhi(2 * static_cast<uint32_t>(number), divisor.magic) >>
-                            divisor.shift);
-}
+#include "kernels/cuda/nest.cuh"
 
 // Moves both pointers to this block's box, and calls visit(axis, start) for each axis.
 template <class Visit>

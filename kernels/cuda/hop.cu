@@ -4,39 +4,39 @@
 namespace
 {
 
-struct SmallJob {
-    using Nest = SmallNest<ndmi_index_nest, 4>;
-    static constexpr int MOST_ITEMS = 1 << 17;
-    ndmi_hop hop;
-    Nest nest;
-};
+template <class W> constexpr int UNROLL = W::src == 16 ? 2 : 4;
+
+// Blocks for a multiprocessor: as many as leave the kernel the registers that it needs.
+template <class W, class Job>
+constexpr int RESIDENT = !W::casts && W::src == 16                       ? 8
+                         : W::casts || std::is_same_v<Job, ndmi_hop_job> ? 5
+                                                                         : 6;
 
 template <class W, class Job>
-constexpr int UNROLL = std::is_same_v<Job, SmallJob> ? 1
-                       : W::src == 16                ? 2
-                                                     : 4;
-
-template <class W, class Job>
-__global__ void __launch_bounds__(THREADS, !W::casts && W::src == 16 ? 8 : 5)
+__global__ void __launch_bounds__(THREADS, RESIDENT<W, Job>)
     hop_kernel(const __grid_constant__ Job job)
 {
-    constexpr int U = UNROLL<W, Job>;
+    constexpr int U = UNROLL<W>;
+    using Int = Whole<decltype(job.nest)>;
     const ndmi_hop &hop = job.hop;
-    Items<U, 3> items(job.nest);
+    Items<U, 3, Int> items(job.nest);
     Bits<W::src> in[U] = {}; // zero bits stay zero bits through every cast
     Bits<W::dst> out[U];
-    Coordinates<U> coordinate(hop.index, job.nest, items.offset);
+    await_earlier_work();
+    Coordinates<U, Int> coordinate(hop.index, job.nest, items.offset);
+    auto offset = [&](int u, int role) {
+        return items.offset[u][role] +
+               int64_t{coordinate[u]} * static_cast<Int>(table_step(hop, role));
+    };
 #pragma unroll
-    for (int u = 0; u < U; u++) {
-        hop_to(hop, coordinate[u], items.offset[u]);
+    for (int u = 0; u < U; u++)
         if (coordinate[u] >= 0)
-            in[u] = load_element<W::src>(hop.src + items.offset[u][NDMI_SRC]);
-    }
+            in[u] = load_element<W::src>(hop.src + offset(u, NDMI_SRC));
     W::convert(hop.cast, in, out);
 #pragma unroll
     for (int u = 0; u < U; u++)
         if (hop.writes_table ? coordinate[u] >= 0 : items.exists(u))
-            store_element<W::dst>(hop.dst + items.offset[u][NDMI_DST], out[u]);
+            store_element<W::dst>(hop.dst + offset(u, NDMI_DST), out[u]);
     coordinate.report(hop.index, job.nest);
 }
 
@@ -51,22 +51,26 @@ __global__ void __launch_bounds__(THREADS, 4)
 
 template <class W, class Job> cudaError_t launch_job(const Job *job, cudaStream_t stream)
 {
-    return launch(hop_kernel<W, Job>, job, job->nest.count, UNROLL<W, Job>, stream);
+    return launch_early(hop_kernel<W, Job>, job, blocks_for(job->nest.count, UNROLL<W>), THREADS, 0,
+                        stream);
 }
 
 } // namespace
 
 cudaError_t ndmi_launch_hops(const ndmi_hop_job *job, cudaStream_t stream)
 {
+    return with_widths(job->hop.cast,
+                       [&](auto widths) { return launch_job<decltype(widths)>(job, stream); });
+}
+
+cudaError_t ndmi_launch_compact_hops(const ndmi_compact_hop_job *job, cudaStream_t stream)
+{
     return with_widths(job->hop.cast, [&](auto widths) {
         using W = decltype(widths);
-        if constexpr (!W::casts || (W::src <= 4 && W::dst <= 4)) {
-            if (SmallJob::Nest::holds(job->nest) && job->nest.count <= SmallJob::MOST_ITEMS) {
-                SmallJob small = {job->hop, SmallJob::Nest::of(job->nest)};
-                return launch_job<W>(&small, stream);
-            }
-        }
-        return launch_job<W>(job, stream);
+        if constexpr (!W::casts || (W::src <= 4 && W::dst <= 4))
+            return launch_job<W>(job, stream);
+        else
+            return cudaErrorNotSupported;
     });
 }
 

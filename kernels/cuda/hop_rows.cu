@@ -16,7 +16,8 @@ __global__ void __launch_bounds__(THREADS, 6)
     Coordinates<UNROLL> coordinate(hop.index, job.nest, vectors.offset);
 #pragma unroll
     for (int u = 0; u < UNROLL; u++) {
-        hop_to(hop, coordinate[u], vectors.offset[u]);
+        vectors.offset[u][NDMI_DST] += coordinate[u] * table_step(hop, NDMI_DST);
+        vectors.offset[u][NDMI_SRC] += coordinate[u] * table_step(hop, NDMI_SRC);
         if (hop.writes_table && coordinate[u] < 0)
             vectors.drop(u, hop.row_length);
     }

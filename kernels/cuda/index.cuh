@@ -81,25 +81,35 @@ static __device__ __noinline__ void report_bad_items(const ndmi_index_source &in
 }
 
 // The coordinates of a thread's items, THREADS apart; those past the end are skipped.
-template <int U> struct Coordinates {
-    int64_t of[U];
+template <int U, class Int = int64_t> struct Coordinates {
+    Int of[U];
     uint32_t bad = 0;
 
     template <class Nest, int ROLES>
     NDMI_DEVICE_INLINE Coordinates(const ndmi_index_source &index, const Nest &nest,
-                                   const int64_t (&offset)[U][ROLES],
-                                   int64_t first = first_item<U>())
+                                   const Int (&offset)[U][ROLES],
+                                   Int first = static_cast<Int>(first_item<U>()))
     {
         uint64_t value[U];
         load_indices(index, value, [&](int u) { return offset[u][NDMI_INDEX]; });
+        bool plain = first + (U - 1) * THREADS < nest.count;
 #pragma unroll
         for (int u = 0; u < U; u++) {
-            of[u] = first + u * THREADS < nest.count ? resolve(index.rule, value[u]) : NDMI_SKIPPED;
+            uint64_t coordinate = value[u] - static_cast<uint64_t>(index.rule.base);
+            plain &= coordinate < static_cast<uint64_t>(index.rule.extent);
+            of[u] = static_cast<Int>(coordinate);
+        }
+        if (plain)
+            return;
+#pragma unroll
+        for (int u = 0; u < U; u++) {
+            of[u] = static_cast<Int>(
+                first + u * THREADS < nest.count ? resolve(index.rule, value[u]) : NDMI_SKIPPED);
             bad |= uint32_t{of[u] == NDMI_BAD} << u;
         }
     }
 
-    NDMI_DEVICE_INLINE int64_t operator[](int u) const { return of[u]; }
+    NDMI_DEVICE_INLINE Int operator[](int u) const { return of[u]; }
 
     // Last in a kernel, where a call has no registers to save.
     template <class Nest>
@@ -113,13 +123,10 @@ template <int U> struct Coordinates {
 
 NDMI_DEVICE_INLINE bool found_bad(const uint32_t *any_bad) { return any_bad && *any_bad; }
 
-// Adds a coordinate to the offset of whichever side is the table.
-template <int ROLES>
-NDMI_DEVICE_INLINE void hop_to(const ndmi_hop &hop, int64_t coordinate, int64_t (&offset)[ROLES])
+// How far a step of the coordinate goes on one side: nowhere, unless that is the table.
+NDMI_DEVICE_INLINE int64_t table_step(const ndmi_hop &hop, int role)
 {
-    int64_t distance = coordinate * hop.table_stride;
-    offset[NDMI_DST] += hop.writes_table ? distance : 0;
-    offset[NDMI_SRC] += hop.writes_table ? 0 : distance;
+    return hop.writes_table == (role == NDMI_DST) ? hop.table_stride : 0;
 }
 
 NDMI_DEVICE_INLINE int64_t target_of(const ndmi_targets &targets, int64_t lane, int64_t coordinate)

@@ -62,6 +62,24 @@ typedef struct ndmi_hop_job {
 } ndmi_hop_job;
 cudaError_t ndmi_launch_hops(const ndmi_hop_job *job, cudaStream_t stream);
 
+/* The same in 32-bit arithmetic, which narrow elements need to keep up with memory, and in few
+ * bytes, which small calls need. The table's extent and stride fit too. For plain moves, and for
+ * casts between dtypes of up to 4 bytes. */
+enum { NDMI_COMPACT_AXES = 8 };
+typedef struct ndmi_compact_nest {
+    int32_t count, rank;
+    struct {
+        ndmi_divisor extent;
+        int32_t stride[NDMI_ROLES];
+    } axis[NDMI_COMPACT_AXES];
+} ndmi_compact_nest;
+
+typedef struct ndmi_compact_hop_job {
+    ndmi_hop hop;
+    ndmi_compact_nest nest;
+} ndmi_compact_hop_job;
+cudaError_t ndmi_launch_compact_hops(const ndmi_compact_hop_job *job, cudaStream_t stream);
+
 /* For casts between dtypes of up to 4 bytes, and for plain moves of up to 8. */
 cudaError_t ndmi_launch_row_hops(const ndmi_hop_job *job, cudaStream_t stream);
 
@@ -200,7 +218,9 @@ typedef struct ndmi_fold_job {
     ndmi_axis line; /* the row's first axis */
     int64_t pieces;
     uint64_t pieces_magic;
-    bool runs_first; /* neighbouring threads take neighbouring runs, and not pieces */
+    int64_t
+        across; /* so many pieces of one run go to neighbouring threads, before the next run's */
+    uint64_t across_magic;
     int64_t most_runs;
     int32_t multiprocessors;
     ndmi_copy_nest lines; /* the row's other axes */

@@ -10,12 +10,13 @@ namespace
 {
 
 constexpr int BLOCK = 512, UNROLL = 2, CHUNK = BLOCK * UNROLL;
-constexpr int SLOTS = 4096; // cells share them, which only delays a pick
-constexpr int ROUNDS = 5;   // evenly spread picks seldom need more
+constexpr int ROUNDS = 5; // evenly spread picks seldom need more
 constexpr int NO_CELL = 0xFFFF;
 
 // The cells' sums follow, and then a byte for each that says whether a pick has named it.
 template <class F> struct alignas(16) Room {
+    static constexpr int SLOTS =
+        F::width < 8 ? 8192 : 4096; // cells share them, which only delays a pick
     uint32_t bids[SLOTS];
     typename F::Update waiting_update[CHUNK];
     uint16_t waiting_cell[CHUNK], leaders[CHUNK];
@@ -38,20 +39,37 @@ template <class F> struct Cells {
 
     static NDMI_DEVICE_INLINE int place(int u) { return u * BLOCK + threadIdx.x; }
 
+    // A sum of integers cannot show its order, and up to 32 bits it has a fast atomic.
+    static NDMI_DEVICE_INLINE bool adds_atomically(const ndmi_fold &fold)
+    {
+        return F::width < 8 && fold.reduction == NDM_SUM && !ndmi_is_float(fold.cast.to);
+    }
+
+    NDMI_DEVICE_INLINE void add(const Picks<F> &picks)
+    {
+#pragma unroll
+        for (int u = 0; u < UNROLL; u++) {
+            if constexpr (F::width < 8) {
+                if (picks.cell[u] != NO_CELL)
+                    atomicAdd(&sums[picks.cell[u]], picks.update[u]);
+            }
+        }
+    }
+
     NDMI_DEVICE_INLINE void bid(const Picks<F> &picks)
     {
         round++; // outbids all earlier rounds, so slots need no clearing
 #pragma unroll
         for (int u = 0; u < UNROLL; u++)
             if (picks.cell[u] != NO_CELL)
-                atomicMax(&room.bids[picks.cell[u] & (SLOTS - 1)],
+                atomicMax(&room.bids[picks.cell[u] & (Room<F>::SLOTS - 1)],
                           round * CHUNK + (CHUNK - 1 - place(u)));
         __syncthreads();
     }
 
     NDMI_DEVICE_INLINE int winner(int cell) const
     {
-        return CHUNK - 1 - room.bids[cell & (SLOTS - 1)] % CHUNK;
+        return CHUNK - 1 - room.bids[cell & (Room<F>::SLOTS - 1)] % CHUNK;
     }
 
     template <class Combine> NDMI_DEVICE_INLINE void serve_winners(Picks<F> &picks, Combine combine)
@@ -226,8 +244,7 @@ template <class F> struct Group {
 };
 
 template <class F>
-__global__ void __launch_bounds__(BLOCK, F::width < 8 ? 3 : 2)
-    lanes_kernel(const __grid_constant__ ndmi_lanes_job job)
+__global__ void __launch_bounds__(BLOCK, 2) lanes_kernel(const __grid_constant__ ndmi_lanes_job job)
 {
     if (found_bad(job.hop.index.any_bad))
         return;
@@ -236,7 +253,7 @@ __global__ void __launch_bounds__(BLOCK, F::width < 8 ? 3 : 2)
     Cells<F> cells = {*shared_array<Room<F>>(0), sums,
                       reinterpret_cast<uint8_t *>(sums + group.cell_count)};
     auto next = group.load(0);
-    for (int slot = threadIdx.x; slot < SLOTS; slot += BLOCK)
+    for (int slot = threadIdx.x; slot < Room<F>::SLOTS; slot += BLOCK)
         cells.room.bids[slot] = 0;
     group.load_cells(cells);
     __syncthreads();
@@ -244,11 +261,15 @@ __global__ void __launch_bounds__(BLOCK, F::width < 8 ? 3 : 2)
         Picks<F> picks = group.aim(next);
         if (first + CHUNK < group.pick_count)
             next = group.load(first + CHUNK);
-        F::template with_operation<true>(job.fold,
-                                         [&](auto combine) { cells.serve(picks, combine); });
+        if (Cells<F>::adds_atomically(job.fold))
+            cells.add(picks);
+        else
+            F::template with_operation<true>(job.fold,
+                                             [&](auto combine) { cells.serve(picks, combine); });
     }
+    __syncthreads();
     for (int cell = threadIdx.x; cell < group.cell_count; cell += BLOCK)
-        if (cells.named[cell])
+        if (cells.named[cell] || (Cells<F>::adds_atomically(job.fold) && group.element(cell)))
             F::store_sum(job.fold, group.element(cell), sums[cell]);
 }
 

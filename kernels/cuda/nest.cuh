@@ -9,36 +9,51 @@ NDMI_DEVICE_INLINE int64_t divide(int64_t number, int64_t extent, uint64_t magic
                                 (64 - __clzll(extent - 1)));
 }
 
+NDMI_DEVICE_INLINE int divide(int number, ndmi_divisor divisor)
+{
+    return static_cast<int>(__umulhi(2 * static_cast<uint32_t>(number), divisor.magic) >>
+                            divisor.shift);
+}
+
+// The integer that holds a nest's item numbers and offsets.
+template <class Nest> using Whole = decltype(Nest::count);
+
 // Adds the offsets of U items, over the axes from `first` on, for as many roles as `offset` has.
 template <class Nest, int U, int ROLES>
-NDMI_DEVICE_INLINE void add_offsets(const Nest &nest, int first, int64_t (&number)[U],
-                                    int64_t (&offset)[U][ROLES])
+NDMI_DEVICE_INLINE void add_offsets(const Nest &nest, int first, Whole<Nest> (&number)[U],
+                                    Whole<Nest> (&offset)[U][ROLES])
 {
 #pragma unroll 1
     for (int k = first; k < nest.rank; k++) {
         const auto &axis = nest.axis[k];
 #pragma unroll
         for (int u = 0; u < U; u++) {
-            int64_t rest = k + 1 < nest.rank ? divide(number[u], axis.extent, axis.magic) : 0;
-            int64_t coordinate = number[u] - rest * axis.extent;
+            Whole<Nest> coordinate = number[u];
+            if constexpr (sizeof coordinate == 4) {
+                number[u] = divide(coordinate, axis.extent);
+                coordinate -= number[u] * static_cast<int>(axis.extent.value);
+            } else {
+                number[u] = k + 1 < nest.rank ? divide(coordinate, axis.extent, axis.magic) : 0;
+                coordinate -= number[u] * axis.extent;
+            }
 #pragma unroll
             for (int role = 0; role < ROLES; role++)
                 offset[u][role] += coordinate * axis.stride[role];
-            number[u] = rest;
         }
     }
 }
 
 // The offsets of a thread's U items. Those past the end get the last item's, so loads need no test.
-template <int U, int ROLES> struct Items {
-    int64_t offset[U][ROLES] = {};
-    int64_t left; // items from this thread's first to the end
+template <int U, int ROLES, class Int = int64_t> struct Items {
+    Int offset[U][ROLES] = {};
+    Int left; // items from this thread's first to the end
 
     template <class Nest>
-    NDMI_DEVICE_INLINE explicit Items(const Nest &nest, int64_t first = first_item<U>())
+    NDMI_DEVICE_INLINE explicit Items(const Nest &nest,
+                                      Int first = static_cast<Int>(first_item<U>()))
         : left(nest.count - first)
     {
-        int64_t number[U];
+        Int number[U];
 #pragma unroll
         for (int u = 0; u < U; u++)
             number[u] = min(first + u * THREADS, nest.count - 1);
@@ -51,9 +66,7 @@ template <int U, int ROLES> struct Items {
 template <int ROLES, class Nest>
 NDMI_DEVICE_INLINE int64_t offset_of(const Nest &nest, int64_t item, int role)
 {
-    int64_t number[1] = {item}, offset[1][ROLES] = {};
-    add_offsets(nest, 0, number, offset);
-    return offset[0][role];
+    return Items<1, ROLES, Whole<Nest>>(nest, static_cast<Whole<Nest>>(item)).offset[0][role];
 }
 
 // A small call costs its launch, which grows with the bytes of the job.

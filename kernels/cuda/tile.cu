@@ -187,6 +187,7 @@ __global__ void __launch_bounds__(THREADS, 6) tile_kernel(const __grid_constant_
     const Place *src_rows = in_bulk ? nullptr : list_rows(job.src_rows, job.src_table_at);
     init_barrier(shared_memory);
     __syncthreads();
+    await_earlier_work();
 
     char *data =
         shared_memory + job.data_at + (job.src_step ? 0 : misalignment<NDMI_TILE_CHUNK>(src));
@@ -210,7 +211,7 @@ __global__ void __launch_bounds__(THREADS, 6) tile_kernel(const __grid_constant_
 cudaError_t ndmi_launch_tiles(const ndmi_tile_job *job, cudaStream_t stream)
 {
     return with_widths(job->cast, [&](auto widths) {
-        return launch_blocks(tile_kernel<decltype(widths)>, job, job->grid.count, THREADS,
-                             job->shared_bytes, stream);
+        return launch_early(tile_kernel<decltype(widths)>, job, job->grid.count, THREADS,
+                            job->shared_bytes, stream);
     });
 }
