@@ -27,15 +27,30 @@ START_TEST(labels_and_alignment_are_checked)
 }
 END_TEST
 
-START_TEST(a_contiguous_part_of_a_host_array_is_one_transfer)
+static void send_rows_up_and_down(const ndm_view *host)
 {
-    ndm_view *rows =
-        sliced(host_array(scratch(4 << 20), NDM_F32, SHAPE(1024, 1024)), 0, 100, 300, 1);
+    ndm_view *rows = sliced(host, 0, 100, 300, 1);
     ndm_view *device = own_array(NULL, NDM_F32, SHAPE(200, 1024));
     OK(ndm_copy(ctx, device, rows, NULL));
     OK(ndm_copy(ctx, rows, device, NULL));
+}
+
+START_TEST(a_contiguous_part_of_a_pinned_array_is_one_transfer)
+{
+    ndm_view pinned;
+    OK(ndm_alloc_pinned(ctx, &pinned, NDM_F32, SHAPE(1024, 1024)));
+    send_rows_up_and_down(&pinned);
+    ndm_free_pinned(ctx, &pinned);
     ck_assert_uint_eq(kernel_uses(ctx, "cuda.transfer"), 2);
     ck_assert_uint_eq(kernel_uses(ctx, ""), 2);
+}
+END_TEST
+
+START_TEST(a_pageable_array_is_packed_by_the_cpu)
+{
+    send_rows_up_and_down(host_array(scratch(4 << 20), NDM_F32, SHAPE(1024, 1024)));
+    ck_assert_uint_ge(kernel_uses(ctx, "cpu"), 2);
+    ck_assert_uint_ge(kernel_uses(ctx, "cuda"), 2);
 }
 END_TEST
 
@@ -195,7 +210,8 @@ END_TEST
 void cuda_tests(void)
 {
     WITH_CUDA(labels_and_alignment_are_checked);
-    WITH_CUDA(a_contiguous_part_of_a_host_array_is_one_transfer);
+    WITH_CUDA(a_contiguous_part_of_a_pinned_array_is_one_transfer);
+    WITH_CUDA(a_pageable_array_is_packed_by_the_cpu);
     WITH_CUDA(host_operands_alone_go_to_the_cpu);
     WITH_CUDA(pinned_operands_match_the_oracle);
     WITH_CUDA(managed_operands_match_the_oracle);
