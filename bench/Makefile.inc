@@ -7,13 +7,15 @@ bench_libbench_la_SOURCES = \
 	bench/check_writes.c \
 	bench/floor.c \
 	bench/gpu.h \
+	bench/halos.c \
 	bench/index_cases.c \
 	bench/index_sweep.c \
 	bench/measure.c \
 	bench/memory.c \
 	bench/operands.c \
 	bench/pattern.c \
-	bench/prepare.c
+	bench/prepare.c \
+	bench/windows.c
 
 if HAVE_CUDA
 bench_libbench_la_SOURCES += bench/gpu.cu

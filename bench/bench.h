@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-enum { BENCH_MAX_CASES = 1024 };
+enum { BENCH_MAX_CASES = 1024, BENCH_HALO_DEPTH = 2 };
 
 /* A view of a row-major array: sliced, then permuted. Shapes and axes are written as "3, 4", and
  * slices as in Python. */
@@ -16,6 +16,9 @@ typedef struct bench_layout {
 
 /* How indices are drawn. In HOT, half of them are equal, and the rest are as in ZIPF. */
 typedef enum bench_pattern { UNIFORM, UNIQUE, ZIPF, HOT } bench_pattern;
+
+/* How a copy is made: as it stands, by ndm_copy_window, or of the viewed array's halo regions. */
+typedef enum bench_form { PLAIN, WINDOWED, HALO_CALLS, HALO_BATCH } bench_form;
 
 typedef struct bench_case {
     char name[32];
@@ -29,10 +32,11 @@ typedef struct bench_case {
     bench_pattern pattern;
     bench_layout values; /* the other of DST and SRC; dense if this is empty */
     bool i32_index, any_order;
+    bool launch_bound; /* on a GPU, its floor is an empty launch */
+    bool huge_table;   /* which repeats one row, and has no host copy */
     int32_t index_mode;
     enum { NO_HOST, PAGEABLE, PINNED } host; /* in a transfer, where the viewed operand lies */
-    bool launch_bound;                       /* on a GPU, its floor is an empty launch */
-    bool huge_table;                         /* which repeats one row, and has no host copy */
+    bench_form form;
     /* It should take at most `allowance` times as long as the case named `original`, or without one
      * as an empty launch. 0 sets no limit. */
     const char *original;
@@ -42,6 +46,13 @@ typedef struct bench_case {
 static inline bool bench_writes_table(op_kind op)
 {
     return op_has_index(op) && !op_reads_table(op);
+}
+
+static inline const char *bench_op_name(const bench_case *c)
+{
+    return c->form == WINDOWED     ? "copy_window"
+           : c->form == HALO_BATCH ? "copy_batch"
+                                   : op_name(c->op);
 }
 
 static inline const char *bench_mode_name(int32_t index_mode)
@@ -140,6 +151,12 @@ typedef struct bench_setup {
 } bench_setup;
 bool bench_prepare(bench_rig *rig, const bench_case *c, bench_setup *setup);
 
+/* The rest of bench_measure, for the forms that are no op_call. */
+bool bench_measure_window(bench_rig *rig, const bench_case *c, const bench_setup *setup,
+                          bench_result *result);
+bool bench_measure_halos(bench_rig *rig, const bench_case *c, const bench_setup *setup,
+                         bench_result *result);
+
 /* After one call: compares samples of the destination with the oracle. */
 bool bench_check(bench_rig *rig, const bench_case *c, const bench_setup *setup);
 bool bench_check_writes(bench_rig *rig, const bench_case *c, const bench_setup *setup);
@@ -147,9 +164,13 @@ bool bench_check_writes(bench_rig *rig, const bench_case *c, const bench_setup *
 /* Whether a sample of the destination equals `want`, which is dense and on the host. */
 bool bench_compare(bench_rig *rig, const ndm_view *result, const ndm_view *want);
 
+typedef bool bench_step(bench_rig *rig, const void *argument);
+
+/* Takes the step once, waits, and names the first-listed kernel that it ran. */
+bool bench_first_step(bench_rig *rig, bench_step *step, const void *argument, const char **kernel);
+
 /* Microseconds for one call of `step`: the median over batches that each end with ndm_sync. */
-bool bench_time(bench_rig *rig, bool (*step)(bench_rig *, const void *), const void *argument,
-                double *us);
+bool bench_time(bench_rig *rig, bench_step *step, const void *argument, double *us);
 
 /* Sorts the values. */
 double bench_median(double *values, int count);

@@ -15,6 +15,21 @@
     {MOVE(NAME, "indexing", OP, DTYPE, DTYPE, TABLE, SHAPE, "", ""), __VA_ARGS__}
 #define TRANSFER(NAME, FROM, HOST_SIDE, HOST, ...) \
     {MOVE(NAME, "transfers", OP_COPY, FROM, F32, HOST_SIDE, __VA_ARGS__), .host = (HOST)}
+#define OFFLOAD(NAME, OP, DTYPE, HOST_SIDE, HOST, SHAPE, AXES, INDICES, PATTERN) \
+    {MOVE(NAME, "offload", OP, DTYPE, DTYPE, HOST_SIDE, SHAPE, "", AXES), 0, INDICES, PATTERN, \
+     .host = (HOST)}
+/* These two give a pair of cases: one by ndm_copy, and one that is held against it. */
+#define WINDOW(NAME, FROM, TO, SHAPE, SLICES, AXES, DST_SHAPE, DST_SLICES) \
+    {MOVE(NAME "_static", "windows", OP_COPY, FROM, TO, SRC, SHAPE, SLICES, AXES), \
+     .values = {DST_SHAPE, DST_SLICES}}, \
+    {MOVE(NAME, "windows", OP_COPY, FROM, TO, SRC, SHAPE, SLICES, AXES), \
+     .values = {DST_SHAPE, DST_SLICES}, .form = WINDOWED, .original = NAME "_static", \
+     .allowance = 1.05}
+#define HALOS(NAME, ARRAY, ALLOWANCE) \
+    {MOVE(NAME "_calls", "batches", OP_COPY, F64, F64, ARRAY, "256, 256, 256", "", ""), \
+     .form = HALO_CALLS}, \
+    {MOVE(NAME, "batches", OP_COPY, F64, F64, ARRAY, "256, 256, 256", "", ""), \
+     .form = HALO_BATCH, .original = NAME "_calls", .allowance = (ALLOWANCE)}
 /* clang-format on */
 
 static const bench_case copies[] = {
@@ -65,6 +80,31 @@ static const bench_case others[] = {
     TRANSFER("down_pinned", F32, DST, PINNED, "8192, 8192", "", ""),
     TRANSFER("down_pageable", F32, DST, PAGEABLE, "8192, 8192", "", ""),
     TRANSFER("down_window", F32, DST, PAGEABLE, "8192, 12288", ":, 100:8292", ""),
+
+    OFFLOAD("up_transposed_pinned", OP_COPY, F32, SRC, PINNED, "8192, 8192", "1, 0", "", UNIFORM),
+    OFFLOAD("down_transposed_pinned", OP_COPY, F32, DST, PINNED, "8192, 8192", "1, 0", "", UNIFORM),
+    OFFLOAD("up_rows_pageable", OP_INDEX_SELECT, BF16, SRC, PAGEABLE, "65536, 4096", "", "8192",
+            UNIFORM),
+    OFFLOAD("up_rows_pinned", OP_INDEX_SELECT, BF16, SRC, PINNED, "65536, 4096", "", "8192",
+            UNIFORM),
+    OFFLOAD("down_rows_pageable", OP_INDEX_COPY, BF16, DST, PAGEABLE, "65536, 4096", "", "8192",
+            UNIQUE),
+    OFFLOAD("down_rows_pinned", OP_INDEX_COPY, BF16, DST, PINNED, "65536, 4096", "", "8192",
+            UNIQUE),
+
+    WINDOW("window_rows_f32", F32, F32, "16384, 16384", "3:12003, 5:12005", "", "12288, 12288",
+           "7:12007, 11:12011"),
+    WINDOW("window_kv_bf16", BF16, BF16, "32, 8, 16384, 128", ":, :, 1001:9193", "",
+           "32, 8, 8192, 128", ""),
+    WINDOW("window_u8", U8, U8, "32768, 32768", "1:24001, 3:24003", "", "24576, 24576",
+           "5:24005, 9:24009"),
+    WINDOW("window_f32_bf16", F32, BF16, "16384, 16384", "3:12003, 5:12005", "", "12288, 12288",
+           "7:12007, 11:12011"),
+    WINDOW("window_transposed_f32", F32, F32, "16384, 16384", "3:12003, 5:12005", "1, 0",
+           "12288, 12288", "7:12007, 11:12011"),
+
+    HALOS("halo_pack", SRC, 0.25),
+    HALOS("halo_unpack", DST, 1),
 
     LAYOUT("reversed_f32", OP_COPY, F32, F32, SRC, "134217728", "::-1", ""),
     LAYOUT("reversed_u8", OP_COPY, U8, U8, SRC, "16384, 32767", ":, ::-1", ""),

@@ -24,8 +24,7 @@ double bench_median(double *values, int count)
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
-bool bench_time(bench_rig *rig, bool (*step)(bench_rig *, const void *), const void *argument,
-                double *us)
+bool bench_time(bench_rig *rig, bench_step *step, const void *argument, double *us)
 {
     /* Two batches warm up and find how many calls hide the cost of the one wait. */
     enum { WARM_UP = 2, BATCHES = 5, BATCH_US = 6000 };
@@ -51,14 +50,13 @@ static bool make_call(bench_rig *rig, const void *call)
     return bench_ok(rig, op_invoke(rig->ctx, call));
 }
 
-/* Makes the call once, and names the first-listed kernel that it ran. */
-static bool first_call(bench_rig *rig, const op_call *call, const char **kernel)
+bool bench_first_step(bench_rig *rig, bench_step *step, const void *argument, const char **kernel)
 {
     enum { MOST_KERNELS = 128 };
     uint64_t before[MOST_KERNELS];
     for (int k = 0; k < MOST_KERNELS; k++)
         before[k] = ndm_kernel_uses(rig->ctx, k);
-    if (!make_call(rig, call) || !bench_ok(rig, ndm_sync(rig->ctx)))
+    if (!step(rig, argument) || !bench_ok(rig, ndm_sync(rig->ctx)))
         return false;
     *kernel = "";
     for (int k = MOST_KERNELS - 1; k >= 0; k--)
@@ -91,7 +89,7 @@ static bool check_on_whole_numbers(bench_rig *rig, const bench_case *c, bench_se
     int64_t rarity = (int64_t)ceil(2 * bench_hottest_updates(&line) / exact_up_to);
     int64_t bytes = setup->bytes[setup->bytes[SRC] > setup->bytes[DST] ? SRC : DST];
     return bench_use_whole_numbers(rig, c->to, rarity, bytes) && bench_prepare(rig, c, setup) &&
-           first_call(rig, &setup->call, kernel) && bench_check(rig, c, setup) &&
+           bench_first_step(rig, make_call, &setup->call, kernel) && bench_check(rig, c, setup) &&
            bench_use_random(rig, bytes) && bench_prepare(rig, c, setup);
 }
 
@@ -99,7 +97,19 @@ static bool check(bench_rig *rig, const bench_case *c, bench_setup *setup, const
 {
     if (order_changes_bits(c))
         return check_on_whole_numbers(rig, c, setup, kernel);
-    return first_call(rig, &setup->call, kernel) && bench_check(rig, c, setup);
+    return bench_first_step(rig, make_call, &setup->call, kernel) && bench_check(rig, c, setup);
+}
+
+static bool check_and_time(bench_rig *rig, const bench_case *c, bench_setup *setup,
+                           bench_result *result)
+{
+    if (c->form == HALO_CALLS || c->form == HALO_BATCH)
+        return bench_measure_halos(rig, c, setup, result);
+    result->bytes = bench_floor_bytes(c, &setup->call);
+    if (c->form == WINDOWED)
+        return bench_measure_window(rig, c, setup, result);
+    return check(rig, c, setup, &result->kernel) &&
+           bench_time(rig, make_call, &setup->call, &result->us);
 }
 
 bool bench_measure(bench_rig *rig, const bench_case *c, bench_result *result)
@@ -109,10 +119,9 @@ bool bench_measure(bench_rig *rig, const bench_case *c, bench_result *result)
     if (c->host != NO_HOST && !rig->on_gpu)
         return BENCH_FAIL(rig, "this case needs a GPU");
     if (!bench_floor_us(rig, floor, &result->floor_us) || !bench_prepare(rig, c, &setup) ||
-        !check(rig, c, &setup, &result->kernel))
+        !check_and_time(rig, c, &setup, result))
         return false;
-    result->bytes = bench_floor_bytes(c, &setup.call);
     if (floor != FLOOR_LAUNCH)
         result->floor_us *= (double)result->bytes;
-    return bench_time(rig, make_call, &setup.call, &result->us);
+    return true;
 }

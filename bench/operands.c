@@ -122,7 +122,9 @@ static double touched_part_of_table(const bench_case *c, const op_call *call)
 int64_t bench_floor_bytes(const bench_case *c, const op_call *call)
 {
     const ndm_view *view = call->view;
-    if (c->op == OP_FILL || c->host != NO_HOST)
+    if (c->host != NO_HOST) /* what crosses the link: of a table, only the rows named */
+        return view_bytes(&view[bench_writes_table(c->op) ? SRC : DST]);
+    if (c->op == OP_FILL)
         return view_bytes(&view[DST]);
     if (c->op == OP_COPY)
         return view_bytes(&view[DST]) + view_bytes(&view[SRC]);

@@ -114,6 +114,14 @@ def peers_for(group: str, options: argparse.Namespace) -> set[str]:
     return set(options.only or USUAL_PEERS.get(group, PEERS)) - set(options.without)
 
 
+def why_left_out(case: dict[str, Any]) -> str:
+    if case["group"] in ("windows", "batches") or (case["host"] and case["index_shape"]):
+        return "only `ndmove bench` times it"
+    if case["host"] == "pinned" and not Data.can_pin():
+        return "pinning takes PyTorch or CuPy"
+    return ""
+
+
 def compare(
     case: dict[str, Any], from_c: dict[str, Any], peers: list[Library], on_gpu: bool
 ) -> dict[str, Any]:
@@ -139,8 +147,8 @@ def main() -> None:
     print(report.heading(results), flush=True)
     for row in from_c:
         case = described[row["case"]]
-        if case["host"] == "pinned" and not Data.can_pin():
-            print(f"{row['case']}: left out, since pinning takes PyTorch or CuPy", file=sys.stderr)
+        if reason := why_left_out(case):
+            print(f"{row['case']}: left out, since {reason}", file=sys.stderr)
             continue
         chosen = [peer for peer in peers if peer.name in peers_for(case["group"], options)]
         results["cases"].append(compare(case, row, chosen, backend == "cuda"))

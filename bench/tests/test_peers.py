@@ -108,6 +108,17 @@ def test_a_variant_is_held_against_its_original():
     assert variant["allowed_us"] == pytest.approx(1.33 * original["us"], rel=1e-4)
 
 
+def test_a_window_is_held_against_the_same_static_copy():
+    static, window = bench("--backend", "cpu", "window_kv_bf16_static", "window_kv_bf16")
+    assert window["allowed_us"] == pytest.approx(1.05 * static["us"], rel=1e-4)
+
+
+def test_batches_pass_their_check_and_get_no_peers(tmp_path):
+    command = [sys.executable, BENCH / "peers.py", "--backend", "cpu", "batches"]
+    run = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True)
+    assert run.stderr.count("left out, since only `ndmove bench` times it") == 4
+
+
 def test_the_summary_counts_losses_and_overruns():
     case = {"group": "g", "about": "a gather", "floor_us": 1, "from_c_us": 9, "failures": {}}
     cases = [

@@ -60,20 +60,20 @@ static void open_json_object(const bench_case *c, bool first)
 }
 
 static const char *const pattern_names[] = {"uniform", "unique", "zipf", "hot"};
+static const char *const host_names[] = {"", "pageable", "pinned"};
 
 static const char *json_bool(bool value) { return value ? "true" : "false"; }
 
-/* The JSON form is complete: bench/peers.py builds its cases from it. */
+/* bench/peers.py builds its cases from the JSON form. */
 static void list_case_as_json(const bench_case *c, bool first)
 {
-    static const char *const hosts[] = {"", "pageable", "pinned"};
     open_json_object(c, first);
-    printf(", \"op\": \"%s\", \"from\": \"%s\", \"to\": \"%s\"", op_name(c->op),
+    printf(", \"op\": \"%s\", \"from\": \"%s\", \"to\": \"%s\"", bench_op_name(c),
            ndm_dtype_name(c->from), ndm_dtype_name(c->to));
     printf(", \"shape\": [%s], \"slices\": \"%s\", \"axes\": [%s], \"view_of\": \"%s\"",
            c->viewed.shape, c->viewed.slices, c->viewed.axes, c->view_of == DST ? "dst" : "src");
     printf(", \"axis\": %d, \"index_shape\": [%s], \"pattern\": \"%s\", \"host\": \"%s\"", c->axis,
-           c->index_shape, pattern_names[c->pattern], hosts[c->host]);
+           c->index_shape, pattern_names[c->pattern], host_names[c->host]);
     printf(", \"values_shape\": [%s], \"values_slices\": \"%s\", \"values_axes\": [%s]",
            c->values.shape, c->values.slices, c->values.axes);
     printf(", \"index_dtype\": \"%s\", \"index_mode\": \"%s\", \"any_order\": %s, "
@@ -93,7 +93,7 @@ static void print_layout(const char *lead, const bench_layout *layout)
 
 static void list_case(const bench_case *c)
 {
-    printf("%-11s %-28s %s %s to %s", c->group, c->name, op_name(c->op), ndm_dtype_name(c->from),
+    printf("%-11s %-28s %s %s to %s", c->group, c->name, bench_op_name(c), ndm_dtype_name(c->from),
            ndm_dtype_name(c->to));
     print_layout(op_has_index(c->op) ? ", table " : ", ", &c->viewed);
     if (op_has_index(c->op))
@@ -101,6 +101,10 @@ static void list_case(const bench_case *c)
                c->i32_index ? " i32" : "", c->index_shape);
     if (*c->values.slices || *c->values.axes)
         print_layout("; values ", &c->values);
+    if (c->form == HALO_CALLS || c->form == HALO_BATCH)
+        printf("; its 26 halo regions, %d deep", BENCH_HALO_DEPTH);
+    if (c->host != NO_HOST)
+        printf("; %s is %s", c->view_of == DST ? "dst" : "src", host_names[c->host]);
     if (c->index_mode != NDM_INDEX_CHECK)
         printf("; %s", bench_mode_name(c->index_mode));
     puts(c->any_order ? "; any order" : "");
@@ -122,6 +126,8 @@ static double allowed_us(const bench_case *cases, const bench_result *results, i
                          bool on_gpu)
 {
     const bench_case *c = &cases[number];
+    if (c->form == HALO_BATCH && !on_gpu) /* a CPU has no launches to save */
+        return 0;
     if (!c->original)
         return on_gpu ? c->allowance * results[number].floor_us : 0;
     for (int k = 0; k < number; k++)
