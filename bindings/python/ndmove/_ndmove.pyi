@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, Protocol, SupportsComplex, SupportsFloat, SupportsIndex, final
 
 __version__: str
@@ -36,6 +36,27 @@ def copy(
 def fill(
     dst: _DLPack,
     value: _DLPack | complex | SupportsIndex | SupportsFloat | SupportsComplex,
+    *,
+    saturate: bool = False,
+    stream: object = None,
+    asynchronous: bool = False,
+) -> None: ...
+def copy_window(
+    dst: _DLPack,
+    dst_start: _DLPack | int | Sequence[int] | None,
+    src: _DLPack,
+    src_start: _DLPack | int | Sequence[int] | None,
+    extent: int | Sequence[int],
+    *,
+    index_mode: Literal["check", "skip", "clamp", "wrap"] = "check",
+    index_base: Literal[0, 1] = 0,
+    saturate: bool = False,
+    stream: object = None,
+    asynchronous: bool = False,
+) -> None: ...
+def copy_batch(
+    dsts: Iterable[_DLPack],
+    srcs: Iterable[_DLPack],
     *,
     saturate: bool = False,
     stream: object = None,

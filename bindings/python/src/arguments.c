@@ -89,6 +89,22 @@ int parse_reduction(PyObject *object, void *reduction)
     return 0;
 }
 
+bool read_integers(PyObject *object, const char *name, integers *out)
+{
+    PyObject *tuple = PySequence_Check(object) ? PySequence_Tuple(object) : PyTuple_Pack(1, object);
+    if (!tuple)
+        return false;
+    if (PyTuple_Size(tuple) > NDM_MAX_RANK)
+        PyErr_Format(PyExc_ValueError, "%s has %zd axes, more than %d", name, PyTuple_Size(tuple),
+                     NDM_MAX_RANK);
+    for (out->count = 0; !PyErr_Occurred() && out->count < PyTuple_Size(tuple); out->count++)
+        out->values[out->count] = PyLong_AsLongLong(PyTuple_GetItem(tuple, out->count));
+    Py_DECREF(tuple);
+    return !PyErr_Occurred();
+}
+
+int parse_shape(PyObject *object, void *shape) { return read_integers(object, "shape", shape); }
+
 /* A new reference to a stream's handle: PyTorch's, CuPy's, or by the __cuda_stream__ protocol. */
 static PyObject *stream_handle(PyObject *object)
 {

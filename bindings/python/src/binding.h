@@ -17,10 +17,18 @@ enum { DL_CPU = 1, DL_CUDA = 2, DL_MANAGED = 13 };
 /* Raises the exception that goes with a status, unless that is NDM_OK. */
 bool succeeded(ndm_status status);
 
-/* Converters for "O&". They give an int32_t (0 for None), two more, and a void *. */
+/* One for each axis, from a sequence or from a lone integer. */
+typedef struct integers {
+    int32_t count;
+    int64_t values[NDM_MAX_RANK];
+} integers;
+bool read_integers(PyObject *object, const char *name, integers *out);
+
+/* Converters for "O&". They give an int32_t (0 for None), two more, `integers`, and a void *. */
 int parse_dtype(PyObject *object, void *dtype);
 int parse_index_mode(PyObject *object, void *mode);
 int parse_reduction(PyObject *object, void *reduction);
+int parse_shape(PyObject *object, void *shape);
 int parse_stream(PyObject *object, void *stream);
 
 /* ---- operand.c ---- */
@@ -45,7 +53,7 @@ void drop_operand(operand *taken);
 ndm_context *context_named(const char *backend);
 
 /* The one for these operands: the first GPU among them, or else the CPU. */
-ndm_context *context_for(const operand *operands, int count);
+ndm_context *context_for(const operand *operands, Py_ssize_t count);
 
 /* Takes over an asynchronous call's operand, until the work on it has ended. */
 void keep_until_done(operand *taken);
@@ -54,6 +62,36 @@ void keep_until_done(operand *taken);
 void release_finished(void);
 
 PyObject *sync_all(PyObject *module, PyObject *unused);
+
+/* ---- request.c ---- */
+
+enum { MOST_OPERANDS = 4 };
+
+/* A call's arguments. Starts as zeros. */
+typedef struct request {
+    PyObject *objects[MOST_OPERANDS];
+    operand operands[MOST_OPERANDS];
+    int axis, saturate, asynchronous, any_order;
+    void *stream;
+    ndm_options options;
+} request;
+
+/* Sets the flags, and lets go of what earlier calls have finished with. */
+void begin_request(request *r);
+
+/* Begins the request, and takes its first `count` objects. */
+bool take_operands(request *r, int count, const char *const *names, bool number_allowed);
+
+/* Drops the operands; or keeps them, if their call has `queued` work on a GPU. */
+void let_go(operand *operands, Py_ssize_t count, bool queued);
+
+/* Lets go of the request's operands. `ctx` is NULL if the call was never made. */
+bool finish(request *r, const ndm_context *ctx, ndm_status status);
+
+/* ---- boxes.c ---- */
+
+PyObject *py_copy_window(PyObject *module, PyObject *args, PyObject *keywords);
+PyObject *py_copy_batch(PyObject *module, PyObject *args, PyObject *keywords);
 
 /* ---- tensor.c ---- */
 

@@ -54,10 +54,10 @@ ndm_context *context_named(const char *backend)
     return capsule ? PyCapsule_GetPointer(capsule, capsule_name) : NULL;
 }
 
-ndm_context *context_for(const operand *operands, int count)
+ndm_context *context_for(const operand *operands, Py_ssize_t count)
 {
     char name[32] = "cpu:0";
-    for (int k = count - 1; k >= 0; k--)
+    for (Py_ssize_t k = count - 1; k >= 0; k--)
         if (operands[k].view.memory == NDM_CUDA)
             PyOS_snprintf(name, sizeof name, "cuda:%d", operands[k].view.device);
     return context_named(name);

@@ -8,45 +8,6 @@ typedef ndm_status index_function(ndm_context *, const ndm_view *, const ndm_vie
 typedef ndm_status reduce_function(ndm_context *, const ndm_view *, const ndm_view *, int32_t,
                                    const ndm_view *, int32_t, const ndm_options *);
 
-/* A call's arguments. Starts as zeros. */
-typedef struct request {
-    PyObject *objects[3];
-    operand operands[3];
-    int axis, saturate, asynchronous, any_order;
-    void *stream;
-    ndm_options options;
-} request;
-
-static bool take_operands(request *r, int count, const char *const *names, bool number_allowed)
-{
-    r->options.flags = (r->saturate ? NDM_SATURATE : 0U) | (r->asynchronous ? NDM_ASYNC : 0U) |
-                       (r->any_order ? NDM_ANY_ORDER : 0U);
-    release_finished();
-    for (int k = 0; k < count; k++) {
-        bool is_number =
-            number_allowed && k == 1 && !PyObject_HasAttrString(r->objects[k], "__dlpack__");
-        if (is_number ? !take_number(&r->operands[k], r->objects[k])
-                      : !take_operand(&r->operands[k], r->objects[k], names[k], r->stream,
-                                      r->asynchronous))
-            return false;
-    }
-    return true;
-}
-
-/* Lets go of the operands. `ctx` is NULL if the call was never made. */
-static bool finish(request *r, const ndm_context *ctx, ndm_status status)
-{
-    bool fine = ctx && succeeded(status), on_gpu = false;
-    for (int k = 0; k < 3; k++)
-        on_gpu |= r->operands[k].view.memory == NDM_CUDA;
-    for (int k = 0; k < 3; k++) {
-        if (fine && r->asynchronous && on_gpu)
-            keep_until_done(&r->operands[k]);
-        drop_operand(&r->operands[k]);
-    }
-    return fine;
-}
-
 static PyObject *move(PyObject *args, PyObject *keywords, const char *format,
                       move_function *function)
 {
@@ -184,39 +145,24 @@ static PyObject *py_to_host(PyObject *module, PyObject *args, PyObject *keywords
     return new_copy(&r, dtype, true, NULL);
 }
 
-static int parse_shape(PyObject *object, void *result)
-{
-    ndm_view *view = result;
-    PyObject *extents =
-        PySequence_Check(object) ? PySequence_Tuple(object) : PyTuple_Pack(1, object);
-    if (!extents)
-        return 0;
-    if (PyTuple_Size(extents) > NDM_MAX_RANK)
-        PyErr_Format(PyExc_ValueError, "shape has %zd axes, more than %d", PyTuple_Size(extents),
-                     NDM_MAX_RANK);
-    for (view->rank = 0; !PyErr_Occurred() && view->rank < PyTuple_Size(extents); view->rank++)
-        view->shape[view->rank] = PyLong_AsLongLong(PyTuple_GetItem(extents, view->rank));
-    Py_DECREF(extents);
-    return !PyErr_Occurred();
-}
-
 static PyObject *py_empty(PyObject *module, PyObject *args, PyObject *keywords)
 {
     static char *names[] = {"shape", "dtype", "device", "stream", NULL};
-    ndm_view like = {0};
+    integers shape = {0};
+    int32_t dtype = 0;
     const char *device = NULL;
     void *stream = NULL;
     ndm_tensor *result = NULL;
     ndm_status status = NDM_OK;
     (void)module;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O&O&|$zO&:empty", names, parse_shape, &like,
-                                     parse_dtype, &like.dtype, &device, parse_stream, &stream))
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O&O&|$zO&:empty", names, parse_shape, &shape,
+                                     parse_dtype, &dtype, &device, parse_stream, &stream))
         return NULL;
     ndm_context *ctx = context_named(device);
     if (!ctx)
         return NULL;
     ON_STREAM(ctx, stream,
-              status = ndm_tensor_empty(ctx, &result, like.dtype, like.rank, like.shape));
+              status = ndm_tensor_empty(ctx, &result, dtype, shape.count, shape.values));
     return succeeded(status) ? wrap_tensor(result) : NULL;
 }
 
@@ -233,6 +179,11 @@ static PyObject *py_empty(PyObject *module, PyObject *args, PyObject *keywords)
 static PyMethodDef functions[] = {
     ENTRY(copy, "dst, src, *, " COMMON, "dst[...] = src, with broadcasting and a cast."),
     ENTRY(fill, "dst, value, *, " COMMON, "dst[...] = value, a number or a tensor of one element."),
+    ENTRY(copy_window,
+          "dst, dst_start, src, src_start, extent, *, index_mode='check', index_base=0, " COMMON,
+          "Copy the box of size `extent` at src_start to dst_start. None is the origin."),
+    ENTRY(copy_batch, "dsts, srcs, *, " COMMON,
+          "dsts[k][...] = srcs[k] for each k; all sources are read first."),
     ENTRY(index_select, INDEXED, "dst[a, i..., b] = src[a, index[i...], b]"),
     ENTRY(gather, INDEXED, "dst[p] = src[p with index[p] on axis]"),
     ENTRY(index_copy, INDEXED,
