@@ -11,6 +11,7 @@ libndmove_la_SOURCES += \
 if HAVE_CUDA
 libndmove_la_SOURCES += \
 	backends/cuda/backend.c \
+	backends/cuda/batch.c \
 	backends/cuda/copy.c \
 	backends/cuda/driver.c \
 	backends/cuda/driver.h \
@@ -22,6 +23,7 @@ libndmove_la_SOURCES += \
 	backends/cuda/index_sorted.c \
 	backends/cuda/index_write.c \
 	backends/cuda/ledger.c \
+	backends/cuda/memory.c \
 	backends/cuda/nest.c \
 	backends/cuda/queue.h \
 	backends/cuda/runtime.c \

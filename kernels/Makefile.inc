@@ -52,6 +52,7 @@ endif
 
 cuda_sources = \
 	kernels/cuda/atomics.cu \
+	kernels/cuda/batch.cu \
 	kernels/cuda/claim.cu \
 	kernels/cuda/dense.cu \
 	kernels/cuda/elements.cu \
@@ -62,23 +63,27 @@ cuda_sources = \
 	kernels/cuda/hop_rows.cu \
 	kernels/cuda/lanes.cu \
 	kernels/cuda/list.cu \
+	kernels/cuda/modules.cu \
 	kernels/cuda/rows.cu \
 	kernels/cuda/sheet.cu \
 	kernels/cuda/slab.cu \
 	kernels/cuda/sort.cu \
-	kernels/cuda/tile.cu
+	kernels/cuda/tile.cu \
+	kernels/cuda/window.cu
 
 cuda_headers = \
 	kernels/cuda/any.cuh \
 	kernels/cuda/async_copy.cuh \
 	kernels/cuda/convert.cuh \
 	kernels/cuda/dispatch.cuh \
+	kernels/cuda/fault.cuh \
 	kernels/cuda/fold.cuh \
 	kernels/cuda/fold_long.cuh \
 	kernels/cuda/fold_run.cuh \
 	kernels/cuda/fold_short.cuh \
 	kernels/cuda/grid.cuh \
 	kernels/cuda/index.cuh \
+	kernels/cuda/module.cuh \
 	kernels/cuda/nest.cuh \
 	kernels/cuda/rows.cuh \
 	kernels/cuda/vector.cuh \
@@ -93,7 +98,8 @@ if HAVE_CUDA
 libndmove_la_SOURCES += $(cuda_sources) $(cuda_headers)
 
 # Automake tracks no dependencies for nvcc.
-$(cuda_sources:.cu=.lo): $(cuda_headers) include/ndmove/ndmove.h src/arith.h src/dtype.h src/index_rule.h src/layout.h
+$(cuda_sources:.cu=.lo): $(cuda_headers) include/ndmove/ndmove.h src/arith.h src/dtype.h src/index_rule.h src/layout.h \
+	src/window_rule.h
 endif
 
 AM_V_NVCC = $(am__v_NVCC_@AM_V@)

@@ -1,6 +1,7 @@
 libndmove_la_SOURCES += \
 	src/arith.h \
 	src/backend.h \
+	src/batch.c \
 	src/call.c \
 	src/call.h \
 	src/context.c \
@@ -21,10 +22,15 @@ libndmove_la_SOURCES += \
 	src/layout.h \
 	src/locality.c \
 	src/locality.h \
+	src/memory.c \
+	src/memory.h \
+	src/neighbours.c \
+	src/neighbours.h \
 	src/operand.c \
 	src/operand.h \
 	src/overlap.c \
 	src/overlap.h \
+	src/pinned.c \
 	src/plan.h \
 	src/plan_copy.c \
 	src/plan_index.c \
@@ -37,9 +43,13 @@ libndmove_la_SOURCES += \
 	src/tensor.h \
 	src/topology.c \
 	src/topology.h \
+	src/transfer.c \
+	src/transfer.h \
 	src/version.c \
 	src/view.c \
-	src/view.h
+	src/view.h \
+	src/window.c \
+	src/window_rule.h
 
 # The command is a library plus nothing, so that the tests can link it again with a fault planted.
 noinst_LTLIBRARIES += src/cli/libcli.la

@@ -4,7 +4,7 @@
 
 #include "src/plan.h"
 
-enum { NDMI_MAX_KERNELS = 32, NDMI_CURRENT_DEVICE = -1, NDMI_EVERY_DEVICE = -2 };
+enum { NDMI_MAX_KERNELS = 32, NDMI_CURRENT_DEVICE = -1, NDMI_EVERY_DEVICE = -2, NDMI_FENCES = 4 };
 
 typedef struct ndmi_backend ndmi_backend;
 
@@ -13,7 +13,8 @@ typedef struct ndmi_queue {
     const ndmi_backend *backend;
     int32_t device;
     void *stream;
-    int32_t threads; /* for work on the host; 0 for the default */
+    int32_t threads;         /* for work on the host; 0 for the default */
+    ndm_allocator allocator; /* the user's, for scratch; or all NULL */
     bool logs;
     int last_kernel;
     uint64_t kernel_uses[NDMI_MAX_KERNELS];
@@ -62,15 +63,25 @@ struct ndmi_backend {
                          int32_t *device);
     bool (*is_capturing)(ndmi_queue *queue);
     ndm_status (*wait)(ndmi_queue *queue);
+    ndm_status (*poll)(ndmi_queue *queue, bool *idle);
     ndm_status (*alloc)(ndmi_queue *queue, int64_t bytes, void **memory);
     void (*release)(ndmi_queue *queue, void *memory);
 
-    /* Moves a run of bytes between the host and the device, either way. */
+    ndm_status (*trim)(ndmi_queue *queue); /* gives back what it keeps between calls */
+
+    /* These five are NULL if the backend's memory is the host's. `transfer` moves a run of bytes
+     * between pinned memory and the device, either way. A fence stands where it was last set, and
+     * one that never was needs no waiting. Pinning takes effect at once. */
+    ndm_status (*pin)(ndmi_queue *queue, void *memory, int64_t bytes);
+    ndm_status (*unpin)(ndmi_queue *queue, void *memory);
     ndm_status (*transfer)(ndmi_queue *queue, void *dst, const void *src, int64_t bytes);
+    ndm_status (*set_fence)(ndmi_queue *queue, int fence);
+    ndm_status (*await_fence)(ndmi_queue *queue, int fence);
 
     /* These may rewrite the plan. On any failure but NDM_ERR_DEVICE they have written nothing. A
      * bad index is no failure here: it is kept for `take_fault`. */
     ndm_status (*copy)(ndmi_queue *queue, ndmi_copy_plan *plan);
+    ndm_status (*copy_many)(ndmi_queue *queue, ndmi_copy_plan *plans, int count); /* optional */
     ndm_status (*read)(ndmi_queue *queue, ndmi_read_plan *plan);
     ndm_status (*write)(ndmi_queue *queue, ndmi_write_plan *plan);
 
@@ -84,6 +95,10 @@ extern const ndmi_backend ndmi_cuda_backend;
 
 /* The most threads that a host queue will use. NULL gives the default. */
 int ndmi_cpu_max_threads(const ndmi_queue *queue);
+
+/* From the user's allocator, or else the backend's. */
+ndm_status ndmi_take_scratch(ndmi_queue *queue, int64_t bytes, void **memory);
+void ndmi_return_scratch(ndmi_queue *queue, void *memory, int64_t bytes);
 
 /* Backends call this for each kernel that they start. */
 static inline void ndmi_note_kernel(ndmi_queue *queue, int kernel)

@@ -60,6 +60,8 @@ static ndm_status check_place(ndmi_queue *own, const char *name, const ndm_view 
         return NDMI_FAIL(NDM_ERR_ARGUMENT,
                          "%s at %p is memory of GPU %d, but the context is on GPU %d", name,
                          view->data, device, own->device);
+    if (!labelled_host)
+        *place = NDMI_DEVICE;
     return NDM_OK;
 }
 
@@ -67,21 +69,22 @@ static ndm_status check_arguments(ndmi_call *call)
 {
     const ndmi_operation *operation = call->operation;
     NDMI_TRY(check_options(call->options));
-    for (int k = 0; k < operation->operand_count; k++) {
-        NDMI_TRY(ndmi_check_fields(operation->names[k], call->views[k]));
-        NDMI_TRY(check_place(call->ctx->own, operation->names[k], call->views[k],
-                             &call->operands[k].place));
+    for (int64_t k = 0; k < call->operand_count; k++) {
+        NDMI_TRY(ndmi_check_fields(call->names[k], call->views[k]));
+        NDMI_TRY(
+            check_place(call->ctx->own, call->names[k], call->views[k], &call->operands[k].place));
     }
-    if (call->views[NDMI_DST]->flags & NDM_READ_ONLY)
-        return NDMI_FAIL(NDM_ERR_ARGUMENT, "dst is read-only");
+    for (int64_t k = 0; k < call->dst_count; k++)
+        if (call->views[k]->flags & NDM_READ_ONLY)
+            return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s is read-only", call->names[k]);
     return operation->check_arguments ? operation->check_arguments(call) : NDM_OK;
 }
 
 static ndm_status check_dtypes(ndmi_call *call)
 {
     const ndmi_operation *operation = call->operation;
-    for (int k = 0; k < operation->operand_count; k++)
-        NDMI_TRY(ndmi_check_dtype(operation->names[k], call->views[k]->dtype));
+    for (int64_t k = 0; k < call->operand_count; k++)
+        NDMI_TRY(ndmi_check_dtype(call->names[k], call->views[k]->dtype));
     return operation->check_dtypes ? operation->check_dtypes(call) : NDM_OK;
 }
 
@@ -90,10 +93,12 @@ static ndm_status check(ndmi_call *call)
 {
     NDMI_TRY(check_arguments(call));
     NDMI_TRY(check_dtypes(call));
-    for (int k = 0; k < call->operation->operand_count; k++)
-        NDMI_TRY(ndmi_check_shape(call->operation->names[k], call->views[k], &call->operands[k]));
+    for (int64_t k = 0; k < call->operand_count; k++)
+        NDMI_TRY(ndmi_check_shape(call->names[k], call->views[k], &call->operands[k]));
     NDMI_TRY(call->operation->check_shapes(call));
-    return ndmi_check_distinct(&call->operands[NDMI_DST]);
+    for (int64_t k = 0; k < call->dst_count; k++)
+        NDMI_TRY(ndmi_check_distinct(&call->operands[k]));
+    return call->operation->check_overlap ? call->operation->check_overlap(call) : NDM_OK;
 }
 
 /* Part of an array can be registered and the rest not. Such an array counts as pageable. */
@@ -112,7 +117,7 @@ static ndm_status begin(ndmi_call *call)
 {
     ndm_context *ctx = call->ctx;
     bool on_device = false, pageable = false, host_value = false;
-    for (int k = 0; k < call->operation->operand_count; k++) {
+    for (int64_t k = 0; k < call->operand_count; k++) {
         ndmi_operand *operand = &call->operands[k];
         if (operand->place == NDMI_PINNED)
             NDMI_TRY(confirm_pinned(ctx->own, operand));
@@ -137,7 +142,8 @@ static ndm_status begin(ndmi_call *call)
 ndm_status ndmi_call_temporary(ndmi_call *call, ndmi_queue *owner, int64_t bytes, char **memory)
 {
     void *allocated = NULL;
-    NDMI_TRY(owner->backend->alloc(owner, bytes, &allocated));
+    NDMI_TRY(ndmi_take_scratch(owner, bytes, &allocated));
+    call->temporaries[call->temporary_count].bytes = bytes;
     call->temporaries[call->temporary_count].owner = owner;
     call->temporaries[call->temporary_count++].memory = allocated;
     *memory = allocated;
@@ -149,7 +155,7 @@ static ndm_status complete(ndmi_call *call, ndm_status status)
 {
     ndmi_queue *worker = call->worker;
     if (call->must_wait) {
-        ndm_status waited = worker->backend->wait(worker);
+        ndm_status waited = call->ctx->own->backend->wait(call->ctx->own);
         ndmi_index_fault fault;
         /* A deferred fault on the host comes after any that the stream has had by now. */
         if (worker == call->ctx->host && worker->backend->take_fault(worker, true, &fault)) {
@@ -163,10 +169,9 @@ static ndm_status complete(ndmi_call *call, ndm_status status)
     } else if (ndmi_tensors_exist() && worker->backend->ledger) {
         worker->backend->ledger->mark(worker);
     }
-    for (int k = 0; k < call->temporary_count; k++) {
-        ndmi_queue *owner = call->temporaries[k].owner;
-        owner->backend->release(owner, call->temporaries[k].memory);
-    }
+    for (int k = 0; k < call->temporary_count; k++)
+        ndmi_return_scratch(call->temporaries[k].owner, call->temporaries[k].memory,
+                            call->temporaries[k].bytes);
     return status;
 }
 
@@ -189,17 +194,22 @@ static ndm_status run(ndmi_call *call)
     return status;
 }
 
+ndm_status ndmi_call_with_list(const ndmi_operation *operation, ndm_context *ctx,
+                               const ndmi_operand_list *list, const ndm_options *options,
+                               void *detail)
+{
+    static const ndm_options defaults;
+    ndmi_call call = {operation,     detail,          ctx,         options ? options : &defaults,
+                      list->count,   list->dst_count, list->views, list->names,
+                      list->operands};
+    return ndmi_blame(operation->function, run(&call));
+}
+
 ndm_status ndmi_call_operation(const ndmi_operation *operation, ndm_context *ctx,
                                const ndm_view *const *views, const ndm_options *options,
                                void *detail)
 {
-    static const ndm_options defaults;
-    ndmi_call call; /* not zeroed: it is several kilobytes, and small calls would feel that */
-    call.operation = operation;
-    call.detail = detail;
-    call.ctx = ctx;
-    call.views = views;
-    call.options = options ? options : &defaults;
-    call.temporary_count = 0;
-    return ndmi_blame(operation->function, run(&call));
+    ndmi_operand operands[NDMI_MAX_OPERANDS]; /* not zeroed: small calls would feel that */
+    ndmi_operand_list list = {operation->operand_count, 1, views, operation->names, operands};
+    return ndmi_call_with_list(operation, ctx, &list, options, detail);
 }

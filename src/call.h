@@ -4,7 +4,7 @@
 
 #include "src/context.h"
 
-enum { NDMI_MAX_OPERANDS = 3, NDMI_MAX_TEMPORARIES = 2 * NDMI_MAX_OPERANDS };
+enum { NDMI_MAX_OPERANDS = 4, NDMI_MAX_TEMPORARIES = 8 };
 
 typedef struct ndmi_call ndmi_call;
 
@@ -17,16 +17,27 @@ typedef struct ndmi_operation {
     ndm_status (*check_arguments)(ndmi_call *call); /* optional; the views are not NULL */
     ndm_status (*check_dtypes)(ndmi_call *call);    /* optional; the dtypes are known ones */
     ndm_status (*check_shapes)(ndmi_call *call);
+    ndm_status (*check_overlap)(ndmi_call *call); /* optional; no destination repeats an element */
     ndm_status (*run)(ndmi_call *call);
 } ndmi_operation;
+
+/* A call's operands, with its destinations first. */
+typedef struct ndmi_operand_list {
+    int64_t count, dst_count;
+    const ndm_view *const *views;
+    const char *const *names;
+    ndmi_operand *operands; /* room for what the checks find */
+} ndmi_operand_list;
 
 struct ndmi_call {
     const ndmi_operation *operation;
     void *detail; /* the operation's own */
     ndm_context *ctx;
-    const ndm_view *const *views;
     const ndm_options *options; /* never NULL */
-    ndmi_operand operands[NDMI_MAX_OPERANDS];
+    int64_t operand_count, dst_count;
+    const ndm_view *const *views;
+    const char *const *names;
+    ndmi_operand *operands;
 
     ndmi_queue *worker;
     bool must_wait; /* for the worker, before returning */
@@ -34,11 +45,18 @@ struct ndmi_call {
     struct {
         ndmi_queue *owner;
         void *memory;
+        int64_t bytes;
     } temporaries[NDMI_MAX_TEMPORARIES];
+    char *landings[NDMI_RINGS]; /* temporaries for transfers, as large as a ring's buffers */
 };
 
 ndm_status ndmi_call_operation(const ndmi_operation *operation, ndm_context *ctx,
                                const ndm_view *const *views, const ndm_options *options,
+                               void *detail);
+
+/* For an operation whose operands are not fixed. */
+ndm_status ndmi_call_with_list(const ndmi_operation *operation, ndm_context *ctx,
+                               const ndmi_operand_list *list, const ndm_options *options,
                                void *detail);
 
 /* Memory that lasts until the call's work is done. */

@@ -1,16 +1,11 @@
 #include "src/context.h"
 
 #include "src/error.h"
-#include "src/view.h"
+#include "src/memory.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-struct ndmi_late_free {
-    struct ndmi_late_free *next;
-    void *memory;
-};
 
 static ndm_status open_context(ndm_context **out, const char *backend)
 {
@@ -44,15 +39,8 @@ void ndm_close(ndm_context *ctx)
 {
     if (!ctx)
         return;
-    for (struct ndmi_late_free *late = ctx->late_frees, *next = NULL; late; late = next) {
-        next = late->next;
-        void *saved = NULL;
-        if (ctx->own->backend->enter(ctx->own, &saved) == NDM_OK) {
-            ctx->own->backend->release(ctx->own, late->memory);
-            ctx->own->backend->leave(ctx->own, saved);
-        }
-        free(late);
-    }
+    if (ctx->own)
+        ndmi_close_memory(ctx);
     if (ctx->host && ctx->host != ctx->own)
         ctx->host->backend->close(ctx->host);
     if (ctx->own)
@@ -82,6 +70,18 @@ ndm_status ndm_set_threads(ndm_context *ctx, int32_t threads)
 int32_t ndm_context_threads(const ndm_context *ctx)
 {
     return ctx ? ndmi_cpu_max_threads(ctx->host) : 0;
+}
+
+ndm_status ndmi_visit(const char *function, ndm_context *ctx,
+                      ndm_status (*errand)(ndm_context *, void *), void *argument)
+{
+    void *saved = NULL;
+    if (!ctx)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s: ctx is NULL", function);
+    NDMI_TRY(ndmi_blame(function, ctx->own->backend->enter(ctx->own, &saved)));
+    ndm_status status = errand(ctx, argument);
+    ctx->own->backend->leave(ctx->own, saved);
+    return ndmi_blame(function, status);
 }
 
 ndm_status ndmi_refuse_capture(ndm_context *ctx, const char *what)
@@ -115,14 +115,15 @@ ndm_status ndmi_report_fault(const ndmi_index_fault *fault)
     else
         snprintf(value, sizeof value, "%" PRIu64, fault->value);
     return NDMI_FAIL(NDM_ERR_INDEX,
-                     "index has value %s at position %" PRId64
+                     "%s has value %s at position %" PRId64
                      ", outside axis %d of %s, of extent %" PRId64 "%s",
-                     value, fault->position, rule->axis, rule->table, rule->extent,
+                     rule->name, value, fault->position, rule->axis, rule->table, rule->extent,
                      rule->base ? " (index_base is 1)" : "");
 }
 
-static ndm_status sync_entered(ndm_context *ctx)
+static ndm_status sync_entered(ndm_context *ctx, void *unused)
 {
+    (void)unused;
     NDMI_TRY(ndmi_refuse_capture(ctx, "a wait"));
     NDMI_TRY(ctx->own->backend->wait(ctx->own));
     ndmi_collect_deferred(ctx);
@@ -132,78 +133,22 @@ static ndm_status sync_entered(ndm_context *ctx)
     return ndmi_blame(ctx->deferred.rule.function, ndmi_report_fault(&ctx->deferred));
 }
 
-static ndm_status sync_context(ndm_context *ctx)
+ndm_status ndm_sync(ndm_context *ctx) { return ndmi_visit(__func__, ctx, sync_entered, NULL); }
+
+static ndm_status query_entered(ndm_context *ctx, void *done)
 {
-    void *saved = NULL;
-    if (!ctx)
-        return NDMI_FAIL(NDM_ERR_ARGUMENT, "ctx is NULL");
-    NDMI_TRY(ctx->own->backend->enter(ctx->own, &saved));
-    ndm_status status = sync_entered(ctx);
-    ctx->own->backend->leave(ctx->own, saved);
-    return status;
+    bool idle = false;
+    if (!done)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "done is NULL");
+    NDMI_TRY(ndmi_refuse_capture(ctx, "a query"));
+    NDMI_TRY(ctx->own->backend->poll(ctx->own, &idle));
+    *(int32_t *)done = idle;
+    return NDM_OK;
 }
 
-ndm_status ndm_sync(ndm_context *ctx) { return ndmi_blame(__func__, sync_context(ctx)); }
-
-/* Waits, so that the memory may be used on any stream. */
-static ndm_status alloc_entered(ndm_context *ctx, int64_t bytes, void **memory)
+ndm_status ndm_query(ndm_context *ctx, int32_t *done)
 {
-    ndmi_queue *queue = ctx->own;
-    NDMI_TRY(ndmi_refuse_capture(ctx, "an allocation"));
-    if (bytes == 0)
-        return NDM_OK;
-    NDMI_TRY(queue->backend->alloc(queue, bytes, memory));
-    ndm_status status = queue->backend->wait(queue);
-    if (status != NDM_OK)
-        queue->backend->release(queue, *memory);
-    return status;
-}
-
-static ndm_status alloc_array(ndm_context *ctx, ndm_view *out, int32_t dtype, int32_t rank,
-                              const int64_t *shape)
-{
-    ndm_view view;
-    int64_t bytes = 0;
-    void *saved = NULL;
-    if (!ctx || !out)
-        return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s is NULL", ctx ? "out" : "ctx");
-    NDMI_TRY(ndmi_dense_view(&view, dtype, rank, shape, NDM_ROW_MAJOR, &bytes));
-    view.memory = ctx->own->backend->memory;
-    view.device = ctx->own->device;
-    NDMI_TRY(ctx->own->backend->enter(ctx->own, &saved));
-    ndm_status status = alloc_entered(ctx, bytes, &view.data);
-    ctx->own->backend->leave(ctx->own, saved);
-    if (status == NDM_OK)
-        *out = view;
-    return status;
-}
-
-ndm_status ndm_alloc(ndm_context *ctx, ndm_view *out, int32_t dtype, int32_t rank,
-                     const int64_t *shape)
-{
-    return ndmi_blame(__func__, alloc_array(ctx, out, dtype, rank, shape));
-}
-
-static void free_at_close(ndm_context *ctx, void *memory)
-{
-    struct ndmi_late_free *late = malloc(sizeof *late);
-    if (late) {
-        *late = (struct ndmi_late_free){ctx->late_frees, memory};
-        ctx->late_frees = late;
-    }
-}
-
-void ndm_free(ndm_context *ctx, ndm_view *view)
-{
-    void *saved = NULL;
-    if (!ctx || !view || !view->data || ctx->own->backend->enter(ctx->own, &saved) != NDM_OK)
-        return;
-    if (ctx->own->backend->is_capturing(ctx->own))
-        free_at_close(ctx, view->data);
-    else
-        ctx->own->backend->release(ctx->own, view->data);
-    ctx->own->backend->leave(ctx->own, saved);
-    view->data = NULL;
+    return ndmi_visit(__func__, ctx, query_entered, done);
 }
 
 const char *ndm_context_backend(const ndm_context *ctx)

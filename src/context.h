@@ -3,13 +3,23 @@
 
 #include "src/backend.h"
 
+/* Pinned buffers for pageable memory to cross through: a ring of small ones, and one of large. */
+enum { NDMI_RINGS = 2 };
+
 struct ndm_context {
     ndmi_queue *own;  /* what was opened */
     ndmi_queue *host; /* works on host operands; the same as `own` in a CPU context */
     bool has_deferred;
     ndmi_index_fault deferred;         /* the earliest bad index that ndm_sync has yet to report */
     struct ndmi_late_free *late_frees; /* freed under capture: the graph may use them until close */
+    struct ndmi_pinned *pinned;        /* all that it has allocated */
+    char *rings[NDMI_RINGS];           /* NULL until needed */
+    struct hwloc_topology *topology;   /* NULL until needed */
 };
+
+/* Runs `errand` on the context's device, and names `function` in any failure. */
+ndm_status ndmi_visit(const char *function, ndm_context *ctx,
+                      ndm_status (*errand)(ndm_context *, void *), void *argument);
 
 /* Fails if the context's stream is being captured. `what` names the thing that cannot be. */
 ndm_status ndmi_refuse_capture(ndm_context *ctx, const char *what);

@@ -1,7 +1,6 @@
 /* ndm_copy and ndm_fill. */
 #include "src/dispatch.h"
 #include "src/error.h"
-#include "src/overlap.h"
 #include "src/stage.h"
 
 static ndm_status check_copy_shapes(ndmi_call *call)
@@ -10,46 +9,9 @@ static ndm_status check_copy_shapes(ndmi_call *call)
     return ndmi_check_broadcast(&call->operands[NDMI_SRC], "dst", dst->rank, dst->shape);
 }
 
-static bool copies_onto_itself(const ndmi_copy_plan *plan)
-{
-    if (plan->dst != plan->src || plan->cast.from != plan->cast.to)
-        return false;
-    for (int k = 0; k < plan->layout.rank; k++)
-        if (plan->layout.axis[k].stride[NDMI_DST] != plan->layout.axis[k].stride[NDMI_SRC])
-            return false;
-    return true;
-}
-
-static ndm_status copy_through_stand_ins(ndmi_call *call)
-{
-    ndmi_operand *src = &call->operands[NDMI_SRC];
-    const ndmi_operand *target = NULL;
-    ndmi_stand_in stand_in;
-    ndmi_copy_plan plan;
-    NDMI_TRY(ndmi_stage_input(call, src));
-    NDMI_TRY(ndmi_stage_output(call, &stand_in, false, &target));
-    ndmi_plan_copy(&plan, target, src, ndmi_call_has(call, NDM_SATURATE));
-    NDMI_TRY(ndmi_dispatch_copy(call->worker, &plan));
-    return ndmi_finish_output(call, &stand_in);
-}
-
 static ndm_status run_copy(ndmi_call *call)
 {
-    const ndmi_operand *dst = &call->operands[NDMI_DST], *src = &call->operands[NDMI_SRC];
-    ndmi_queue *worker = call->worker;
-    ndmi_copy_plan plan;
-    if (dst->count == 0)
-        return NDM_OK;
-    ndmi_plan_copy(&plan, dst, src, ndmi_call_has(call, NDM_SATURATE));
-    if (copies_onto_itself(&plan))
-        return NDM_OK;
-    if (ndmi_may_overlap(dst, src))
-        return copy_through_stand_ins(call);
-    if (!ndmi_is_remote(call, dst) && !ndmi_is_remote(call, src))
-        return ndmi_dispatch_copy(worker, &plan);
-    if (ndmi_plan_is_plain(&plan))
-        return ndmi_dispatch_transfer(worker, plan.dst, plan.src, dst->span);
-    return copy_through_stand_ins(call);
+    return ndmi_copy_operands(call, &call->operands[NDMI_DST], &call->operands[NDMI_SRC]);
 }
 
 ndm_status ndm_copy(ndm_context *ctx, const ndm_view *dst, const ndm_view *src,
@@ -89,13 +51,9 @@ static ndm_status run_fill(ndmi_call *call)
     ndmi_plan_copy(&plan, &element, value, ndmi_call_has(call, NDM_SATURATE));
     NDMI_TRY(ndmi_dispatch_copy(host, &plan));
 
-    const ndmi_operand *target = NULL;
-    ndmi_stand_in stand_in;
-    NDMI_TRY(ndmi_stage_output(call, &stand_in, false, &target));
-    ndmi_plan_copy(&plan, target, &element, false);
+    ndmi_plan_copy(&plan, dst, &element, false);
     plan.host_value = true;
-    NDMI_TRY(ndmi_dispatch_copy(call->worker, &plan));
-    return ndmi_finish_output(call, &stand_in);
+    return ndmi_dispatch_copy(call->worker, &plan);
 }
 
 ndm_status ndm_fill(ndm_context *ctx, const ndm_view *dst, const ndm_view *value,

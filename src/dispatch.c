@@ -51,6 +51,19 @@ ndm_status ndmi_dispatch_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
     return logged(queue, queue->backend->copy(queue, plan), &work);
 }
 
+ndm_status ndmi_dispatch_copies(ndmi_queue *queue, ndmi_copy_plan *plans, int count)
+{
+    if (count < 2 || !queue->backend->copy_many) {
+        for (int k = 0; k < count; k++)
+            NDMI_TRY(ndmi_dispatch_copy(queue, &plans[k]));
+        return NDM_OK;
+    }
+    description work;
+    if (queue->logs)
+        snprintf(work.text, sizeof work.text, "%d boxes", count);
+    return logged(queue, queue->backend->copy_many(queue, plans, count), &work);
+}
+
 ndm_status ndmi_dispatch_read(ndmi_queue *queue, ndmi_read_plan *plan)
 {
     description work;

@@ -6,6 +6,7 @@
 
 ndm_status ndmi_dispatch_transfer(ndmi_queue *queue, void *dst, const void *src, int64_t bytes);
 ndm_status ndmi_dispatch_copy(ndmi_queue *queue, ndmi_copy_plan *plan);
+ndm_status ndmi_dispatch_copies(ndmi_queue *queue, ndmi_copy_plan *plans, int count);
 ndm_status ndmi_dispatch_read(ndmi_queue *queue, ndmi_read_plan *plan);
 ndm_status ndmi_dispatch_write(ndmi_queue *queue, ndmi_write_plan *plan);
 

@@ -98,8 +98,10 @@ static ndmi_indexing describe(const ndmi_call *call, const ndmi_index_request *r
                  .base = call->options->index_base,
                  .axis = request->axis,
                  .function = call->operation->function,
+                 .name = request->index->name,
                  .table = table->name},
         .deferred = ndmi_call_has(call, NDM_ASYNC),
+        .far_table = table->place == NDMI_PINNED,
     };
 }
 
@@ -127,20 +129,45 @@ static ndm_status dispatch(ndmi_call *call, const ndmi_index_request *request)
     return ndmi_dispatch_write(call->worker, &plan);
 }
 
+/* Whether a host table should stay where it is, so that only the rows named cross the link. */
+static bool leaves_table(const ndmi_index_request *request)
+{
+    const ndmi_operand *table = ndmi_table_of(request);
+    bool reads = request->action == NDMI_READ;
+    bool moves_bits = !request->reduction && request->dst->dtype == request->src->dtype;
+    if (table->place > NDMI_PINNED ||
+        (table->place == NDMI_PINNED && !ndmi_is_aligned(table) && !moves_bits))
+        return false;
+    /* Bringing the table costs its size, and twice that if it must go back. */
+    return reads ? request->dst->count <= table->count
+                 : table->place == NDMI_PINNED || request->src->count / 2 <= table->count;
+}
+
 static ndm_status run(ndmi_call *call)
 {
     ndmi_index_request request = *(const ndmi_index_request *)call->detail;
     if (request.index->count == 0)
         return NDM_OK;
-    NDMI_TRY(ndmi_stage_input(call, &call->operands[NDMI_INDEX]));
+    bool reads = request.action == NDMI_READ, in_place = leaves_table(&request);
+    if (in_place && ndmi_table_of(&request)->place == NDMI_PAGEABLE)
+        call->worker = call->ctx->host;
+    NDMI_TRY(ndmi_stage_input(call, &call->operands[NDMI_INDEX], false));
     if (request.dst->count == 0)
         return only_check(call, &request);
 
-    ndmi_stand_in stand_in;
-    NDMI_TRY(ndmi_stage_input(call, &call->operands[NDMI_SRC]));
-    NDMI_TRY(ndmi_stage_output(call, &stand_in, request.action != NDMI_READ, &request.dst));
+    ndmi_operand stand_in;
+    const ndmi_operand *dst = request.dst;
+    NDMI_TRY(ndmi_stage_input(call, &call->operands[NDMI_SRC], in_place && reads));
+    if (!ndmi_is_remote(call, dst) || (in_place && !reads))
+        return dispatch(call, &request);
+    /* A read casts on whichever side leaves fewer bytes to cross. */
+    bool widens = reads && ndmi_width(request.src->dtype) < ndmi_width(dst->dtype);
+    NDMI_TRY(ndmi_make_stand_in(call, &stand_in, dst, widens ? request.src->dtype : dst->dtype));
+    if (!reads)
+        NDMI_TRY(ndmi_move(call, &stand_in, dst));
+    request.dst = &stand_in;
     NDMI_TRY(dispatch(call, &request));
-    return ndmi_finish_output(call, &stand_in);
+    return ndmi_move(call, dst, &stand_in);
 }
 
 static ndm_status call_indexing(const char *function, ndmi_index_request request, ndm_context *ctx,

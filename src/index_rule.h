@@ -9,7 +9,7 @@ typedef struct ndmi_index_rule {
     int32_t dtype, mode, base;
     /* For the error message, which may be written long after the call. */
     int32_t axis;
-    const char *function, *table;
+    const char *function, *name, *table;
 } ndmi_index_rule;
 
 /* A call's first bad index. */

@@ -83,3 +83,12 @@ uint64_t ndmi_layout_stride_bits(const ndmi_layout *layout, int role, int first)
         bits |= (uint64_t)layout->axis[k].stride[role];
     return bits;
 }
+
+void ndmi_layout_count_parts(ndmi_layout *layout, ndmi_axis whole, int64_t part)
+{
+    for (int k = layout->rank++; k > 0; k--)
+        layout->axis[k] = layout->axis[k - 1];
+    layout->axis[0] = (ndmi_axis){ndmi_ceil_div(whole.extent, part)};
+    for (int role = 0; role < NDMI_ROLES && part < whole.extent; role++)
+        layout->axis[0].stride[role] = whole.stride[role] * part;
+}

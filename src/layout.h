@@ -27,6 +27,9 @@ static inline void ndmi_layout_push(ndmi_layout *layout, ndmi_axis axis)
 
 void ndmi_layout_remove(ndmi_layout *layout, int axis);
 
+/* Puts first an axis that counts parts of `whole`, `part` long. */
+void ndmi_layout_count_parts(ndmi_layout *layout, ndmi_axis whole, int64_t part);
+
 /* Copies only the axes that are in use. */
 void ndmi_layout_copy(ndmi_layout *to, const ndmi_layout *from);
 

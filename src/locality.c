@@ -100,6 +100,13 @@ int32_t ndmi_choose_near(hwloc_topology_t topology, hwloc_const_bitmap_t cpus,
     return chosen;
 }
 
+hwloc_const_nodeset_t ndmi_nodes_near(hwloc_topology_t topology, const ndmi_pci_address *device)
+{
+    hwloc_const_nodeset_t nodes = home_of(topology, device)->nodeset;
+    bool all = hwloc_bitmap_isequal(nodes, hwloc_get_root_obj(topology)->nodeset);
+    return all || hwloc_bitmap_iszero(nodes) ? NULL : nodes;
+}
+
 void ndmi_describe_locality(hwloc_topology_t topology, const ndmi_pci_address *device, char *text,
                             size_t size)
 {

@@ -23,6 +23,9 @@ ndm_status ndmi_read_local_rank(ndmi_local_rank *local);
 int32_t ndmi_choose_near(hwloc_topology_t topology, hwloc_const_bitmap_t cpus,
                          const ndmi_pci_address *devices, int32_t count, ndmi_local_rank local);
 
+/* The NUMA nodes beside a device, or NULL if none is nearer than the others. */
+hwloc_const_nodeset_t ndmi_nodes_near(hwloc_topology_t topology, const ndmi_pci_address *device);
+
 /* "NUMA node 1, CPUs 16-31", for people. */
 void ndmi_describe_locality(hwloc_topology_t topology, const ndmi_pci_address *device, char *text,
                             size_t size);

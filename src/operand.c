@@ -103,6 +103,21 @@ ndm_status ndmi_check_shape(const char *name, const ndm_view *view, ndmi_operand
     return NDM_OK;
 }
 
+void ndmi_narrow(ndmi_operand *operand, const int64_t *extent)
+{
+    operand->count = 1;
+    operand->lowest = 0;
+    operand->span = ndmi_width(operand->dtype);
+    for (int axis = 0; axis < operand->rank; axis++) {
+        int64_t reach = (extent[axis] - 1) * operand->strides[axis];
+        operand->shape[axis] = extent[axis];
+        operand->strides[axis] = reach ? operand->strides[axis] : 0;
+        operand->count *= extent[axis];
+        operand->lowest += ndmi_min(reach, 0);
+        operand->span += ndmi_abs(reach);
+    }
+}
+
 ndm_status ndmi_check_view(const char *name, const ndm_view *view, ndmi_operand *out)
 {
     NDMI_TRY(ndmi_check_fields(name, view));

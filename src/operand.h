@@ -4,7 +4,7 @@
 
 #include "src/dtype.h"
 
-/* Where memory really lies, whatever its label says. */
+/* Where memory really lies. Managed memory with a device's label counts as that device's. */
 typedef enum ndmi_place { NDMI_PAGEABLE, NDMI_PINNED, NDMI_MANAGED, NDMI_DEVICE } ndmi_place;
 
 typedef struct ndmi_operand {
@@ -25,6 +25,15 @@ typedef struct ndmi_operand {
 ndm_status ndmi_check_fields(const char *name, const ndm_view *view);
 ndm_status ndmi_check_dtype(const char *name, int32_t dtype);
 ndm_status ndmi_check_shape(const char *name, const ndm_view *view, ndmi_operand *out);
+
+/* Cuts an operand down to a box at its origin that is not empty. */
+void ndmi_narrow(ndmi_operand *operand, const int64_t *extent);
+
+/* Memory under a host label may have any alignment. */
+static inline bool ndmi_is_aligned(const ndmi_operand *operand)
+{
+    return ((uintptr_t)operand->data & (uintptr_t)(ndmi_width(ndmi_part(operand->dtype)) - 1)) == 0;
+}
 
 /* All three steps. */
 ndm_status ndmi_check_view(const char *name, const ndm_view *view, ndmi_operand *out);

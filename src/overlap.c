@@ -154,21 +154,36 @@ ndm_status ndmi_check_distinct(const ndmi_operand *dst)
                                   : "is too tangled to show that it names no element twice");
 }
 
-bool ndmi_may_overlap(const ndmi_operand *a, const ndmi_operand *b)
+static answer share_bytes(const ndmi_operand *a, const ndmi_operand *b, int budget)
 {
     if (a->count == 0 || b->count == 0)
-        return false;
+        return NO;
     uintptr_t a_low = (uintptr_t)(a->data + a->lowest), a_high = a_low + (uintptr_t)a->span - 1;
     uintptr_t b_low = (uintptr_t)(b->data + b->lowest), b_high = b_low + (uintptr_t)b->span - 1;
     if (a_high < b_low || b_high < a_low)
-        return false;
+        return NO;
     /* Walk up from a's lowest byte and down from b's highest: they overlap if the walks meet. */
     search s;
     s.count = 0;
     s.slack = (uint64_t)(ndmi_width(a->dtype) + ndmi_width(b->dtype) - 2);
-    s.budget = SHARING_BUDGET;
+    s.budget = budget;
     add_terms(&s, a);
     add_terms(&s, b);
     summarise(&s);
-    return reaches(&s, s.count, b_high - a_low) != NO;
+    return reaches(&s, s.count, b_high - a_low);
+}
+
+bool ndmi_may_overlap(const ndmi_operand *a, const ndmi_operand *b)
+{
+    return share_bytes(a, b, SHARING_BUDGET) != NO;
+}
+
+ndm_status ndmi_check_apart(const ndmi_operand *a, const ndmi_operand *b)
+{
+    answer found = share_bytes(a, b, DISTINCT_BUDGET);
+    if (found == NO)
+        return NDM_OK;
+    return NDMI_FAIL(
+        found == YES ? NDM_ERR_OVERLAP : NDM_ERR_UNSUPPORTED, "%s and %s %s", a->name, b->name,
+        found == YES ? "share an element" : "are too tangled to show that they share no element");
 }

@@ -6,6 +6,7 @@
 #include "src/index_rule.h"
 #include "src/layout.h"
 #include "src/operand.h"
+#include "src/window_rule.h"
 
 typedef struct ndmi_copy_plan {
     char *dst;
@@ -13,7 +14,16 @@ typedef struct ndmi_copy_plan {
     ndmi_cast cast;
     bool host_value;    /* src is one element on the host, already cast: read it before returning */
     ndmi_layout layout; /* destination strides are positive and rising */
+    /* Only for a device: where the box lies is read when the work runs. Otherwise NULL. */
+    const ndmi_window *window;
+    int64_t siblings; /* other copies like this one, with which it shares the cache */
 } ndmi_copy_plan;
+
+/* The address bits that a role's base may have when the copy runs. */
+static inline uint64_t ndmi_base_bits(const ndmi_copy_plan *plan, int role, const void *base)
+{
+    return (uintptr_t)base | (plan->window ? plan->window->drift[role] : 0);
+}
 
 /* What indexed reads and writes share. The table is the operand that the index points into. */
 typedef struct ndmi_indexing {
@@ -21,7 +31,8 @@ typedef struct ndmi_indexing {
     const char *src, *index;
     ndmi_cast cast;
     ndmi_index_rule rule;
-    bool deferred; /* a bad index waits for ndm_sync */
+    bool deferred;  /* a bad index waits for ndm_sync */
+    bool far_table; /* it is host memory, which a device reaches over a link */
 } ndmi_indexing;
 
 /* Over the layout: dst[DST] = src[SRC + resolve(index[INDEX]) * table_stride]. With a NULL dst,
@@ -39,7 +50,6 @@ typedef struct ndmi_write_plan {
     ndmi_indexing io;
     int32_t reduction; /* 0 to assign */
     bool any_order;    /* the caller allows it, or a sum's result cannot show the order */
-    bool far_table;    /* dst is host memory, which a device reaches over a link */
     int64_t table_stride;
     ndmi_layout loop; /* shortest steps first, as far as the order of updates allows */
 } ndmi_write_plan;
@@ -76,6 +86,19 @@ void ndmi_index_loop_shape(ndmi_loop_shape *loop, const ndmi_index_request *requ
 void ndmi_plan_copy(ndmi_copy_plan *plan, const ndmi_operand *dst, const ndmi_operand *src,
                     bool saturate);
 
+/* Between these two, push axes in any order, pointing either way. */
+static inline void ndmi_start_copy(ndmi_copy_plan *plan, char *dst, const char *src, ndmi_cast cast)
+{
+    plan->dst = dst;
+    plan->src = src;
+    plan->cast = cast;
+    plan->host_value = false;
+    plan->layout.rank = 0;
+    plan->window = NULL;
+    plan->siblings = 0;
+}
+void ndmi_settle_copy(ndmi_copy_plan *plan);
+
 /* These take plan->io as given, and fill in the rest. */
 void ndmi_plan_check(ndmi_read_plan *plan, const ndmi_operand *index);
 void ndmi_plan_read(ndmi_read_plan *plan, const ndmi_index_request *request);
@@ -96,6 +119,9 @@ void ndmi_split_rows(ndmi_layout *picks, ndmi_layout *row, const ndmi_layout *lo
  * the role's strides in those numbers. */
 ndmi_numbering ndmi_number_offsets(ndmi_layout *picks, int role, int64_t extent, int64_t stride);
 
+/* Whether a copy puts every element back where it is. */
+bool ndmi_plan_is_idle(const ndmi_copy_plan *plan);
+
 /* Whether a copy is one run of bytes on both sides, with no cast. */
 bool ndmi_plan_is_plain(const ndmi_copy_plan *plan);
 
@@ -110,6 +136,10 @@ static inline void ndmi_plan_source_span(const ndmi_copy_plan *plan, const char 
                                          const char **end)
 {
     ndmi_source_span(&plan->layout, plan->src, ndmi_width(plan->cast.from), begin, end);
+    if (plan->window) {
+        *begin += plan->window->least_src_shift;
+        *end += plan->window->most_src_shift;
+    }
 }
 
 /* The dtype that stands for all of a width, where only bits are moved. */

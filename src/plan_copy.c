@@ -1,32 +1,45 @@
 #include "src/arith.h"
 #include "src/plan.h"
 
+void ndmi_settle_copy(ndmi_copy_plan *plan)
+{
+    ndmi_layout *layout = &plan->layout;
+    for (ndmi_axis *axis = layout->axis; axis < layout->axis + layout->rank; axis++) {
+        if (axis->stride[NDMI_DST] >= 0)
+            continue;
+        plan->dst += (axis->extent - 1) * axis->stride[NDMI_DST];
+        plan->src += (axis->extent - 1) * axis->stride[NDMI_SRC];
+        axis->stride[NDMI_DST] = -axis->stride[NDMI_DST];
+        axis->stride[NDMI_SRC] = -axis->stride[NDMI_SRC];
+    }
+    if (layout->rank == 0) /* one element counts as contiguous */
+        layout->axis[layout->rank++] =
+            (ndmi_axis){1, {ndmi_width(plan->cast.to), ndmi_width(plan->cast.from)}};
+    if (layout->rank > 1) {
+        ndmi_layout_sort(layout, NDMI_DST);
+        ndmi_layout_merge(layout);
+    }
+}
+
 void ndmi_plan_copy(ndmi_copy_plan *plan, const ndmi_operand *dst, const ndmi_operand *src,
                     bool saturate)
 {
-    plan->dst = dst->data;
-    plan->src = src->data;
-    plan->cast = (ndmi_cast){src->dtype, dst->dtype, saturate};
-    plan->host_value = false;
-    plan->layout.rank = 0;
-    for (int k = dst->rank - 1; k >= 0; k--) {
-        ndmi_axis axis = {dst->shape[k],
-                          {dst->strides[k], ndmi_broadcast_stride(src, dst->rank, k)}};
-        if (axis.stride[NDMI_DST] < 0) {
-            plan->dst += (axis.extent - 1) * axis.stride[NDMI_DST];
-            plan->src += (axis.extent - 1) * axis.stride[NDMI_SRC];
-            axis.stride[NDMI_DST] = -axis.stride[NDMI_DST];
-            axis.stride[NDMI_SRC] = -axis.stride[NDMI_SRC];
-        }
-        ndmi_layout_push(&plan->layout, axis);
-    }
-    if (plan->layout.rank == 0) /* one element counts as contiguous */
-        plan->layout.axis[plan->layout.rank++] =
-            (ndmi_axis){1, {ndmi_width(dst->dtype), ndmi_width(src->dtype)}};
-    if (plan->layout.rank > 1) {
-        ndmi_layout_sort(&plan->layout, NDMI_DST);
-        ndmi_layout_merge(&plan->layout);
-    }
+    ndmi_start_copy(plan, dst->data, src->data, (ndmi_cast){src->dtype, dst->dtype, saturate});
+    for (int k = dst->rank - 1; k >= 0; k--)
+        ndmi_layout_push(&plan->layout,
+                         (ndmi_axis){dst->shape[k],
+                                     {dst->strides[k], ndmi_broadcast_stride(src, dst->rank, k)}});
+    ndmi_settle_copy(plan);
+}
+
+bool ndmi_plan_is_idle(const ndmi_copy_plan *plan)
+{
+    if (plan->dst != plan->src || plan->cast.from != plan->cast.to)
+        return false;
+    for (int k = 0; k < plan->layout.rank; k++)
+        if (plan->layout.axis[k].stride[NDMI_DST] != plan->layout.axis[k].stride[NDMI_SRC])
+            return false;
+    return true;
 }
 
 static bool is_run(const ndmi_axis *axis, int width)

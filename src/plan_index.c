@@ -99,14 +99,28 @@ static void follow_memory(ndmi_layout *loop, int64_t table_stride)
     ndmi_layout_merge(loop);
 }
 
+/* Along an axis where neither the index nor the table moves, an assignment keeps the last update.
+ */
+static void skip_to_last_updates(ndmi_write_plan *plan)
+{
+    for (ndmi_axis *axis = plan->loop.axis; axis < plan->loop.axis + plan->loop.rank; axis++) {
+        if (axis->stride[NDMI_DST] == 0 && axis->stride[NDMI_INDEX] == 0) {
+            plan->io.src += (axis->extent - 1) * axis->stride[NDMI_SRC];
+            axis->extent = 1;
+        }
+    }
+    ndmi_layout_merge(&plan->loop);
+}
+
 void ndmi_plan_write(ndmi_write_plan *plan, const ndmi_index_request *request, bool any_order)
 {
     plan->reduction = request->reduction;
     plan->any_order =
         any_order || (request->reduction == NDM_SUM && ndmi_is_integer(plan->io.cast.to));
-    plan->far_table = request->dst->place == NDMI_PINNED;
     plan->table_stride = request->dst->strides[request->axis];
     build_loop(&plan->loop, request);
+    if (!plan->reduction)
+        skip_to_last_updates(plan);
     follow_memory(&plan->loop, plan->table_stride);
 }
 

@@ -1,133 +1,113 @@
 #include "src/stage.h"
 
-#include "src/arith.h"
-#include "src/dispatch.h"
 #include "src/error.h"
 #include "src/overlap.h"
 
-/* Memory under a host label may have any alignment. */
-static bool is_aligned(const ndmi_operand *operand)
-{
-    return (uintptr_t)operand->data % (uintptr_t)ndmi_width(ndmi_part(operand->dtype)) == 0;
-}
-
 bool ndmi_is_remote(const ndmi_call *call, const ndmi_operand *operand)
 {
-    if (call->worker == call->ctx->host || operand->place == NDMI_DEVICE)
-        return false;
-    return operand->place != NDMI_MANAGED || !is_aligned(operand);
+    if (call->worker == call->ctx->host)
+        return operand->place == NDMI_DEVICE && operand->count > 0;
+    return operand->place < NDMI_MANAGED ||
+           (operand->place == NDMI_MANAGED && !ndmi_is_aligned(operand));
 }
 
-/* Closes the gaps in an operand. Its axes keep their order in memory, so that packing streams, and
- * its broadcast axes stay broadcast. */
-static void pack_strides(ndmi_operand *packed, const ndmi_operand *original)
+/* Axes keep their order in memory, so that packing streams, and broadcast axes stay broadcast. An
+ * input whose elements overlap each other keeps its strides, since packing would enlarge it. */
+void ndmi_lay_out_stand_in(ndmi_operand *stand_in, const ndmi_operand *original, int32_t dtype)
 {
     ndmi_layout order;
     order.rank = 0;
     for (int k = original->rank - 1; k >= 0; k--)
         if (original->strides[k])
             ndmi_layout_push(&order, (ndmi_axis){original->shape[k], {original->strides[k], k}});
+    *stand_in = *original;
+    if (ndmi_layout_count(&order) > original->span / ndmi_width(original->dtype))
+        return;
     ndmi_layout_sort(&order, 0);
-    packed->lowest = 0;
-    packed->span = ndmi_width(original->dtype);
+    stand_in->dtype = dtype;
+    stand_in->lowest = 0;
+    stand_in->span = ndmi_width(dtype);
     for (int k = 0; k < order.rank; k++) {
-        packed->strides[order.axis[k].stride[1]] = packed->span;
-        packed->span *= order.axis[k].extent;
+        stand_in->strides[order.axis[k].stride[1]] = stand_in->span;
+        stand_in->span *= order.axis[k].extent;
     }
 }
 
-static ndm_status make_stand_in(ndmi_call *call, ndmi_stand_in *stand_in,
-                                const ndmi_operand *original)
+void ndmi_place_stand_in(ndmi_operand *stand_in, const ndmi_queue *owner, char *memory)
 {
-    ndmi_operand *copy = &stand_in->copy;
+    stand_in->data = memory - stand_in->lowest;
+    stand_in->place = owner->backend->memory == NDM_HOST ? NDMI_PAGEABLE : NDMI_DEVICE;
+}
+
+ndm_status ndmi_make_stand_in(ndmi_call *call, ndmi_operand *stand_in, const ndmi_operand *original,
+                              int32_t dtype)
+{
     char *memory = NULL;
-    stand_in->original = original;
-    stand_in->bounce = NULL;
-    *copy = *original;
-    pack_strides(copy, original);
-    stand_in->same_strides = original->span <= copy->span;
-    if (stand_in->same_strides)
-        *copy = *original;
-    else if (ndmi_is_remote(call, original) && original->place == NDMI_PAGEABLE)
-        NDMI_TRY(ndmi_call_temporary(call, call->ctx->host, copy->span, &stand_in->bounce));
-    NDMI_TRY(ndmi_call_temporary(call, call->worker, copy->span, &memory));
-    copy->data = memory - copy->lowest;
-    copy->place = NDMI_DEVICE;
+    ndmi_lay_out_stand_in(stand_in, original, dtype);
+    NDMI_TRY(ndmi_blame(original->name,
+                        ndmi_call_temporary(call, call->worker, stand_in->span, &memory)));
+    ndmi_place_stand_in(stand_in, call->worker, memory);
     return NDM_OK;
 }
 
-/* Moves between an operand and its packed form, each distinct element once. */
-static ndm_status repack(ndmi_queue *queue, ndmi_operand dst, ndmi_operand src)
+/* Makes an operand name each of its stored elements once, or with `whole`, each byte of its span.
+ */
+static void drop_repeats(ndmi_operand *operand, bool whole)
+{
+    for (int k = 0; k < operand->rank; k++)
+        if (operand->strides[k] == 0)
+            operand->shape[k] = 1;
+    if (whole)
+        *operand = (ndmi_operand){.data = operand->data + operand->lowest,
+                                  .dtype = NDM_U8,
+                                  .place = operand->place,
+                                  .rank = 1,
+                                  .shape = {operand->span},
+                                  .strides = {1}};
+}
+
+ndm_status ndmi_replace_input(ndmi_call *call, ndmi_operand *input, const ndmi_operand *stand_in)
+{
+    ndmi_operand dst = *stand_in, src = *input;
+    bool same_strides = true;
+    for (int k = 0; k < input->rank; k++)
+        same_strides &= input->strides[k] == stand_in->strides[k];
+    drop_repeats(&dst, same_strides);
+    drop_repeats(&src, same_strides);
+    *input = *stand_in;
+    return ndmi_move(call, &dst, &src);
+}
+
+ndm_status ndmi_set_aside(ndmi_call *call, ndmi_operand *input)
+{
+    ndmi_operand stand_in;
+    NDMI_TRY(ndmi_make_stand_in(call, &stand_in, input, input->dtype));
+    return ndmi_replace_input(call, input, &stand_in);
+}
+
+ndm_status ndmi_stage_input(ndmi_call *call, ndmi_operand *input, bool may_stay)
+{
+    bool moves = (!may_stay && ndmi_is_remote(call, input)) ||
+                 ndmi_may_overlap(input, &call->operands[NDMI_DST]);
+    return moves ? ndmi_set_aside(call, input) : NDM_OK;
+}
+
+bool ndmi_both_misaligned(const ndmi_call *call, const ndmi_operand *dst, const ndmi_operand *src)
+{
+    return call->worker != call->ctx->host && dst->place != NDMI_PAGEABLE &&
+           src->place != NDMI_PAGEABLE && !ndmi_is_aligned(dst) && !ndmi_is_aligned(src);
+}
+
+ndm_status ndmi_copy_operands(ndmi_call *call, const ndmi_operand *dst, ndmi_operand *src)
 {
     ndmi_copy_plan plan;
-    for (int k = 0; k < dst.rank; k++)
-        if (dst.strides[k] == 0)
-            dst.shape[k] = 1;
-    ndmi_plan_copy(&plan, &dst, &src, false);
-    return ndmi_dispatch_copy(queue, &plan);
-}
-
-static ndmi_operand bounce_operand(const ndmi_stand_in *stand_in)
-{
-    ndmi_operand bounce = stand_in->copy;
-    bounce.data = stand_in->bounce;
-    return bounce;
-}
-
-static ndm_status copy_in(ndmi_call *call, const ndmi_stand_in *stand_in)
-{
-    ndmi_queue *worker = call->worker;
-    const ndmi_operand *original = stand_in->original, *copy = &stand_in->copy;
-    if (stand_in->same_strides)
-        return ndmi_dispatch_transfer(worker, copy->data + copy->lowest,
-                                      original->data + original->lowest, copy->span);
-    if (!stand_in->bounce)
-        return repack(worker, *copy, *original);
-    NDMI_TRY(repack(call->ctx->host, bounce_operand(stand_in), *original));
-    return ndmi_dispatch_transfer(worker, copy->data, stand_in->bounce, copy->span);
-}
-
-static ndm_status copy_out(ndmi_call *call, const ndmi_stand_in *stand_in)
-{
-    ndmi_queue *worker = call->worker;
-    const ndmi_operand *original = stand_in->original, *copy = &stand_in->copy;
-    if (stand_in->same_strides)
-        return ndmi_dispatch_transfer(worker, original->data + original->lowest,
-                                      copy->data + copy->lowest, copy->span);
-    if (!stand_in->bounce)
-        return repack(worker, *original, *copy);
-    NDMI_TRY(ndmi_dispatch_transfer(worker, stand_in->bounce, copy->data, copy->span));
-    NDMI_TRY(worker->backend->wait(worker));
-    return repack(call->ctx->host, *original, bounce_operand(stand_in));
-}
-
-ndm_status ndmi_stage_input(ndmi_call *call, ndmi_operand *input)
-{
-    if (input->count == 0 ||
-        (!ndmi_is_remote(call, input) && !ndmi_may_overlap(input, &call->operands[NDMI_DST])))
+    if (dst->count == 0)
         return NDM_OK;
-    ndmi_stand_in stand_in;
-    NDMI_TRY(ndmi_blame(input->name, make_stand_in(call, &stand_in, input)));
-    NDMI_TRY(copy_in(call, &stand_in));
-    *input = stand_in.copy;
-    return NDM_OK;
-}
-
-ndm_status ndmi_stage_output(ndmi_call *call, ndmi_stand_in *stand_in, bool keep_values,
-                             const ndmi_operand **target)
-{
-    const ndmi_operand *dst = &call->operands[NDMI_DST];
-    stand_in->original = NULL;
-    *target = dst;
-    /* A write to some of the elements goes straight to pinned memory, and leaves the rest alone. */
-    if (!ndmi_is_remote(call, dst) || (keep_values && dst->place == NDMI_PINNED && is_aligned(dst)))
+    ndmi_plan_copy(&plan, dst, src, ndmi_call_has(call, NDM_SATURATE));
+    if (ndmi_plan_is_idle(&plan))
         return NDM_OK;
-    NDMI_TRY(ndmi_blame(dst->name, make_stand_in(call, stand_in, dst)));
-    *target = &stand_in->copy;
-    return keep_values ? copy_in(call, stand_in) : NDM_OK;
-}
-
-ndm_status ndmi_finish_output(ndmi_call *call, const ndmi_stand_in *stand_in)
-{
-    return stand_in->original ? copy_out(call, stand_in) : NDM_OK;
+    if (!ndmi_may_overlap(dst, src) && !ndmi_both_misaligned(call, dst, src))
+        return ndmi_travel(call, &plan, ndmi_choose_route(call, &plan, dst, src));
+    NDMI_TRY(ndmi_set_aside(call, src));
+    return ndmi_move(call, dst, src);
 }

@@ -1,30 +1,35 @@
-/* Stand-ins for operands that the worker cannot use where they lie: host memory in a GPU's call,
- * and inputs that overlap the destination. */
+/* Stand-ins: packed copies of operands that overlap a destination, or that the worker cannot use
+ * where they lie. */
 #ifndef NDMI_STAGE_H
 #define NDMI_STAGE_H
 
-#include "src/call.h"
+#include "src/transfer.h"
 
-/* An operand's copy in the worker's memory, and the way between the two. */
-typedef struct ndmi_stand_in {
-    const ndmi_operand *original;
-    ndmi_operand copy;
-    bool same_strides; /* the span moves as it is; otherwise the copy is packed */
-    char *bounce;      /* where the host packs or unpacks pageable memory */
-} ndmi_stand_in;
-
-/* If need be, copies an input and makes `input` describe the copy. */
-ndm_status ndmi_stage_input(ndmi_call *call, ndmi_operand *input);
-
-/* Sets `*target` to what the worker should write: the call's dst, or a stand-in, which starts with
- * dst's values if `keep_values` is set. All that ndmi_finish_output needs is allocated here. */
-ndm_status ndmi_stage_output(ndmi_call *call, ndmi_stand_in *stand_in, bool keep_values,
-                             const ndmi_operand **target);
-
-/* Copies a stand-in, if there is one, to dst. */
-ndm_status ndmi_finish_output(ndmi_call *call, const ndmi_stand_in *stand_in);
-
-/* Whether an operand is out of the reach of the worker's kernels. */
+/* Whether an operand is on the other side of the link from the worker, or is misaligned for it. */
 bool ndmi_is_remote(const ndmi_call *call, const ndmi_operand *operand);
+
+/* Lays out a stand-in of an operand that is not empty. Its span is the room that it needs. */
+void ndmi_lay_out_stand_in(ndmi_operand *stand_in, const ndmi_operand *original, int32_t dtype);
+
+void ndmi_place_stand_in(ndmi_operand *stand_in, const ndmi_queue *owner, char *memory);
+
+/* Both, in a temporary of the worker's. */
+ndm_status ndmi_make_stand_in(ndmi_call *call, ndmi_operand *stand_in, const ndmi_operand *original,
+                              int32_t dtype);
+
+/* Copies an input to its stand-in, which then takes its place. */
+ndm_status ndmi_replace_input(ndmi_call *call, ndmi_operand *input, const ndmi_operand *stand_in);
+
+/* Replaces an input by a new stand-in. */
+ndm_status ndmi_set_aside(ndmi_call *call, ndmi_operand *input);
+
+/* Does that if the input overlaps the destination, or is remote and may not stay. */
+ndm_status ndmi_stage_input(ndmi_call *call, ndmi_operand *input, bool may_stay);
+
+/* Whether a copy's source needs a stand-in because the device can use neither side as it is. */
+bool ndmi_both_misaligned(const ndmi_call *call, const ndmi_operand *dst, const ndmi_operand *src);
+
+/* dst[...] = src, wherever they lie and however they overlap. May change `src`. */
+ndm_status ndmi_copy_operands(ndmi_call *call, const ndmi_operand *dst, ndmi_operand *src);
 
 #endif

@@ -93,11 +93,20 @@ static void release(ndmi_queue *queue, void *memory)
     free(memory);
 }
 
-static ndm_status transfer(ndmi_queue *queue, void *dst, const void *src, int64_t bytes)
+static ndm_status poll(ndmi_queue *queue, bool *idle)
 {
-    ndmi_copy_plan plan = {
-        .dst = dst, .src = src, .cast = {NDM_U8, NDM_U8, false}, .layout = {1, {{bytes, {1, 1}}}}};
-    return ndmi_cpu_copy(queue, &plan);
+    (void)queue;
+    *idle = true;
+    return NDM_OK;
+}
+
+static ndm_status trim(ndmi_queue *queue)
+{
+    ndmi_cpu_queue *cpu = (ndmi_cpu_queue *)queue;
+    free(cpu->tiles);
+    cpu->tiles = NULL;
+    cpu->tile_workers = 0;
+    return NDM_OK;
 }
 
 static bool take_fault(ndmi_queue *queue, bool deferred, ndmi_index_fault *fault)
@@ -137,9 +146,10 @@ const ndmi_backend ndmi_cpu_backend = {
     .locate = locate,
     .is_capturing = is_capturing,
     .wait = wait_for_queue,
+    .poll = poll,
     .alloc = ndmi_cpu_alloc,
     .release = release,
-    .transfer = transfer,
+    .trim = trim,
     .copy = ndmi_cpu_copy,
     .read = ndmi_cpu_index_read,
     .write = ndmi_cpu_index_write,

@@ -77,7 +77,7 @@ ndm_status ndmi_cpu_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
     int64_t touched = ndmi_max(written, ndmi_product(count, ndmi_width(plan->cast.from)));
     int threads = ndmi_cpu_threads_for(queue, touched);
     ndmi_copy_job job = {plan, ndmi_make_mover(cpu->simd, plan->cast),
-                         ndmi_cpu_scale(cpu, touched, written)};
+                         ndmi_cpu_scale(cpu, touched, ndmi_product(written, plan->siblings + 1))};
     if (ndmi_plan_is_fill(plan)) {
         fill(queue, &job, plan, threads);
         return NDM_OK;

@@ -123,11 +123,9 @@ static ndm_status write_sorted(ndmi_queue *queue, const ndmi_write_plan *plan)
     int64_t list_bytes = ndmi_product(count, 2 * sizeof(ndmi_sorted_update));
     int sorters = ndmi_cpu_threads_for(queue, list_bytes);
     int64_t table_bytes = sorters * (int64_t)sizeof(int64_t[NDMI_RADIX]);
+    int64_t bytes = ndmi_min(list_bytes, INT64_MAX - table_bytes) + table_bytes;
     void *scratch = NULL;
-    NDMI_TRY(ndmi_blame("sorting index",
-                        ndmi_cpu_alloc(queue,
-                                       ndmi_min(list_bytes, INT64_MAX - table_bytes) + table_bytes,
-                                       &scratch)));
+    NDMI_TRY(ndmi_blame("sorting index", ndmi_take_scratch(queue, bytes, &scratch)));
 
     ndmi_sorted_job job = {.plan = plan,
                            .row = &row,
@@ -149,7 +147,7 @@ static ndm_status write_sorted(ndmi_queue *queue, const ndmi_write_plan *plan)
         ndmi_cpu_run(plan->reduction ? ndmi_cpu_reduce_sorted : ndmi_cpu_assign_sorted, &job, count,
                      (int)ndmi_max(threads, sorters));
     }
-    free(scratch);
+    ndmi_return_scratch(queue, scratch, bytes);
     return NDM_OK;
 }
 

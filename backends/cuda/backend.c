@@ -42,18 +42,6 @@ static void leave(ndmi_queue *queue, void *saved)
         ndmi_driver_swap(saved, &ours);
 }
 
-/* The pool keeps what it has been given until the context closes, so scratch is reused. */
-static cudaError_t create_pool(ndmi_cuda_queue *cuda)
-{
-    struct cudaMemPoolProps properties = {
-        .allocType = cudaMemAllocationTypePinned,
-        .location = {.type = cudaMemLocationTypeDevice, .id = cuda->base.device}};
-    uint64_t keep = UINT64_MAX;
-    cudaError_t error = cudaMemPoolCreate(&cuda->pool, &properties);
-    return error ? error
-                 : cudaMemPoolSetAttribute(cuda->pool, cudaMemPoolAttrReleaseThreshold, &keep);
-}
-
 /* On a stream of its own, since the default one would wait for the user's. */
 static cudaError_t create_fault_records(ndmi_cuda_queue *cuda)
 {
@@ -91,11 +79,16 @@ static cudaError_t learn_limits(ndmi_cuda_queue *cuda)
 
 static ndm_status equip(ndmi_cuda_queue *cuda)
 {
-    NDMI_TRY(ndmi_cuda_status(ndmi_probe_kernels(), "loading kernels (see --with-cuda-arch)"));
+    NDMI_TRY(ndmi_cuda_status(ndmi_visit_modules(ndmi_driver_load_module),
+                              "loading kernels (see --with-cuda-arch)"));
     NDMI_TRY(ndmi_cuda_status(learn_limits(cuda), "describing the GPU"));
     if (!(cuda->tile_memo = ndmi_new_tile_memo()))
         return NDMI_FAIL(NDM_ERR_MEMORY, "out of host memory for a context");
-    NDMI_TRY(ndmi_cuda_status(create_pool(cuda), "creating a memory pool"));
+    NDMI_TRY(ndmi_cuda_status(ndmi_cuda_create_pool(cuda), "creating a memory pool"));
+    for (int k = 0; k < NDMI_FENCES; k++)
+        NDMI_TRY(
+            ndmi_cuda_status(cudaEventCreateWithFlags(&cuda->fences[k], cudaEventDisableTiming),
+                             "creating an event"));
     NDMI_TRY(ndmi_cuda_status(ndmi_cuda_join_ledger(cuda), "creating a stream"));
     return ndmi_cuda_status(create_fault_records(cuda), "allocating for a context");
 }
@@ -105,6 +98,8 @@ static void unequip(ndmi_cuda_queue *cuda)
     if (!ndmi_cuda_is_capturing(cuda->base.stream))
         cudaStreamSynchronize(cuda->base.stream);
     ndmi_cuda_leave_ledger(cuda);
+    for (int k = 0; k < NDMI_FENCES && cuda->fences[k]; k++)
+        cudaEventDestroy(cuda->fences[k]);
     free(cuda->tile_memo);
     cudaFree(cuda->races);
     cudaFreeHost(cuda->reports);
@@ -152,25 +147,6 @@ static ndm_status open_queue(ndmi_queue **queue, int32_t device)
     return NDM_OK;
 }
 
-static ndm_status locate(ndmi_queue *queue, const void *address, int64_t bytes, ndmi_place *place,
-                         int32_t *device)
-{
-    struct cudaPointerAttributes attributes;
-    (void)queue;
-    NDMI_TRY(ndmi_cuda_status(cudaPointerGetAttributes(&attributes, address), "locating memory"));
-    *device = attributes.device;
-    if (attributes.type == cudaMemoryTypeDevice)
-        *place = NDMI_DEVICE;
-    else if (attributes.type == cudaMemoryTypeManaged)
-        *place = NDMI_MANAGED;
-    else if (attributes.type == cudaMemoryTypeHost && attributes.devicePointer == address &&
-             (bytes == 1 || ndmi_driver_range_covers(address, bytes)))
-        *place = NDMI_PINNED;
-    else
-        *place = NDMI_PAGEABLE;
-    return NDM_OK;
-}
-
 static bool is_capturing(ndmi_queue *queue) { return ndmi_cuda_is_capturing(queue->stream); }
 
 static ndm_status wait_for_stream(ndmi_queue *queue)
@@ -178,73 +154,25 @@ static ndm_status wait_for_stream(ndmi_queue *queue)
     return ndmi_cuda_status(cudaStreamSynchronize(queue->stream), "waiting for the stream");
 }
 
-static ndm_status alloc(ndmi_queue *queue, int64_t bytes, void **memory)
+static ndm_status poll(ndmi_queue *queue, bool *idle)
 {
-    const ndmi_cuda_queue *cuda = (ndmi_cuda_queue *)queue;
-    ndm_status status = NDM_ERR_MEMORY;
-    if (bytes <= cuda->memory_bytes)
-        status = ndmi_cuda_status(
-            cudaMallocFromPoolAsync(memory, (size_t)bytes, cuda->pool, queue->stream),
-            "allocating");
-    if (status == NDM_ERR_MEMORY)
-        return NDMI_FAIL(status, "out of memory on GPU %d for %" PRId64 " bytes", queue->device,
-                         bytes);
-    return status;
-}
-
-static void release(ndmi_queue *queue, void *memory)
-{
-    if (cudaFreeAsync(memory, queue->stream) != cudaSuccess)
-        cudaGetLastError();
-}
-
-/* CUDA refuses a range of which only a part is registered. The planner takes that for pageable
- * memory, so the call may wait, and the bytes can go through a buffer that is all one kind. */
-static cudaError_t transfer_through_buffer(ndmi_queue *queue, void *dst, const void *src,
-                                           size_t bytes, bool upload)
-{
-    cudaGetLastError();
-    void *buffer = malloc(bytes);
-    if (!buffer)
-        return cudaErrorMemoryAllocation;
-    if (upload)
-        memcpy(buffer, src, bytes);
-    cudaError_t error = cudaMemcpyAsync(upload ? dst : buffer, upload ? buffer : src, bytes,
-                                        cudaMemcpyDefault, queue->stream);
-    if (!error)
-        error = cudaStreamSynchronize(queue->stream);
-    if (!error && !upload)
-        memcpy(dst, buffer, bytes);
-    free(buffer);
-    return error;
-}
-
-static bool is_host_memory(const void *address)
-{
-    struct cudaPointerAttributes attributes;
-    return cudaPointerGetAttributes(&attributes, address) == cudaSuccess &&
-           attributes.type != cudaMemoryTypeDevice && attributes.type != cudaMemoryTypeManaged;
-}
-
-static ndm_status transfer(ndmi_queue *queue, void *dst, const void *src, int64_t bytes)
-{
-    cudaError_t error = cudaMemcpyAsync(dst, src, (size_t)bytes, cudaMemcpyDefault, queue->stream);
-    if (error == cudaErrorInvalidValue && is_host_memory(dst) != is_host_memory(src))
-        error = transfer_through_buffer(queue, dst, src, (size_t)bytes, is_host_memory(src));
-    return ndmi_cuda_launched(queue, NDMI_CUDA_TRANSFER, error);
+    cudaError_t error = cudaStreamQuery(queue->stream);
+    *idle = error == cudaSuccess;
+    return error == cudaErrorNotReady ? NDM_OK : ndmi_cuda_status(error, "querying the stream");
 }
 
 static bool take_fault(ndmi_queue *queue, bool deferred, ndmi_index_fault *fault)
 {
     ndmi_cuda_queue *cuda = (ndmi_cuda_queue *)queue;
     ndmi_fault_report *report = &cuda->reports[deferred];
-    if (!report->present)
+    if (report->state == NDMI_NO_FAULT)
         return false;
     /* The call at fault may still be running on another stream, and lowering its position. */
-    if (deferred && (cuda->deferring_streams > 1 || cuda->deferring_stream != queue->stream))
+    if (report->state == NDMI_FAULT_OPEN && deferred &&
+        (cuda->deferring_streams > 1 || cuda->deferring_stream != queue->stream))
         cudaDeviceSynchronize();
     *fault = report->fault;
-    report->present = 0;
+    report->state = NDMI_NO_FAULT;
     /* Should these fail, so has the device, and the next call says so. */
     cudaMemsetAsync(&cuda->races[deferred], 0, sizeof *cuda->races, queue->stream);
     cudaStreamSynchronize(queue->stream);
@@ -261,6 +189,8 @@ static const char *const kernel_names[NDMI_CUDA_KERNELS + 1] = {
     [NDMI_CUDA_ELEMENTS] = "cuda.elements",
     [NDMI_CUDA_FILL_ROWS] = "cuda.fill_rows",
     [NDMI_CUDA_FILL_ELEMENTS] = "cuda.fill_elements",
+    [NDMI_CUDA_BATCH] = "cuda.batch",
+    [NDMI_CUDA_WINDOW] = "cuda.window",
     [NDMI_CUDA_READ] = "cuda.read",
     [NDMI_CUDA_READ_ROWS] = "cuda.read_rows",
     [NDMI_CUDA_READ_SLABS] = "cuda.read_slabs",
@@ -291,13 +221,20 @@ const ndmi_backend ndmi_cuda_backend = {
     .close = close_queue,
     .enter = enter,
     .leave = leave,
-    .locate = locate,
+    .locate = ndmi_cuda_locate,
     .is_capturing = is_capturing,
     .wait = wait_for_stream,
-    .alloc = alloc,
-    .release = release,
-    .transfer = transfer,
+    .poll = poll,
+    .alloc = ndmi_cuda_alloc,
+    .release = ndmi_cuda_release,
+    .trim = ndmi_cuda_trim,
+    .pin = ndmi_cuda_pin,
+    .unpin = ndmi_cuda_unpin,
+    .transfer = ndmi_cuda_transfer,
+    .set_fence = ndmi_cuda_set_fence,
+    .await_fence = ndmi_cuda_await_fence,
     .copy = ndmi_cuda_copy,
+    .copy_many = ndmi_cuda_copy_many,
     .read = ndmi_cuda_index_read,
     .write = ndmi_cuda_index_write,
     .take_fault = take_fault,

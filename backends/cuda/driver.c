@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Looked up at run time, so that the library loads on a node with no driver. */
@@ -18,7 +19,12 @@ static struct {
     CUresult (*retain_primary)(CUcontext *, CUdevice);
     CUresult (*error_string)(CUresult, const char **);
     CUresult (*pointer_attribute)(void *, CUpointer_attribute, CUdeviceptr);
-    bool loaded;
+    /* These three came with CUDA 12.4. */
+    CUresult (*count_functions)(unsigned int *, CUmodule);
+    CUresult (*list_functions)(CUfunction *, unsigned int, CUmodule);
+    CUresult (*load_function)(CUfunction);
+    CUresult (*module_of)(CUmodule *, CUfunction);
+    bool loaded, can_load_modules;
     char why_not[256];
 } driver;
 
@@ -41,6 +47,11 @@ static void load(void)
                     find(library, "cuGetErrorString", &driver.error_string);
     if (!driver.loaded)
         snprintf(driver.why_not, sizeof driver.why_not, "%s", dlerror());
+    driver.can_load_modules = driver.loaded &&
+                              find(library, "cuFuncGetModule", &driver.module_of) &&
+                              find(library, "cuModuleGetFunctionCount", &driver.count_functions) &&
+                              find(library, "cuModuleEnumerateFunctions", &driver.list_functions) &&
+                              find(library, "cuFuncLoad", &driver.load_function);
 }
 
 ndm_status ndmi_driver_load(void)
@@ -100,4 +111,18 @@ bool ndmi_driver_range_covers(const void *address, int64_t bytes)
            driver.pointer_attribute(&size, CU_POINTER_ATTRIBUTE_RANGE_SIZE, pointer) ==
                CUDA_SUCCESS &&
            pointer - start + (size_t)bytes <= size;
+}
+
+void ndmi_driver_load_module(void *function)
+{
+    CUmodule module = NULL;
+    unsigned int count = 0;
+    if (!driver.can_load_modules || driver.module_of(&module, function) != CUDA_SUCCESS ||
+        driver.count_functions(&count, module) != CUDA_SUCCESS)
+        return;
+    CUfunction *functions = calloc(count, sizeof(CUfunction));
+    if (functions && driver.list_functions(functions, count, module) == CUDA_SUCCESS)
+        for (unsigned int k = 0; k < count; k++)
+            driver.load_function(functions[k]);
+    free((void *)functions);
 }

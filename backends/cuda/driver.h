@@ -20,4 +20,8 @@ ndm_status ndmi_driver_swap(void *context, void **previous);
 /* Whether the allocation or registration that holds `address` goes on for `bytes` from there. */
 bool ndmi_driver_range_covers(const void *address, int64_t bytes);
 
+/* Loads all kernels of a CUfunction's module, if the driver can. Otherwise CUDA loads each at its
+ * first launch, and may wait for the whole device to do so. */
+void ndmi_driver_load_module(void *function);
+
 #endif

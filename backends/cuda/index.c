@@ -6,26 +6,42 @@
 enum {
     LONG_ROW = 256,       /* bytes; shorter rows have few whole vectors */
     MANY_ITEMS = 1 << 17, /* with fewer, the launch is the cost */
-    STRIP = 16,           /* units of 16 bytes */
-    STRIPS = 4            /* in a row that is worth cutting */
+    STREAMED_ITEMS =
+        1 << 20, /* fewer leave room in the cache, and their results are worth keeping */
+    STRIP = 16,  /* units of 16 bytes */
+    STRIPS = 4   /* in a row that is worth cutting */
 };
 
-ndmi_hop ndmi_cuda_start_hop(ndmi_queue *queue, const ndmi_indexing *io, int64_t table_stride,
-                             bool writes_table)
+ndmi_fault_log ndmi_cuda_fault_log(ndmi_queue *queue, bool deferred, const ndmi_index_rule *rule)
 {
     ndmi_cuda_queue *cuda = (ndmi_cuda_queue *)queue;
-    if (io->deferred && ndmi_index_can_fail(&io->rule)) {
+    if (deferred && ndmi_index_can_fail(rule)) {
         bool same = cuda->deferring_streams == 1 && cuda->deferring_stream == queue->stream;
         cuda->deferring_streams = cuda->deferring_streams == 0 || same ? 1 : 2;
         cuda->deferring_stream = queue->stream;
     }
-    return (ndmi_hop){io->dst,
-                      io->src,
-                      table_stride,
-                      writes_table,
-                      io->cast,
-                      {io->index, io->rule, ++cuda->index_calls, &cuda->races[io->deferred],
-                       &cuda->reports[io->deferred]}};
+    return (ndmi_fault_log){++cuda->index_calls, &cuda->races[deferred], &cuda->reports[deferred]};
+}
+
+ndmi_hop ndmi_cuda_start_hop(ndmi_queue *queue, const ndmi_indexing *io, const ndmi_layout *loop,
+                             int64_t table_stride, bool writes_table)
+{
+    int64_t values = 1;
+    for (int k = 0; k < loop->rank; k++)
+        values *= loop->axis[k].stride[NDMI_INDEX] ? loop->axis[k].extent : 1;
+    ndmi_index_source index = {io->index, io->rule,
+                               ndmi_cuda_fault_log(queue, io->deferred, &io->rule),
+                               .few_values = values <= NDMI_FEW_PICKS ? (int32_t)values : 0};
+    return (ndmi_hop){io->dst, io->src, table_stride, writes_table, io->cast, index};
+}
+
+ndm_status ndmi_cuda_end_indexing(ndmi_queue *queue, const ndmi_index_source *index)
+{
+    if (index->few_values || !ndmi_index_can_fail(&index->rule) ||
+        !ndmi_cuda_is_capturing(queue->stream))
+        return NDM_OK;
+    return ndmi_cuda_status(ndmi_launch_seal(&index->log, queue->stream),
+                            "starting work on the stream");
 }
 
 ndm_status ndmi_cuda_check(ndmi_queue *queue, const ndmi_index_source *index,
@@ -37,15 +53,6 @@ ndm_status ndmi_cuda_check(ndmi_queue *queue, const ndmi_index_source *index,
     job.index = *index;
     NDMI_TRY(ndmi_cuda_index_nest(&job.nest, &axes));
     return ndmi_cuda_launched(queue, NDMI_CUDA_CHECK, ndmi_launch_check(&job, queue->stream));
-}
-
-void ndmi_cuda_count_parts(ndmi_layout *layout, ndmi_axis whole, int64_t part)
-{
-    for (int k = layout->rank++; k > 0; k--)
-        layout->axis[k] = layout->axis[k - 1];
-    layout->axis[0] = (ndmi_axis){ndmi_ceil_div(whole.extent, part)};
-    for (int role = 0; role < NDMI_ROLES && part < whole.extent; role++)
-        layout->axis[0].stride[role] = whole.stride[role] * part;
 }
 
 static bool starts_with_rows(const ndmi_layout *loop, ndmi_cast cast)
@@ -92,6 +99,15 @@ static void read_in_strips(ndmi_layout *loop, const ndmi_hop *hop)
     ndmi_layout_push(loop, (ndmi_axis){units / STRIP, {(int64_t)16 * STRIP, (int64_t)16 * STRIP}});
 }
 
+/* Whether a large loop reads each value of the index at one time only. */
+static bool streams_index(const ndmi_layout *loop)
+{
+    for (int k = 1; k < loop->rank; k++)
+        if (loop->axis[k].stride[NDMI_INDEX] == 0 && loop->axis[k - 1].stride[NDMI_INDEX] != 0)
+            return false;
+    return ndmi_layout_count(loop) > STREAMED_ITEMS;
+}
+
 static bool has_compact_kernel(const ndmi_hop *hop)
 {
     ndmi_cast cast = hop->cast;
@@ -111,6 +127,7 @@ ndm_status ndmi_cuda_hop(ndmi_queue *queue, const ndmi_hop *hop, ndmi_layout *lo
         if (ndmi_layout_count(loop) > MANY_ITEMS)
             read_in_strips(loop, &job.hop);
     }
+    job.hop.index.streams = streams_index(loop);
     int kernel = hop->writes_table ? NDMI_CUDA_ASSIGN : NDMI_CUDA_READ;
     ndmi_compact_hop_job compact;
     compact.hop = job.hop;
@@ -123,8 +140,9 @@ ndm_status ndmi_cuda_hop(ndmi_queue *queue, const ndmi_hop *hop, ndmi_layout *lo
 ndm_status ndmi_cuda_take_scratch(ndmi_cuda_write *write, int64_t bytes, int64_t zeroed)
 {
     ndmi_queue *queue = write->queue;
+    write->scratch_bytes = NDMI_SCRATCH_HEAD + bytes;
     NDMI_TRY(ndmi_blame("sorting index",
-                        queue->backend->alloc(queue, NDMI_SCRATCH_HEAD + bytes, &write->scratch)));
+                        ndmi_take_scratch(queue, write->scratch_bytes, &write->scratch)));
     if (ndmi_index_can_fail(&write->hop.index.rule))
         write->hop.index.any_bad = write->scratch;
     return ndmi_cuda_status(

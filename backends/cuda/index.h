@@ -5,17 +5,17 @@
 #include "backends/cuda/queue.h"
 
 /* Starts a call's jobs. */
-ndmi_hop ndmi_cuda_start_hop(ndmi_queue *queue, const ndmi_indexing *io, int64_t table_stride,
-                             bool writes_table);
+ndmi_hop ndmi_cuda_start_hop(ndmi_queue *queue, const ndmi_indexing *io, const ndmi_layout *loop,
+                             int64_t table_stride, bool writes_table);
+
+/* After its last kernel. */
+ndm_status ndmi_cuda_end_indexing(ndmi_queue *queue, const ndmi_index_source *index);
 
 /* Moves over a loop whose picks do not meet, or may meet in any order. */
 ndm_status ndmi_cuda_hop(ndmi_queue *queue, const ndmi_hop *hop, ndmi_layout *loop);
 
 ndm_status ndmi_cuda_check(ndmi_queue *queue, const ndmi_index_source *index,
                            const ndmi_layout *loop);
-
-/* Puts first an axis that counts parts of `whole`, `part` long. */
-void ndmi_cuda_count_parts(ndmi_layout *layout, ndmi_axis whole, int64_t part);
 
 /* A write on its way to the kernels. */
 typedef struct ndmi_cuda_write {
@@ -26,6 +26,7 @@ typedef struct ndmi_cuda_write {
     ndmi_layout picks, row;
     int64_t pick_count, row_count;
     void *scratch; /* released when the work has been queued */
+    int64_t scratch_bytes;
 } ndmi_cuda_write;
 
 ndmi_fold_kind ndmi_cuda_fold_kind(ndmi_cast cast);

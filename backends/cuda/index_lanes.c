@@ -65,8 +65,8 @@ bool ndmi_cuda_plan_lanes(ndmi_lanes_job *job, ndmi_layout *groups, const ndmi_c
     const ndmi_cuda_queue *cuda = (const ndmi_cuda_queue *)write->queue;
     int64_t extent = write->hop.index.rule.extent;
     job->fold = write->fold;
-    if (write->row_count > 1 || write->plan->far_table || !choose_fold(&job->fold, &write->hop) ||
-        !find_axes(job, groups, &write->plan->loop) ||
+    if (write->row_count > 1 || write->plan->io.far_table ||
+        !choose_fold(&job->fold, &write->hop) || !find_axes(job, groups, &write->plan->loop) ||
         extent / CELLS_FOR_A_PICK > job->picks.extent || job->picks.extent > MOST_PICKS)
         return false;
     int64_t group = ndmi_min(GROUP_CELLS / extent, GROUP_PICKS / job->picks.extent);
@@ -74,7 +74,10 @@ bool ndmi_cuda_plan_lanes(ndmi_lanes_job *job, ndmi_layout *groups, const ndmi_c
         group = ndmi_max(group, ndmi_min(NDMI_SECTOR / ndmi_width(job->fold.cast.to),
                                          2 * (int64_t)GROUP_CELLS / extent));
     group = ndmi_max(ndmi_min(group, job->lanes.extent), 1);
-    ndmi_cuda_count_parts(groups, job->lanes, group);
+    while (group > 1 &&
+           ndmi_lanes_shared_bytes(job->fold.kind, group * extent) > (size_t)cuda->shared_limit)
+        group /= 2;
+    ndmi_layout_count_parts(groups, job->lanes, group);
     int64_t picks = group * job->picks.extent;
     if (picks < LEAST_PICKS || picks > MOST_PICKS || !offsets_fit(job, &write->hop, group) ||
         (picks > QUICK_PICKS && ndmi_layout_count(groups) < cuda->multiprocessors) ||

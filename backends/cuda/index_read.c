@@ -4,8 +4,8 @@
 #include "src/error.h"
 
 enum {
-    LEAST_SLAB = 2 << 10,  /* bytes; the cache serves smaller ones as well */
-    LEAST_PICKS = 512,     /* for a block */
+    LEAST_SLAB = 256,      /* bytes; the cache serves smaller ones as well */
+    LEAST_PICKS = 1024,    /* for a block */
     BYTES_FOR_A_PICK = 16, /* of a slab; with more, most of its sectors would be read for nothing */
     LEAST_RUN = 32,        /* elements */
     LEAST_SHARE = 16 << 10,
@@ -21,7 +21,7 @@ static bool find_slab(ndmi_slab_job *job, const ndmi_read_plan *plan, int shared
     int64_t bytes = ndmi_abs(reach) + width;
     job->lowest = (int32_t)ndmi_min(reach, 0);
     job->bytes = (int32_t)bytes;
-    return picks->extent >= LEAST_PICKS && picks->stride[NDMI_INDEX] != 0 &&
+    return !io->far_table && picks->extent >= LEAST_PICKS && picks->stride[NDMI_INDEX] != 0 &&
            picks->stride[NDMI_SRC] == 0 && io->cast.from == io->cast.to && bytes >= LEAST_SLAB &&
            bytes <= shared_limit - SLAB_ROOM && bytes / BYTES_FOR_A_PICK <= picks->extent &&
            ((uintptr_t)io->dst | (uintptr_t)io->src) % (uintptr_t)width == 0;
@@ -33,7 +33,7 @@ static ndm_status read_slabs(ndmi_queue *queue, ndmi_slab_job *job, ndmi_layout 
     int64_t most = ndmi_max(LEAST_SHARE, job->bytes);
     job->share = (int32_t)ndmi_ceil_div(job->picks.extent, ndmi_ceil_div(job->picks.extent, most));
     ndmi_layout_remove(loop, 0);
-    ndmi_cuda_count_parts(loop, job->picks, job->share);
+    ndmi_layout_count_parts(loop, job->picks, job->share);
     NDMI_TRY(ndmi_cuda_index_nest(&job->slabs, loop));
     return ndmi_cuda_launched(queue, NDMI_CUDA_READ_SLABS, ndmi_launch_slabs(job, queue->stream));
 }
@@ -58,14 +58,21 @@ static void reuse_sectors(ndmi_layout *loop)
     }
 }
 
-ndm_status ndmi_cuda_index_read(ndmi_queue *queue, ndmi_read_plan *plan)
+static ndm_status choose_kernel(ndmi_queue *queue, ndmi_read_plan *plan, const ndmi_hop *hop)
 {
     ndmi_slab_job job;
-    job.hop = ndmi_cuda_start_hop(queue, &plan->io, plan->table_stride, false);
+    job.hop = *hop;
     if (!plan->io.dst)
         return ndmi_cuda_check(queue, &job.hop.index, &plan->layout);
     if (find_slab(&job, plan, ((ndmi_cuda_queue *)queue)->shared_limit))
         return read_slabs(queue, &job, &plan->layout);
     reuse_sectors(&plan->layout);
     return ndmi_cuda_hop(queue, &job.hop, &plan->layout);
+}
+
+ndm_status ndmi_cuda_index_read(ndmi_queue *queue, ndmi_read_plan *plan)
+{
+    ndmi_hop hop = ndmi_cuda_start_hop(queue, &plan->io, &plan->layout, plan->table_stride, false);
+    NDMI_TRY(choose_kernel(queue, plan, &hop));
+    return ndmi_cuda_end_indexing(queue, &hop.index);
 }

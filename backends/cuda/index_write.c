@@ -39,8 +39,8 @@ static void split_parts(ndmi_write_plan *plan)
     if (!plan->reduction || cast->from != cast->to || !ndmi_is_complex(cast->to))
         return;
     cast->from = cast->to = ndmi_part(cast->to);
-    ndmi_cuda_count_parts(&plan->loop, (ndmi_axis){2, {ndmi_width(cast->to), ndmi_width(cast->to)}},
-                          1);
+    ndmi_layout_count_parts(&plan->loop,
+                            (ndmi_axis){2, {ndmi_width(cast->to), ndmi_width(cast->to)}}, 1);
     ndmi_layout_merge(&plan->loop);
 }
 
@@ -108,17 +108,21 @@ static bool may_race(const ndmi_cuda_write *write)
     bool in_parts =
         ndmi_is_complex(hop->cast.to) &&
         ((uintptr_t)hop->dst | (uintptr_t)hop->src) % (uintptr_t)ndmi_width(hop->cast.to) != 0;
-    return write->plan->any_order && !in_parts && !write->plan->far_table &&
+    return write->plan->any_order && !in_parts && !write->plan->io.far_table &&
            !ndmi_index_can_fail(&hop->index.rule);
 }
 
-static bool suits_atomics(const ndmi_cuda_write *write)
+static bool allows_atomics(const ndmi_cuda_write *write)
 {
     ndmi_cast cast = write->fold.cast;
-    int width = ndmi_width(cast.to);
-    return write->plan->any_order && write->fold.reduction == NDM_SUM && !write->plan->far_table &&
-           cast.from == cast.to && width >= 4 && !(cast.saturate && ndmi_is_float(cast.to)) &&
-           write->row_count * width <= WIDEST_ATOMIC_ROW &&
+    return write->plan->any_order && write->fold.reduction == NDM_SUM &&
+           !write->plan->io.far_table && cast.from == cast.to && ndmi_width(cast.to) >= 4 &&
+           !(cast.saturate && ndmi_is_float(cast.to));
+}
+
+static bool atomics_are_faster(const ndmi_cuda_write *write)
+{
+    return write->row_count * ndmi_width(write->fold.cast.to) <= WIDEST_ATOMIC_ROW &&
            write->hop.index.rule.extent >= LEAST_ATOMIC_TARGETS;
 }
 
@@ -142,6 +146,35 @@ static ndm_status write_lanes(ndmi_cuda_write *write, ndmi_lanes_job *job,
                               ndmi_launch_lanes(job, write->queue->stream));
 }
 
+static ndm_status refuse_for_size(const ndmi_cuda_write *write)
+{
+    return NDMI_FAIL(NDM_ERR_MEMORY,
+                     "sorting index: out of memory on GPU %d for %" PRId64 " updates",
+                     write->queue->device, write->pick_count);
+}
+
+static ndm_status assign(ndmi_cuda_write *write)
+{
+    if (!may_race(write)) {
+        if (write->pick_count > ((ndmi_cuda_queue *)write->queue)->memory_bytes / 8)
+            return refuse_for_size(write);
+        NDMI_TRY(keep_last_picks(write));
+    }
+    return ndmi_cuda_hop(write->queue, &write->hop, &write->plan->loop);
+}
+
+/* Atomics need no memory for each pick, so they also serve where a sort cannot. */
+static ndm_status reduce(ndmi_cuda_write *write)
+{
+    if (allows_atomics(write) && atomics_are_faster(write))
+        return add_atomically(write);
+    ndm_status status =
+        write->pick_count > UINT32_MAX ? refuse_for_size(write) : ndmi_cuda_reduce_sorted(write);
+    return status == NDM_ERR_MEMORY && !write->scratch && allows_atomics(write)
+               ? add_atomically(write)
+               : status;
+}
+
 static ndm_status choose_kernels(ndmi_cuda_write *write)
 {
     ndmi_lanes_job lanes;
@@ -150,17 +183,7 @@ static ndm_status choose_kernels(ndmi_cuda_write *write)
         return write_few(write);
     if (ndmi_cuda_plan_lanes(&lanes, &groups, write))
         return write_lanes(write, &lanes, &groups);
-    if (suits_atomics(write))
-        return add_atomically(write);
-    if (!write->fold.reduction && may_race(write))
-        return ndmi_cuda_hop(write->queue, &write->hop, &write->plan->loop);
-    if (write->pick_count > UINT32_MAX)
-        return NDMI_FAIL(NDM_ERR_MEMORY, "out of memory on GPU %d for %" PRId64 " updates",
-                         write->queue->device, write->pick_count);
-    if (write->fold.reduction)
-        return ndmi_cuda_reduce_sorted(write);
-    NDMI_TRY(keep_last_picks(write));
-    return ndmi_cuda_hop(write->queue, &write->hop, &write->plan->loop);
+    return write->fold.reduction ? reduce(write) : assign(write);
 }
 
 ndm_status ndmi_cuda_index_write(ndmi_queue *queue, ndmi_write_plan *plan)
@@ -170,7 +193,8 @@ ndm_status ndmi_cuda_index_write(ndmi_queue *queue, ndmi_write_plan *plan)
     split_parts(plan);
     write.queue = queue;
     write.plan = plan;
-    write.hop = ndmi_cuda_start_hop(queue, &plan->io, plan->table_stride, true);
+    write.hop = ndmi_cuda_start_hop(queue, &plan->io, &plan->loop, plan->table_stride, true);
+    ndmi_index_source index = write.hop.index;
     write.fold = (ndmi_fold){plan->io.cast, plan->reduction, ndmi_cuda_fold_kind(plan->io.cast)};
     write.scratch = NULL;
     ndmi_split_rows(&write.picks, &write.row, &plan->loop);
@@ -178,6 +202,6 @@ ndm_status ndmi_cuda_index_write(ndmi_queue *queue, ndmi_write_plan *plan)
     write.row_count = ndmi_layout_count(&write.row);
     ndm_status status = choose_kernels(&write);
     if (write.scratch)
-        queue->backend->release(queue, write.scratch);
-    return status;
+        ndmi_return_scratch(queue, write.scratch, write.scratch_bytes);
+    return status == NDM_OK ? ndmi_cuda_end_indexing(queue, &index) : status;
 }

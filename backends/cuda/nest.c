@@ -52,11 +52,11 @@ ndm_status ndmi_cuda_index_nest(ndmi_index_nest *nest, const ndmi_layout *layout
     return NDM_OK;
 }
 
-void ndmi_cuda_count_row_vectors(ndmi_layout *layout, const char *dst, int64_t table_stride,
+void ndmi_cuda_count_row_vectors(ndmi_layout *layout, const char *dst, int64_t other_steps,
                                  int64_t width, int64_t vector_length)
 {
     int64_t step = ndmi_alignment(
-        ndmi_layout_stride_bits(layout, NDMI_DST, 1) | (uint64_t)table_stride, NDMI_SECTOR);
+        ndmi_layout_stride_bits(layout, NDMI_DST, 1) | (uint64_t)other_steps, NDMI_SECTOR);
     int64_t latest_start = NDMI_SECTOR - step + (int64_t)((uintptr_t)dst % (uintptr_t)step);
     ndmi_axis *row = &layout->axis[0];
     row->extent =

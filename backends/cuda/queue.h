@@ -15,6 +15,8 @@ enum {
     NDMI_CUDA_ELEMENTS,
     NDMI_CUDA_FILL_ROWS,
     NDMI_CUDA_FILL_ELEMENTS,
+    NDMI_CUDA_BATCH,
+    NDMI_CUDA_WINDOW,
     NDMI_CUDA_READ,
     NDMI_CUDA_READ_ROWS,
     NDMI_CUDA_READ_SLABS,
@@ -38,6 +40,7 @@ typedef struct ndmi_cuda_queue {
     ndmi_queue base;
     void *driver_context;
     cudaMemPool_t pool;
+    cudaEvent_t fences[NDMI_FENCES];
     int64_t memory_bytes;
     int multiprocessors;
     int shared_limit; /* bytes that a block can ask for */
@@ -81,11 +84,29 @@ ndm_status ndmi_cuda_index_nest(ndmi_index_nest *nest, const ndmi_layout *layout
 /* False if the layout does not fit. */
 bool ndmi_cuda_compact_nest(ndmi_compact_nest *nest, const ndmi_layout *layout);
 
-/* Turns axis 0 from a row's elements into the vectors of the sectors that the row can touch. */
-void ndmi_cuda_count_row_vectors(ndmi_layout *layout, const char *dst, int64_t table_stride,
+/* Turns axis 0 from a row's elements into the vectors of the sectors that the row can touch. Rows
+ * also start at multiples of `other_steps`. */
+void ndmi_cuda_count_row_vectors(ndmi_layout *layout, const char *dst, int64_t other_steps,
                                  int64_t width, int64_t vector_length);
 
+cudaError_t ndmi_cuda_create_pool(ndmi_cuda_queue *cuda);
+
+/* Where a new call's bad index goes. */
+ndmi_fault_log ndmi_cuda_fault_log(ndmi_queue *queue, bool deferred, const ndmi_index_rule *rule);
+
+/* Slots of the vtable. */
+ndm_status ndmi_cuda_locate(ndmi_queue *queue, const void *address, int64_t bytes,
+                            ndmi_place *place, int32_t *device);
+ndm_status ndmi_cuda_alloc(ndmi_queue *queue, int64_t bytes, void **memory);
+void ndmi_cuda_release(ndmi_queue *queue, void *memory);
+ndm_status ndmi_cuda_trim(ndmi_queue *queue);
+ndm_status ndmi_cuda_pin(ndmi_queue *queue, void *memory, int64_t bytes);
+ndm_status ndmi_cuda_unpin(ndmi_queue *queue, void *memory);
+ndm_status ndmi_cuda_transfer(ndmi_queue *queue, void *dst, const void *src, int64_t bytes);
+ndm_status ndmi_cuda_set_fence(ndmi_queue *queue, int fence);
+ndm_status ndmi_cuda_await_fence(ndmi_queue *queue, int fence);
 ndm_status ndmi_cuda_copy(ndmi_queue *queue, ndmi_copy_plan *plan);
+ndm_status ndmi_cuda_copy_many(ndmi_queue *queue, ndmi_copy_plan *plans, int count);
 ndm_status ndmi_cuda_index_read(ndmi_queue *queue, ndmi_read_plan *plan);
 ndm_status ndmi_cuda_index_write(ndmi_queue *queue, ndmi_write_plan *plan);
 

@@ -78,14 +78,11 @@ static int64_t even_part(int64_t whole, int64_t most, int64_t unit)
 static void choose_sheet(ndmi_sheet_job *job, const ndmi_copy_plan *plan, int row_axes)
 {
     int64_t width = job->width, column_bytes = job->rows.count * width;
-    uint64_t starts =
-        (uintptr_t)plan->dst | ndmi_layout_stride_bits(&plan->layout, NDMI_DST, row_axes);
+    uint64_t starts = ndmi_base_bits(plan, NDMI_DST, plan->dst) |
+                      ndmi_layout_stride_bits(&plan->layout, NDMI_DST, row_axes);
     int64_t shared = starts % NDMI_SECTOR ? NDMI_SECTOR : 0;
     int64_t area = (int64_t)ROW_BYTES * COLUMN_BYTES;
-    int64_t longest_row = column_bytes < COLUMN_BYTES
-                              ? area / ndmi_round_up(column_bytes, NDMI_SECTOR) / 4 * 4
-                              : ROW_BYTES;
-    int64_t row_bytes = even_part(job->columns.count * width, longest_row, 4);
+    int64_t row_bytes = even_part(job->columns.count * width, ROW_BYTES, 4);
     int64_t longest_column = area / row_bytes / NDMI_SECTOR * NDMI_SECTOR;
     int64_t step = even_part(
         column_bytes, column_bytes <= longest_column ? longest_column : longest_column - shared,

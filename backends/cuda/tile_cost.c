@@ -1,4 +1,4 @@
-/* Predicts a tile's speed. The weights are a least-squares fit to 31,000 timed tilings of random
+/* Predicts a tile's speed. Most weights are a least-squares fit to 31,000 timed tilings of random
  * permutations on an H100. Figures are in thousandths of the time of a plain copy, and in integers,
  * since the caller may trap inexact results. */
 #include "backends/cuda/tile_plan.h"
@@ -11,7 +11,7 @@ enum {
     REPEATED = 330, /* for moving everything twice, where tiles step back */
     SHARED = 150,   /* for reading everything twice, where tiles share sectors */
     SRC_RUN_END = 10 * UNIT,
-    DST_RUN_END = 0,
+    DST_RUN_END = 6 * UNIT,
     SPLIT_LINE = 5 * UNIT,
     SPLIT_SECTOR = 62 * UNIT, /* the cache has to fetch the rest of it */
     TILE_KIB = 2,             /* large tiles spread the traffic over more pages at once */

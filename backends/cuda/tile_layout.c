@@ -24,7 +24,7 @@ static int64_t run_alignment(const ndmi_tiling *tiling, int role, const void *ba
                              int64_t most)
 {
     const ndmi_layout *layout = &tiling->plan->layout;
-    uint64_t bits = (uintptr_t)base;
+    uint64_t bits = ndmi_base_bits(tiling->plan, role, base);
     for (int k = 0; k < layout->rank; k++) {
         uint64_t steps = 1;
         if (run >> k & 1) /* tiles start at multiples of their step, and one ends with the axis */

@@ -7,7 +7,8 @@
 enum { ENTRIES = 32 };
 
 typedef struct entry {
-    ndmi_copy_plan plan;
+    ndmi_copy_plan plan; /* whose window is gone */
+    uint64_t drift[2];
     ndmi_tile_job job;
     int64_t cost;
 } entry;
@@ -19,10 +20,13 @@ struct ndmi_tile_memo {
 
 ndmi_tile_memo *ndmi_new_tile_memo(void) { return calloc(1, sizeof(ndmi_tile_memo)); }
 
-static bool are_alike(const ndmi_copy_plan *a, const ndmi_copy_plan *b)
+static bool are_alike(const entry *known, const ndmi_copy_plan *b)
 {
+    const ndmi_copy_plan *a = &known->plan;
     uintptr_t differing =
         ((uintptr_t)a->dst ^ (uintptr_t)b->dst) | ((uintptr_t)a->src ^ (uintptr_t)b->src);
+    for (int role = NDMI_DST; role <= NDMI_SRC; role++)
+        differing |= known->drift[role] ^ ndmi_base_bits(b, role, NULL);
     return a->layout.rank == b->layout.rank && a->cast.from == b->cast.from &&
            a->cast.to == b->cast.to && differing % NDMI_CUDA_LINE == 0 &&
            memcmp(a->layout.axis, b->layout.axis, (size_t)a->layout.rank * sizeof(ndmi_axis)) == 0;
@@ -32,12 +36,14 @@ int64_t ndmi_recall_tiles(ndmi_tile_memo *memo, ndmi_tile_job *job, const ndmi_c
                           int multiprocessors)
 {
     entry *known = memo->entries;
-    while (known < memo->entries + ENTRIES && !are_alike(&known->plan, plan))
+    while (known < memo->entries + ENTRIES && !are_alike(known, plan))
         known++;
     if (known == memo->entries + ENTRIES) {
         known = &memo->entries[memo->next];
         memo->next = (memo->next + 1) % ENTRIES;
         known->plan = *plan;
+        for (int role = NDMI_DST; role <= NDMI_SRC; role++)
+            known->drift[role] = ndmi_base_bits(plan, role, NULL);
         known->cost = ndmi_plan_tiles(&known->job, plan, multiprocessors);
     }
     if (known->cost == 0)

@@ -55,7 +55,7 @@ static int frontier(const ndmi_tiling *tiling, int role, int64_t *run_bytes)
 static int64_t row_alignment(const ndmi_tiling *tiling, int role, int axis)
 {
     const ndmi_copy_plan *plan = tiling->plan;
-    uint64_t bits = (uintptr_t)(role == NDMI_DST ? plan->dst : plan->src);
+    uint64_t bits = ndmi_base_bits(plan, role, role == NDMI_DST ? plan->dst : plan->src);
     for (int k = 0; k < plan->layout.rank; k++)
         if (ndmi_abs(plan->layout.axis[k].stride[role]) >
             ndmi_abs(plan->layout.axis[axis].stride[role]))

@@ -151,7 +151,8 @@ typedef struct ndm_context ndm_context;
 
 /* `backend` is "cpu", "cuda", "cuda:N", or "auto": the thread's current GPU if it is usable, else
  * the CPU. NULL means the NDM_BACKEND environment variable if it is set, else "auto". Asking for
- * "cuda" never falls back: it fails with NDM_ERR_DEVICE and the reason. */
+ * "cuda" never falls back: it fails with NDM_ERR_DEVICE and the reason. "cuda:near" takes, of the
+ * GPUs nearest to the process's CPUs, the one for its local rank under Slurm or MPI. */
 ndm_status ndm_open(ndm_context **ctx, const char *backend);
 
 /* Waits for the context's stream and frees the context. NULL is allowed. */
@@ -172,6 +173,12 @@ ndm_status ndm_set_threads(ndm_context *ctx, int32_t threads);
  * since the last ndm_sync. */
 ndm_status ndm_sync(ndm_context *ctx);
 
+/* Sets *done to whether the context's stream has finished its work, without waiting. Bad indices
+ * are left for ndm_sync. */
+ndm_status ndm_query(ndm_context *ctx, int32_t *done);
+
+/* ---- Memory ---- */
+
 /* A dense row-major array, not initialised, in the context's own memory. */
 ndm_status ndm_alloc(ndm_context *ctx, ndm_view *out, int32_t dtype, int32_t rank,
                      const int64_t *shape);
@@ -179,6 +186,34 @@ ndm_status ndm_alloc(ndm_context *ctx, ndm_view *out, int32_t dtype, int32_t ran
 /* Frees what ndm_alloc gave on this context, and sets view->data to NULL. Work on the context's
  * stream may still be using the memory. */
 void ndm_free(ndm_context *ctx, ndm_view *view);
+
+/* The same in pinned host memory, near the context's GPU. A CPU context gives ordinary memory. */
+ndm_status ndm_alloc_pinned(ndm_context *ctx, ndm_view *out, int32_t dtype, int32_t rank,
+                            const int64_t *shape);
+
+/* Waits for the context's stream, frees what ndm_alloc_pinned gave, and sets view->data to NULL. */
+void ndm_free_pinned(ndm_context *ctx, ndm_view *view);
+
+/* Pins the caller's own host memory, which must be unpinned before it is freed. ndm_unpin takes the
+ * same address, and first waits for the context's stream. On a CPU context they do nothing. */
+ndm_status ndm_pin(ndm_context *ctx, void *memory, size_t bytes);
+ndm_status ndm_unpin(ndm_context *ctx, void *memory);
+
+/* A source of scratch in the context's own memory. A call frees all that it has allocated before it
+ * returns, while work on `stream` may still be using it: both act in the order of that stream, like
+ * cudaMallocAsync and cudaFreeAsync. They are called under capture too. */
+typedef struct ndm_allocator {
+    void *(*alloc)(void *user, size_t bytes, void *stream); /* aligned to 256 bytes, or NULL */
+    void (*free)(void *user, void *memory, size_t bytes, void *stream);
+    void *user;
+} ndm_allocator;
+
+/* Copies the struct. NULL restores the context's own pool, which ndm_alloc always uses. */
+ndm_status ndm_set_allocator(ndm_context *ctx, const ndm_allocator *allocator);
+
+/* Waits for the context's stream, and gives back the scratch and the staging buffers that the
+ * context keeps between calls. */
+ndm_status ndm_trim(ndm_context *ctx);
 
 /* ---- Operations ----
  *
@@ -216,6 +251,19 @@ ndm_status ndm_copy(ndm_context *ctx, const ndm_view *dst, const ndm_view *src,
 /* dst[...] = value, a view of one element. A value on the host is read during the call. */
 ndm_status ndm_fill(ndm_context *ctx, const ndm_view *dst, const ndm_view *value,
                     const ndm_options *opt);
+
+/* Copies the box of size `extent` at src_start to dst_start. The arrays have one rank. A start is
+ * an integer vector with an entry for each axis, read when the work runs, or NULL for the origin.
+ * Entries are indices into the n = array extent - extent + 1 places where the box fits, but under
+ * NDM_INDEX_CHECK none may be negative. If one is bad or skipped, nothing is written. */
+ndm_status ndm_copy_window(ndm_context *ctx, const ndm_view *dst, const ndm_view *dst_start,
+                           const ndm_view *src, const ndm_view *src_start, const int64_t *extent,
+                           const ndm_options *opt);
+
+/* dsts[k][...] = srcs[k] for each k, in few launches. All are checked first, and all sources count
+ * as read before any write. Destinations that share a byte are NDM_ERR_OVERLAP. */
+ndm_status ndm_copy_batch(ndm_context *ctx, size_t count, const ndm_view *dsts,
+                          const ndm_view *srcs, const ndm_options *opt);
 
 /* dst[a, i..., b] = src[a, index[i...], b]. Bad indices give zero bits and NDM_ERR_INDEX. */
 ndm_status ndm_index_select(ndm_context *ctx, const ndm_view *dst, const ndm_view *src,

@@ -31,6 +31,8 @@ template <class W> __global__ void __launch_bounds__(THREADS) dense_kernel(const
     int64_t start = first_item<U>() * N, left = job.count - start;
     const char *src = job.src + start * W::src;
     char *dst = job.dst + start * W::dst;
+    if (!apply_shift(job.shift, dst, src))
+        return;
 
     bool whole = left >= ((U - 1) * THREADS + 1) * N;
     In in[U] = {};

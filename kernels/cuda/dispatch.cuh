@@ -2,8 +2,7 @@
 #pragma once
 
 #include "kernels/cuda/convert.cuh"
-#include "kernels/cuda/grid.h"
-#include "kernels/cuda/launch.h"
+#include "kernels/cuda/module.cuh"
 
 constexpr int THREADS = 256, WARP = 32;
 
@@ -24,6 +23,17 @@ template <class Function> cudaError_t with_width(int width, Function function)
 template <class T> NDMI_DEVICE_INLINE T *shared_array(size_t at)
 {
     return reinterpret_cast<T *>(shared_memory + at);
+}
+
+// Returns false if the copy is called off.
+template <class Dst, class Src>
+NDMI_DEVICE_INLINE bool apply_shift(const ndmi_shift *shift, Dst &dst, Src &src)
+{
+    if (!shift)
+        return true;
+    dst += shift->bytes[NDMI_DST];
+    src += shift->bytes[NDMI_SRC];
+    return shift->outcome == 0;
 }
 
 // Calls function(Widths<...>) for a cast.

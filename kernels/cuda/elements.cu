@@ -10,6 +10,7 @@ struct SmallJob {
     static constexpr int MOST_ELEMENTS = 1 << 16;
     char *dst;
     const char *src;
+    const ndmi_shift *shift;
     ndmi_cast cast;
     Nest nest;
 };
@@ -20,17 +21,21 @@ template <class W, class Job>
 __global__ void __launch_bounds__(THREADS) elements_kernel(const __grid_constant__ Job job)
 {
     constexpr int U = UNROLL<Job>;
+    char *dst = job.dst;
+    const char *src = job.src;
+    if (!apply_shift(job.shift, dst, src))
+        return;
     Items<U, 2> items(job.nest);
     Bits<W::src> in[U];
     Bits<W::dst> out[U];
 #pragma unroll
     for (int u = 0; u < U; u++)
-        in[u] = load_element<W::src>(job.src + items.offset[u][NDMI_SRC]);
+        in[u] = load_element<W::src>(src + items.offset[u][NDMI_SRC]);
     W::convert(job.cast, in, out);
 #pragma unroll
     for (int u = 0; u < U; u++)
         if (items.exists(u))
-            store_element<W::dst>(job.dst + items.offset[u][NDMI_DST], out[u]);
+            store_element<W::dst>(dst + items.offset[u][NDMI_DST], out[u]);
 }
 
 template <class Job> cudaError_t launch_job(const Job *job, cudaStream_t stream)
@@ -47,12 +52,6 @@ cudaError_t ndmi_launch_elements(const ndmi_elements_job *job, cudaStream_t stre
 {
     if (!SmallJob::Nest::holds(job->nest) || job->nest.count > SmallJob::MOST_ELEMENTS)
         return launch_job(job, stream);
-    SmallJob small = {job->dst, job->src, job->cast, SmallJob::Nest::of(job->nest)};
+    SmallJob small = {job->dst, job->src, job->shift, job->cast, SmallJob::Nest::of(job->nest)};
     return launch_job(&small, stream);
-}
-
-cudaError_t ndmi_probe_kernels(void)
-{
-    cudaFuncAttributes attributes;
-    return cudaFuncGetAttributes(&attributes, elements_kernel<Widths<4, 4, false>, SmallJob>);
 }

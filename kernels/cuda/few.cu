@@ -28,12 +28,12 @@ struct Picks {
 template <class Job> NDMI_DEVICE_INLINE bool list_picks(const Job &job, Picks &picks)
 {
     const ndmi_hop &hop = job.hop;
-    Items<1, NDMI_ROLES> item(job.picks, threadIdx.x);
+    Items<1, 3> item(job.picks, threadIdx.x);
     uint64_t value[1];
     load_indices(hop.index, value, [&](int) { return item.offset[0][NDMI_INDEX]; });
     int64_t coordinate = item.exists(0) ? resolve(hop.index.rule, value[0]) : NDMI_SKIPPED;
     if (coordinate == NDMI_BAD && blockIdx.x == 0)
-        report_bad_index(hop.index, item.offset[0][NDMI_POSITION], value[0]);
+        report_bad_items(hop.index, job.picks, threadIdx.x, 1);
     picks.dst[threadIdx.x] =
         coordinate < 0 ? NOWHERE : item.offset[0][NDMI_DST] + coordinate * hop.table_stride;
     picks.src[threadIdx.x] = item.offset[0][NDMI_SRC];

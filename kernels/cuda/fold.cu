@@ -9,7 +9,9 @@ namespace
 {
 
 template <class F, ndmi_piece PIECE>
-__global__ void __launch_bounds__(THREADS, F::width < 16 ? 4 : 2)
+__global__ void __launch_bounds__(THREADS, F::width == 16  ? 2
+                                           : F::width == 1 ? 4
+                                                           : 5)
     fold_kernel(const __grid_constant__ FoldJob job)
 {
     if (blockIdx.x < job.long_blocks)

@@ -4,19 +4,33 @@
 namespace
 {
 
-template <class W> constexpr int UNROLL = W::src == 16 ? 2 : 4;
+// Elements of 1 or 2 bytes need many in a thread, to share its instructions.
+template <class W, class Job>
+constexpr bool IS_NARROW = !W::casts && W::src <= 2 && std::is_same_v<Job, ndmi_compact_hop_job>;
+template <class W, class Job> constexpr int UNROLL = W::src == 16 ? 2 : IS_NARROW<W, Job> ? 8 : 4;
 
 // Blocks for a multiprocessor: as many as leave the kernel the registers that it needs.
 template <class W, class Job>
-constexpr int RESIDENT = !W::casts && W::src == 16                       ? 8
+constexpr int RESIDENT = IS_NARROW<W, Job>                               ? 4
+                         : !W::casts && W::src == 16                     ? 8
                          : W::casts || std::is_same_v<Job, ndmi_hop_job> ? 5
                                                                          : 6;
+
+// A read's results should not push the table out of the cache.
+template <int W> NDMI_DEVICE_INLINE void store(const ndmi_hop &hop, char *address, Bits<W> bits)
+{
+    if constexpr (W <= 8) {
+        if (hop.index.streams && !hop.writes_table && (W < 8 || !misalignment<W>(address)))
+            return __stcs(reinterpret_cast<Stored<W> *>(address), static_cast<Stored<W>>(bits));
+    }
+    store_element<W>(address, bits);
+}
 
 template <class W, class Job>
 __global__ void __launch_bounds__(THREADS, RESIDENT<W, Job>)
     hop_kernel(const __grid_constant__ Job job)
 {
-    constexpr int U = UNROLL<W>;
+    constexpr int U = UNROLL<W, Job>;
     using Int = Whole<decltype(job.nest)>;
     const ndmi_hop &hop = job.hop;
     Items<U, 3, Int> items(job.nest);
@@ -36,7 +50,7 @@ __global__ void __launch_bounds__(THREADS, RESIDENT<W, Job>)
 #pragma unroll
     for (int u = 0; u < U; u++)
         if (hop.writes_table ? coordinate[u] >= 0 : items.exists(u))
-            store_element<W::dst>(hop.dst + offset(u, NDMI_DST), out[u]);
+            store<W::dst>(hop, hop.dst + offset(u, NDMI_DST), out[u]);
     coordinate.report(hop.index, job.nest);
 }
 
@@ -51,8 +65,8 @@ __global__ void __launch_bounds__(THREADS, 4)
 
 template <class W, class Job> cudaError_t launch_job(const Job *job, cudaStream_t stream)
 {
-    return launch_early(hop_kernel<W, Job>, job, blocks_for(job->nest.count, UNROLL<W>), THREADS, 0,
-                        stream);
+    return launch_early(hop_kernel<W, Job>, job, blocks_for(job->nest.count, UNROLL<W, Job>),
+                        THREADS, 0, stream);
 }
 
 } // namespace

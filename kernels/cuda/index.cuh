@@ -1,7 +1,7 @@
 // Reading an index, and reporting a bad one.
 #pragma once
 
-#include "kernels/cuda/index_jobs.h"
+#include "kernels/cuda/fault.cuh"
 #include "kernels/cuda/nest.cuh"
 
 template <int W> NDMI_DEVICE_INLINE uint64_t load_extended(const char *address, bool is_signed)
@@ -21,7 +21,9 @@ NDMI_DEVICE_INLINE void load_indices(const ndmi_index_source &index, uint64_t (&
         for (int u = 0; u < U; u++)
             value[u] = load(index.data + offset(u));
     };
-    if (dtype >= NDM_I64)
+    if (dtype >= NDM_I64 && index.streams)
+        load_all([](const char *at) { return __ldcs(reinterpret_cast<const uint64_t *>(at)); });
+    else if (dtype >= NDM_I64)
         load_all([](const char *at) { return load_aligned<8>(at); });
     else if (dtype >= NDM_I32)
         load_all([=](const char *at) { return load_extended<4>(at, dtype == NDM_I32); });
@@ -40,36 +42,45 @@ NDMI_DEVICE_INLINE int64_t resolve(const ndmi_index_rule &rule, uint64_t value)
     return rule.mode == NDM_INDEX_SKIP ? NDMI_SKIPPED : ndmi_resolve_index(&rule, value);
 }
 
-// The first call to get here owns the report until the host takes it. Of its threads, only those
-// that lower the position take the lock, so an index full of bad values is not slow.
-static __device__ __noinline__ void report_bad_index(const ndmi_index_source &index,
-                                                     int64_t position, uint64_t value)
+NDMI_DEVICE_INLINE int extent_of(int64_t extent) { return static_cast<int>(extent); }
+NDMI_DEVICE_INLINE int extent_of(ndmi_divisor extent) { return static_cast<int>(extent.value); }
+
+// Goes through an index with few values, over the axes along which it moves.
+template <class Nest>
+NDMI_DEVICE_INLINE ndmi_index_fault find_first_bad(const ndmi_index_source &index, const Nest &nest)
 {
-    unsigned long long inverted = ~static_cast<unsigned long long>(position);
-    ndmi_fault_race *race = index.race;
-    const volatile unsigned long long &best = race->inverted_position;
-    if (index.any_bad)
-        *index.any_bad = 1;
-    if (best >= inverted)
-        return;
-    unsigned long long owner = atomicCAS(&race->call, 0ULL, index.call);
-    if ((owner != 0 && owner != index.call) ||
-        atomicMax(&race->inverted_position, inverted) >= inverted)
-        return;
-    while (atomicCAS(&race->lock, 0U, 1U) != 0)
-        if (best != inverted)
-            return;
-    __threadfence_system();
-    if (best == inverted)
-        *index.report = {1, {index.rule, position, value}};
-    __threadfence_system();
-    atomicExch(&race->lock, 0U);
+    ndmi_index_fault first = {index.rule, INT64_MAX, 0};
+    for (int number = 0; number < index.few_values; number++) {
+        int64_t offset = 0, position = 0;
+        for (int k = 0, rest = number; k < nest.rank; k++) {
+            const auto &axis = nest.axis[k];
+            int extent = axis.stride[NDMI_INDEX] ? extent_of(axis.extent) : 1;
+            offset += rest % extent * axis.stride[NDMI_INDEX];
+            position += rest % extent * axis.stride[NDMI_POSITION];
+            rest /= extent;
+        }
+        uint64_t value[1];
+        load_indices(index, value, [=](int) { return offset; });
+        if (position < first.position && resolve(index.rule, value[0]) == NDMI_BAD) {
+            first.position = position;
+            first.value = value[0];
+        }
+    }
+    return first;
 }
 
+// Bit u of `bad` stands for the item that is u * THREADS on.
 template <class Nest>
 static __device__ __noinline__ void report_bad_items(const ndmi_index_source &index,
                                                      const Nest &nest, int64_t item, uint32_t bad)
 {
+    if (index.any_bad)
+        *index.any_bad = 1;
+    if (index.few_values) {
+        if (claim_whole_report(index.log))
+            seal_report(index.log, find_first_bad(index, nest));
+        return;
+    }
     for (; bad; bad >>= 1, item += THREADS) {
         if (!(bad & 1))
             continue;

@@ -20,20 +20,41 @@ typedef struct ndmi_fault_race {
     unsigned int lock;
 } ndmi_fault_race;
 
+enum ndmi_fault_state { NDMI_NO_FAULT, NDMI_FAULT_OPEN, NDMI_FAULT_SEALED };
+
 /* In pinned memory, where the host reads it without a transfer. */
 typedef struct ndmi_fault_report {
-    int32_t present;
+    /* An open report may change until its call ends. */
+    enum ndmi_fault_state state;
     ndmi_index_fault fault;
 } ndmi_fault_report;
+
+typedef struct ndmi_fault_log {
+    unsigned long long call; /* never 0 */
+    ndmi_fault_race *race;
+    ndmi_fault_report *report;
+} ndmi_fault_log;
+
+/* Seals the report if it is this call's. */
+cudaError_t ndmi_launch_seal(const ndmi_fault_log *log, cudaStream_t stream);
+
+typedef struct ndmi_window_job {
+    ndmi_shift *shift;
+    ndmi_fault_log log;
+    ndmi_window window;
+} ndmi_window_job;
+cudaError_t ndmi_launch_window(const ndmi_window_job *job, cudaStream_t stream);
+
+enum { NDMI_FEW_PICKS = 256 };
 
 typedef struct ndmi_index_source {
     const char *data;
     ndmi_index_rule rule;
-    unsigned long long call; /* never 0 */
-    ndmi_fault_race *race;
-    ndmi_fault_report *report;
-    /* If not NULL, set by a write's first kernel, so that the later ones do nothing. */
+    ndmi_fault_log log;
+    /* If not NULL, set by a write's first kernel, so that the later ones write nothing. */
     uint32_t *any_bad;
+    int32_t few_values; /* how many it has, if up to NDMI_FEW_PICKS; otherwise 0 */
+    bool streams;       /* each value is read once, so the cache need not keep it */
 } ndmi_index_source;
 
 typedef struct ndmi_check_job {
@@ -130,8 +151,6 @@ typedef struct ndmi_fold {
     int32_t reduction; /* 0 to assign */
     ndmi_fold_kind kind;
 } ndmi_fold;
-
-enum { NDMI_FEW_PICKS = 256 };
 
 /* A whole write in one launch, without scratch. */
 typedef struct ndmi_few_job {

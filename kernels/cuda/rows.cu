@@ -11,6 +11,10 @@ template <class W>
 __global__ void __launch_bounds__(THREADS) rows_kernel(const __grid_constant__ ndmi_rows_job job)
 {
     RowVectors<UNROLL<W>, W::dst, NDMI_VECTOR(W::src, W::dst)> vectors(job.nest, job.row_length);
+#pragma unroll
+    for (auto &offset : vectors.offset)
+        if (!apply_shift(job.shift, offset[NDMI_DST], offset[NDMI_SRC]))
+            return;
     move_vectors<W>(vectors, job, [](int) { return true; });
 }
 

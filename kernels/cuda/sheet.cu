@@ -162,6 +162,8 @@ __global__ void __launch_bounds__(THREADS, 4)
     Sheet<W> sheet{job};
     char *dst = job.dst;
     const char *src = job.src;
+    if (!apply_shift(job.shift, dst, src))
+        return;
     find_box(job.grid, dst, src, [&](int axis, int64_t start) {
         if (axis == job.rows.grid_axis)
             sheet.first_row = static_cast<int>(start);

@@ -10,8 +10,7 @@
 
 #include "kernels/cuda/grid.h"
 #include "kernels/cuda/sector.h"
-
-#include <stdbool.h>
+#include "src/window_rule.h"
 
 enum {
     NDMI_SHEET_AXES = 8,
@@ -32,6 +31,7 @@ typedef struct ndmi_sheet_job {
     char *dst;
     const char *src;
     const char *src_begin, *src_end; /* no word may reach outside these */
+    const ndmi_shift *shift;
     int32_t width;
     uint32_t threads;
 

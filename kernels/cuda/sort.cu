@@ -1,5 +1,6 @@
 // Sorts a reduction's picks by target.
 #include "kernels/cuda/index_jobs.h"
+#include "kernels/cuda/module.cuh"
 
 #include <cub/device/device_radix_sort.cuh>
 #include <utility>

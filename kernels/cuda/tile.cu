@@ -188,6 +188,8 @@ __global__ void __launch_bounds__(THREADS, 6) tile_kernel(const __grid_constant_
     init_barrier(shared_memory);
     __syncthreads();
     await_earlier_work();
+    if (!apply_shift(job.shift, dst, src))
+        return;
 
     char *data =
         shared_memory + job.data_at + (job.src_step ? 0 : misalignment<NDMI_TILE_CHUNK>(src));

@@ -9,7 +9,7 @@
 
 #include "kernels/cuda/grid.h"
 #include "kernels/cuda/sector.h"
-#include "src/dtype.h"
+#include "src/window_rule.h"
 
 enum {
     NDMI_TILE_AXES = 11,
@@ -39,6 +39,7 @@ typedef struct ndmi_tile_job {
     char *dst;
     const char *src;                 /* the lowest byte of the first tile's first run */
     const char *src_begin, *src_end; /* no chunk may reach outside these */
+    const ndmi_shift *shift;
     ndmi_cast cast;
 
     /* Where the parts of shared memory start, and its size. The column table starts at 16. */

@@ -1,0 +1,126 @@
+/* Memory on the GPU and pinned memory, and transfers between them. */
+#include "backends/cuda/driver.h"
+#include "backends/cuda/queue.h"
+#include "src/error.h"
+
+/* The pool keeps what it has been given, so scratch is reused. It may not make one stream wait for
+ * another in order to do that. */
+cudaError_t ndmi_cuda_create_pool(ndmi_cuda_queue *cuda)
+{
+    struct cudaMemPoolProps properties = {
+        .allocType = cudaMemAllocationTypePinned,
+        .location = {.type = cudaMemLocationTypeDevice, .id = cuda->base.device}};
+    cudaError_t error = cudaMemPoolCreate(&cuda->pool, &properties);
+    if (!error)
+        error = cudaMemPoolSetAttribute(cuda->pool, cudaMemPoolAttrReleaseThreshold,
+                                        &(uint64_t){UINT64_MAX});
+    if (!error)
+        error = cudaMemPoolSetAttribute(cuda->pool, cudaMemPoolReuseAllowInternalDependencies,
+                                        &(int){0});
+    return error;
+}
+
+/* Housekeeping and waits on this stream must not harm a capture on another. */
+static enum cudaStreamCaptureMode swap_capture_mode(enum cudaStreamCaptureMode mode)
+{
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    return mode;
+}
+
+ndm_status ndmi_cuda_locate(ndmi_queue *queue, const void *address, int64_t bytes,
+                            ndmi_place *place, int32_t *device)
+{
+    struct cudaPointerAttributes attributes;
+    (void)queue;
+    NDMI_TRY(ndmi_cuda_status(cudaPointerGetAttributes(&attributes, address), "locating memory"));
+    *device = attributes.device;
+    if (attributes.type == cudaMemoryTypeDevice)
+        *place = NDMI_DEVICE;
+    else if (attributes.type == cudaMemoryTypeManaged)
+        *place = NDMI_MANAGED;
+    else if (attributes.type == cudaMemoryTypeHost && attributes.devicePointer == address &&
+             (bytes == 1 || ndmi_driver_range_covers(address, bytes)))
+        *place = NDMI_PINNED;
+    else
+        *place = NDMI_PAGEABLE;
+    return NDM_OK;
+}
+
+ndm_status ndmi_cuda_alloc(ndmi_queue *queue, int64_t bytes, void **memory)
+{
+    const ndmi_cuda_queue *cuda = (ndmi_cuda_queue *)queue;
+    ndm_status status = NDM_ERR_MEMORY;
+    if (bytes <= cuda->memory_bytes)
+        status = ndmi_cuda_status(
+            cudaMallocFromPoolAsync(memory, (size_t)bytes, cuda->pool, queue->stream),
+            "allocating");
+    if (status == NDM_ERR_MEMORY)
+        return NDMI_FAIL(status, "out of memory on GPU %d for %" PRId64 " bytes", queue->device,
+                         bytes);
+    return status;
+}
+
+void ndmi_cuda_release(ndmi_queue *queue, void *memory)
+{
+    if (cudaFreeAsync(memory, queue->stream) != cudaSuccess)
+        cudaGetLastError();
+}
+
+ndm_status ndmi_cuda_trim(ndmi_queue *queue)
+{
+    enum cudaStreamCaptureMode mode = swap_capture_mode(cudaStreamCaptureModeRelaxed);
+    cudaError_t error = cudaMemPoolTrimTo(((ndmi_cuda_queue *)queue)->pool, 0);
+    swap_capture_mode(mode);
+    return ndmi_cuda_status(error, "giving memory back");
+}
+
+static ndm_status pinning_status(cudaError_t error, const char *doing, const void *memory)
+{
+    ndm_status status = ndmi_cuda_status(error, doing);
+    if (error == cudaErrorInvalidValue || error == cudaErrorHostMemoryAlreadyRegistered ||
+        error == cudaErrorHostMemoryNotRegistered)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "CUDA refused memory at %p while %s: %s", memory, doing,
+                         cudaGetErrorString(error));
+    return error == cudaErrorOperatingSystem ? NDM_ERR_MEMORY : status;
+}
+
+ndm_status ndmi_cuda_pin(ndmi_queue *queue, void *memory, int64_t bytes)
+{
+    (void)queue;
+    enum cudaStreamCaptureMode mode = swap_capture_mode(cudaStreamCaptureModeRelaxed);
+    cudaError_t error =
+        cudaHostRegister(memory, (size_t)bytes, cudaHostRegisterPortable | cudaHostRegisterMapped);
+    swap_capture_mode(mode);
+    return pinning_status(error, "pinning", memory);
+}
+
+ndm_status ndmi_cuda_unpin(ndmi_queue *queue, void *memory)
+{
+    (void)queue;
+    enum cudaStreamCaptureMode mode = swap_capture_mode(cudaStreamCaptureModeRelaxed);
+    cudaError_t error = cudaHostUnregister(memory);
+    swap_capture_mode(mode);
+    return pinning_status(error, "unpinning", memory);
+}
+
+ndm_status ndmi_cuda_transfer(ndmi_queue *queue, void *dst, const void *src, int64_t bytes)
+{
+    return ndmi_cuda_launched(
+        queue, NDMI_CUDA_TRANSFER,
+        cudaMemcpyAsync(dst, src, (size_t)bytes, cudaMemcpyDefault, queue->stream));
+}
+
+ndm_status ndmi_cuda_set_fence(ndmi_queue *queue, int fence)
+{
+    return ndmi_cuda_status(
+        cudaEventRecord(((ndmi_cuda_queue *)queue)->fences[fence], queue->stream),
+        "marking the stream");
+}
+
+ndm_status ndmi_cuda_await_fence(ndmi_queue *queue, int fence)
+{
+    enum cudaStreamCaptureMode mode = swap_capture_mode(cudaStreamCaptureModeRelaxed);
+    cudaError_t error = cudaEventSynchronize(((ndmi_cuda_queue *)queue)->fences[fence]);
+    swap_capture_mode(mode);
+    return ndmi_cuda_status(error, "waiting for a transfer");
+}
