@@ -5,10 +5,16 @@ tests_conformance_libconformance_la_SOURCES = \
 	tests/conformance/any_order.h \
 	tests/conformance/box.h \
 	tests/conformance/case.h \
+	tests/conformance/compose.c \
+	tests/conformance/compose.h \
+	tests/conformance/compose_batch.c \
+	tests/conformance/compose_window.c \
 	tests/conformance/draw.h \
 	tests/conformance/draw_layout.c \
 	tests/conformance/draw_terms.c \
 	tests/conformance/draw_values.c \
+	tests/conformance/effort.c \
+	tests/conformance/effort.h \
 	tests/conformance/explain.c \
 	tests/conformance/generate.c \
 	tests/conformance/kinds.c \
@@ -68,6 +74,7 @@ tests_suite_SOURCES = \
 	tests/unit/test_large.c \
 	tests/unit/test_overlap.c \
 	tests/unit/test_reductions.c \
+	tests/unit/test_streams.c \
 	tests/unit/test_topology.c \
 	tests/unit/test_views.c
 else

@@ -32,6 +32,14 @@ static inline int64_t box_count(const box *b)
     return count;
 }
 
+static inline int64_t count_of(const ndm_view *view)
+{
+    int64_t count = 1;
+    for (int k = 0; k < view->rank; k++)
+        count *= view->shape[k];
+    return count;
+}
+
 static inline void box_step(box *b)
 {
     for (int k = b->rank - 1; k >= 0 && ++b->at[k] == b->shape[k]; k--)

@@ -4,21 +4,23 @@
 
 #include "tests/conformance/oracle.h"
 
-enum { DEFAULT_SEED = 1 };
+enum { DEFAULT_SEED = 1, MOST_PAIRS = 80 };
 
 typedef struct case_buffer {
     uint8_t *bytes; /* before the call; NULL for a buffer that is not used */
     int64_t size;
-    bool on_host; /* even when the backend is a GPU */
+    bool on_host;      /* even when the backend is a GPU */
+    bool pinned;       /* if it is on the host */
+    uint8_t *expected; /* afterwards; NULL for a buffer that holds inputs only */
 } case_buffer;
 
-/* An operand lies in the buffer of its own number, or else in the destination's. */
+/* An operand mostly lies in the buffer of its own number, or else in the destination's. Starts, and
+ * the boxes of a batch, lie in any. */
 typedef struct test_case {
     op_call call; /* its views have no data yet */
     case_buffer buffer[OPERANDS];
-    int buffer_of[OPERANDS];
-    int64_t offset[OPERANDS]; /* of view.data in that buffer */
-    uint8_t *expected;        /* the destination's buffer afterwards */
+    int buffer_of[2 * MOST_PAIRS];
+    int64_t offset[2 * MOST_PAIRS]; /* of view.data in that buffer */
     oracle_verdict verdict;
 } test_case;
 
@@ -33,11 +35,12 @@ void case_free(test_case *c);
  * aim at one way of indexing only come at their full size. */
 bool case_generate_scaled(test_case *c, uint64_t seed, int64_t number, int scale);
 
-/* The case's call, on copies of its buffers at these addresses. */
+/* The case's call, on copies of its buffers at these addresses. A case has one set of a batch's
+ * views, so each of these two functions replaces the call that either gave before. */
 op_call case_call(const test_case *c, void *const base[OPERANDS]);
 
-/* The call that writes to `result`, a copy of the destination's buffer. Its inputs stay in the
- * case's own untouched buffers: that is what "read first" means. */
-op_call case_oracle_call(const test_case *c, uint8_t *result);
+/* The call that writes to the buffers' `expected`. Its inputs stay in their untouched `bytes`: that
+ * is what "read first" means. */
+op_call case_oracle_call(const test_case *c);
 
 #endif

@@ -56,4 +56,8 @@ typedef enum index_pattern {
 void draw_indices(rng *r, const ndm_view *index, int64_t extent, index_pattern pattern,
                   const ndm_options *options);
 
+/* Fills a window's start, for a box of size `extent` in `array`. */
+void draw_start(rng *r, const ndm_view *start, const ndm_view *array, const int64_t *extent,
+                const ndm_options *options);
+
 #endif

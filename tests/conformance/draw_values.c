@@ -73,6 +73,15 @@ static uint64_t draw_outlier(rng *r, int64_t extent, int size)
     return outliers[rng_below(r, sizeof outliers / sizeof *outliers)];
 }
 
+/* How many of an axis's places an index of this dtype can name, with either base. */
+static int64_t reach_of(int32_t dtype, int64_t extent)
+{
+    int bytes = bytes_of(dtype);
+    bool is_signed = facts_of(dtype)->class == CLASS_SIGNED;
+    int64_t reach = bytes < 4 ? (INT64_C(1) << (8 * bytes - is_signed)) - 1 : INT32_MAX;
+    return extent < 1 ? 1 : extent < reach ? extent : reach;
+}
+
 void draw_indices(rng *r, const ndm_view *index, int64_t extent, index_pattern pattern,
                   const ndm_options *options)
 {
@@ -80,8 +89,7 @@ void draw_indices(rng *r, const ndm_view *index, int64_t extent, index_pattern p
     bool is_signed = facts_of(index->dtype)->class == CLASS_SIGNED;
     bool checked = options->index_mode == NDM_INDEX_CHECK;
     bool from_the_end = checked && is_signed && options->index_base == 0 && rng_one_in(r, 2);
-    int64_t reach = bytes < 4 ? (INT64_C(1) << (8 * bytes - is_signed)) - 1 : INT32_MAX;
-    reach = extent < 1 ? 1 : extent < reach ? extent : reach;
+    int64_t reach = reach_of(index->dtype, extent);
     int64_t hot = rng_between(r, 0, reach - 1);
 
     box b = box_of(index);
@@ -106,5 +114,23 @@ void draw_indices(rng *r, const ndm_view *index, int64_t extent, index_pattern p
         if (rng_between(r, 0, count - 1) < outliers)
             bits = draw_outlier(r, extent, 8 * bytes);
         write_bits(element_at(index, b.at, b.rank), bytes, bits);
+    }
+}
+
+/* Outliers are rare in the modes where one stops the copy. */
+void draw_start(rng *r, const ndm_view *start, const ndm_view *array, const int64_t *extent,
+                const ndm_options *options)
+{
+    int bytes = bytes_of(start->dtype);
+    bool stops = options->index_mode == NDM_INDEX_CHECK || options->index_mode == NDM_INDEX_SKIP;
+    bool has_outliers = rng_one_in(r, stops ? 6 : 1);
+    for (int64_t axis = 0; axis < array->rank; axis++) {
+        int64_t places = array->shape[axis] - extent[axis] + 1;
+        int64_t last = reach_of(start->dtype, places) - 1;
+        int64_t place = rng_one_in(r, 4) ? last : rng_between(r, 0, last);
+        uint64_t bits = (uint64_t)(place + options->index_base);
+        if (has_outliers && rng_one_in(r, 2))
+            bits = draw_outlier(r, places, 8 * bytes);
+        write_bits(element_at(start, &axis, 1), bytes, bits);
     }
 }

@@ -1,67 +1,56 @@
 /* Cases take the kinds in turn, and each kind has a turn for every pair of dtypes. */
 #include "tests/conformance/any_order.h"
 #include "tests/conformance/box.h"
-#include "tests/conformance/case.h"
-#include "tests/conformance/kinds.h"
+#include "tests/conformance/compose.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { DTYPES = NDM_C128, GUARD_BYTES = 256 };
+enum { DTYPES = NDM_C128 };
 
 int64_t case_cycle(void) { return (int64_t)case_kind_count * DTYPES * DTYPES; }
-
-static int draw_features(rng *r, int features, bool is_input)
-{
-    if (features != ANY_FEATURES)
-        return features;
-    uint64_t bits = rng_bits(r);
-    features = (int)(bits & bits >> 8 & ALL_FEATURES);
-    return is_input ? features : features & ~REPEATED;
-}
-
-/* Decides who lies where. One operand always lies on the device, so that a GPU does the work. */
-static void draw_places(rng *r, test_case *c, const case_kind *kind)
-{
-    int count = op_operand_count(kind->op), anchor = rng_below(r, count);
-    for (int k = 0; k < count; k++) {
-        bool shares = kind->overlapping || (kind->size == SMALL && rng_one_in(r, 16));
-        c->buffer_of[k] = shares ? DST : k;
-        c->buffer[k].on_host = rng_one_in(r, kind->op == OP_FILL && k == SRC ? 2 : 8);
-    }
-    if (kind->op == OP_FILL && !rng_one_in(r, 8))
-        anchor = DST;
-    c->buffer[c->buffer_of[anchor]].on_host = false;
-}
-
-/* An input's buffer ends with its last byte, so that a sanitizer sees a read past it. */
-static void draw_placement(rng *r, test_case *c, int operand, int features)
-{
-    ndm_view *view = &c->call.view[operand];
-    case_buffer *buffer = &c->buffer[c->buffer_of[operand]];
-    int64_t span = 0, origin = 0, start = 0, scalar = facts_of(view->dtype)->part_bytes;
-    int64_t guard = c->buffer_of[operand] == DST ? GUARD_BYTES : 0;
-    draw_strides(r, view, features, &span, &origin);
-    if (c->buffer_of[operand] != operand)
-        start = rng_between(r, 0, (buffer->size - 2 * guard) / scalar / 2) * scalar;
-    else if (features & OFFSET)
-        start = rng_between(r, 1, 15) * (buffer->on_host ? 1 : scalar);
-    c->offset[operand] = guard + start + origin;
-    if (buffer->size < start + span + 2 * guard)
-        buffer->size = start + span + 2 * guard;
-}
 
 op_call case_call(const test_case *c, void *const base[OPERANDS])
 {
     op_call call = c->call;
-    for (int k = 0; k < op_operand_count(call.kind); k++) {
-        box b = box_of(&call.view[k]);
-        call.view[k].data = box_count(&b) ? (char *)base[c->buffer_of[k]] + c->offset[k] : NULL;
+    for (int k = 0; k < op_operand_count(&call); k++) {
+        ndm_view *view = op_operand(&call, k);
+        view->data = count_of(view) ? (char *)base[c->buffer_of[k]] + c->offset[k] : NULL;
+        view->memory = NDM_HOST;
     }
     return call;
 }
 
-static void draw_layouts(rng *r, test_case *c, const case_kind *kind)
+static op_call call_in_own_buffers(const test_case *c)
+{
+    return case_call(
+        c, (void *[]){c->buffer[DST].bytes, c->buffer[SRC].bytes, c->buffer[INDEX].bytes});
+}
+
+op_call case_oracle_call(const test_case *c)
+{
+    op_call call = call_in_own_buffers(c);
+    for (int k = 0; k < op_output_count(&call); k++)
+        op_operand(&call, k)->data = c->buffer[c->buffer_of[k]].expected + c->offset[k];
+    return call;
+}
+
+/* Decides who lies where. One operand always lies on the device, so that a GPU does the work. */
+static void draw_buffers_of_operands(rng *r, test_case *c, const case_kind *kind)
+{
+    int count = op_operand_count(&c->call), anchor = rng_below(r, count);
+    for (int k = 0; k < count; k++) {
+        bool shares = kind->overlapping || (kind->size == SMALL && rng_one_in(r, 16));
+        c->buffer_of[k] = shares ? DST : k;
+    }
+    if (kind->op == OP_FILL) {
+        c->buffer[SRC].on_host = rng_one_in(r, 2);
+        anchor = rng_one_in(r, 8) ? anchor : DST;
+    }
+    c->buffer[c->buffer_of[anchor]].on_host = false;
+}
+
+static void compose_plain_call(rng *r, test_case *c, const case_kind *kind)
 {
     /* Aimed kinds mostly keep their rows contiguous, which the fastest ways need. */
     static const int aimed[] = {DENSE,  DENSE,           DENSE,        DENSE,
@@ -70,29 +59,34 @@ static void draw_layouts(rng *r, test_case *c, const case_kind *kind)
     if (is_aimed(kind))
         features[DST] = features[SRC] = features[INDEX] =
             aimed[rng_below(r, sizeof aimed / sizeof *aimed)];
-    draw_places(r, c, kind);
-    for (int k = 0; k < op_operand_count(kind->op); k++)
-        draw_placement(r, c, k, draw_features(r, features[k], k != DST));
+    draw_buffers_of_operands(r, c, kind);
+    for (int k = 0; k < OPERANDS && k < op_operand_count(&c->call); k++)
+        (c->buffer_of[k] == k ? lay_after : lay_over)(r, c, k, c->buffer_of[k], features[k]);
 }
 
-op_call case_oracle_call(const test_case *c, uint8_t *result)
+static bool holds_one_of(const test_case *c, int buffer, int operands)
 {
-    op_call call = case_call(
-        c, (void *[]){c->buffer[DST].bytes, c->buffer[SRC].bytes, c->buffer[INDEX].bytes});
-    call.view[DST].data = result + c->offset[DST];
-    return call;
+    for (int k = 0; k < operands; k++)
+        if (c->buffer_of[k] == buffer)
+            return true;
+    return false;
 }
 
-/* Random bytes are the guards, and the poison that shows an element that was not written. */
+/* Random bytes are the guards, and the poison that shows an element that was not written. An
+ * input's buffer ends with its last byte, so that a sanitizer sees a read past it. */
 static bool draw_buffers(rng *r, test_case *c)
 {
-    for (int k = 0; k < op_operand_count(c->call.kind); k++) {
-        if (c->buffer_of[k] != k)
+    for (int k = 0; k < OPERANDS; k++) {
+        case_buffer *buffer = &c->buffer[k];
+        bool written = k == DST || holds_one_of(c, k, op_output_count(&c->call));
+        if (!written && !holds_one_of(c, k, op_operand_count(&c->call)))
             continue;
-        c->buffer[k].bytes = malloc((size_t)c->buffer[k].size + 1);
-        if (!c->buffer[k].bytes)
+        buffer->size += written ? GUARD_BYTES : 0;
+        buffer->bytes = malloc((size_t)buffer->size + 1);
+        buffer->expected = written ? malloc((size_t)buffer->size) : NULL;
+        if (!buffer->bytes || (written && !buffer->expected))
             return false;
-        draw_bytes(r, c->buffer[k].bytes, c->buffer[k].size);
+        draw_bytes(r, buffer->bytes, buffer->size);
     }
     return true;
 }
@@ -115,7 +109,11 @@ static index_pattern draw_pattern(rng *r, const case_kind *kind)
 
 static bool draw_contents(rng *r, const test_case *c, const case_kind *kind)
 {
-    op_call call = case_oracle_call(c, c->buffer[DST].bytes);
+    op_call call = call_in_own_buffers(c);
+    if (call.kind == OP_COPY_BATCH) {
+        draw_batch_values(r, &call);
+        return true;
+    }
     bool must_be_exact = (call.options.flags & NDM_ANY_ORDER) && order_affects_rounding(&call);
     if (op_reduction(&call))
         draw_operand_values(r, c, DST, false);
@@ -126,16 +124,17 @@ static bool draw_contents(rng *r, const test_case *c, const case_kind *kind)
         int64_t extent = table->shape[(call.axis + table->rank) % table->rank];
         draw_indices(r, &call.view[INDEX], extent, draw_pattern(r, kind), &call.options);
     }
+    for (int side = DST; side <= SRC && call.kind == OP_COPY_WINDOW; side++)
+        draw_start(r, &call.view[DST_START + side], &call.view[side], call.extent, &call.options);
     return !must_be_exact || make_exact_in_any_order(r, &call);
 }
 
 static bool work_out_expected(test_case *c)
 {
-    c->expected = malloc((size_t)c->buffer[DST].size);
-    if (!c->expected)
-        return false;
-    memcpy(c->expected, c->buffer[DST].bytes, (size_t)c->buffer[DST].size);
-    op_call call = case_oracle_call(c, c->expected);
+    for (const case_buffer *buffer = c->buffer; buffer < c->buffer + OPERANDS; buffer++)
+        if (buffer->expected)
+            memcpy(buffer->expected, buffer->bytes, (size_t)buffer->size);
+    op_call call = case_oracle_call(c);
     c->verdict = oracle_run(&call);
     return c->verdict.status != NDM_ERR_MEMORY;
 }
@@ -182,6 +181,24 @@ static void draw_options(rng *r, test_case *c, const case_kind *kind)
         options->flags |= NDM_ANY_ORDER;
 }
 
+/* Gives the operands their shapes, strides and sites. False if out of memory. */
+static bool compose(rng *r, test_case *c, const case_kind *kind, int scale, bool full)
+{
+    for (int k = 0; k < OPERANDS; k++) {
+        c->buffer[k].on_host = rng_one_in(r, 4);
+        c->buffer[k].pinned = rng_one_in(r, 2);
+    }
+    c->buffer[DST].size = GUARD_BYTES;
+    if (kind->op == OP_COPY_BATCH)
+        return compose_batch(r, c, kind, scale);
+    if (is_aimed(kind))
+        draw_aimed_shapes(r, &c->call, kind->size, full);
+    else
+        draw_general_shapes(r, &c->call, kind, scale);
+    (kind->op == OP_COPY_WINDOW ? compose_window : compose_plain_call)(r, c, kind);
+    return true;
+}
+
 bool case_generate_scaled(test_case *c, uint64_t seed, int64_t number, int scale)
 {
     int64_t which = number % case_kind_count, turn = number / case_kind_count % case_cycle();
@@ -190,12 +207,9 @@ bool case_generate_scaled(test_case *c, uint64_t seed, int64_t number, int scale
     *c = (test_case){.call.kind = kind->op};
     /* 40 shares no factor with 17, so all pairs come up, and a short run already mixes widths. */
     draw_dtypes(r, &c->call, kind, (int)((turn * 40 + which * 23) % ((int64_t)DTYPES * DTYPES)));
-    if (is_aimed(kind))
-        draw_aimed_shapes(r, &c->call, kind->size,
-                          scale > 1 || (turn + which) % kind->full_every == 0);
-    else
-        draw_general_shapes(r, &c->call, kind, scale);
-    draw_layouts(r, c, kind);
+    bool full = scale > 1 || (is_aimed(kind) && (turn + which) % kind->full_every == 0);
+    if (!compose(r, c, kind, scale, full))
+        return false;
     draw_options(r, c, kind);
     return draw_buffers(r, c) && draw_contents(r, c, kind) && work_out_expected(c);
 }
@@ -207,7 +221,9 @@ bool case_generate(test_case *c, uint64_t seed, int64_t number)
 
 void case_free(test_case *c)
 {
-    for (int k = 0; k < OPERANDS; k++)
+    for (int k = 0; k < OPERANDS; k++) {
         free(c->buffer[k].bytes);
-    free(c->expected);
+        free(c->buffer[k].expected);
+    }
+    free(c->call.boxes);
 }

@@ -10,6 +10,8 @@ typedef enum case_size {
     LONG_ROWS, /* medium, with a long last axis */
     LARGE,     /* medium, but now and then enough for the largest tiles */
     MATRIX,    /* two or three axes, of which two have hundreds of elements */
+    HALO,      /* a batch of the regions around one array */
+    BOXES,     /* a batch of boxes that have nothing in common */
 
     /* The rest each aim at one way in which a backend may index. */
     FEW_INDICES, /* up to 256, with rows of 1 to 4000 elements */
@@ -44,7 +46,8 @@ extern const int case_kind_count;
 
 static inline bool is_aimed(const case_kind *kind) { return kind->size >= FEW_INDICES; }
 
-/* These set the axis and the shapes of a call that has its dtypes. */
+/* These set the axis and the shapes of a call that has its dtypes. A window's arrays get the shape
+ * of its box. */
 void draw_general_shapes(rng *r, op_call *call, const case_kind *kind, int scale);
 void draw_aimed_shapes(rng *r, op_call *call, case_size size, bool full);
 

@@ -8,6 +8,8 @@
 typedef enum op_kind {
     OP_COPY,
     OP_FILL,
+    OP_COPY_WINDOW,
+    OP_COPY_BATCH,
     OP_INDEX_SELECT,
     OP_GATHER,
     OP_INDEX_COPY,
@@ -20,13 +22,20 @@ typedef enum op_kind {
 } op_kind;
 
 enum { DST, SRC, INDEX, OPERANDS };
+enum { DST_START = INDEX, SRC_START, WINDOW_OPERANDS }; /* in place of an index */
 
 typedef struct op_call {
     op_kind kind;
     int32_t axis;
     int32_t reduction; /* for the operations that take one */
     ndm_options options;
-    ndm_view view[OPERANDS];
+    ndm_view view[WINDOW_OPERANDS];
+
+    int64_t extent[NDM_MAX_RANK]; /* a window's */
+    bool at_origin[2];            /* whether the start of DST, or of SRC, is passed as NULL */
+
+    int pairs;       /* a batch's */
+    ndm_view *boxes; /* its destinations, and then its sources; borrowed */
 } op_call;
 
 static inline bool op_has_index(op_kind kind) { return kind >= OP_INDEX_SELECT; }
@@ -39,7 +48,30 @@ static inline bool op_takes_reduction(op_kind kind)
 {
     return kind == OP_INDEX_REDUCE || kind == OP_SCATTER_REDUCE;
 }
-static inline int op_operand_count(op_kind kind) { return op_has_index(kind) ? 3 : 2; }
+
+/* A call's operands are numbered with the destinations first. */
+static inline int op_output_count(const op_call *call)
+{
+    return call->kind == OP_COPY_BATCH ? call->pairs : 1;
+}
+
+static inline int op_operand_count(const op_call *call)
+{
+    if (call->kind == OP_COPY_WINDOW)
+        return WINDOW_OPERANDS;
+    return op_has_index(call->kind) ? OPERANDS : 2 * op_output_count(call);
+}
+
+static inline ndm_view *op_operand(const op_call *call, int operand)
+{
+    return call->kind == OP_COPY_BATCH ? &call->boxes[operand] : (ndm_view *)&call->view[operand];
+}
+
+static inline bool op_omits(const op_call *call, int operand)
+{
+    return call->kind == OP_COPY_WINDOW && operand >= DST_START &&
+           call->at_origin[operand - DST_START];
+}
 
 /* Whether the index names single elements, as against whole slices. */
 static inline bool op_per_element(op_kind kind)
@@ -56,6 +88,12 @@ static inline int32_t op_reduction(const op_call *call)
 
 /* "index_add" and so on. */
 const char *op_name(op_kind kind);
+
+/* What the library calls an operand: "src", "dsts[3]" and so on. */
+typedef struct operand_name {
+    char text[24];
+} operand_name;
+operand_name op_operand_name(const op_call *call, int operand);
 
 /* Makes the call through the library. */
 ndm_status op_invoke(ndm_context *ctx, const op_call *call);

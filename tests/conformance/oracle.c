@@ -27,10 +27,9 @@ static exact index_value(const ndm_view *index, const int64_t *at)
                                                                                : value;
 }
 
-static int64_t coordinate_of(const indexing *op, exact value)
+static int64_t coordinate_among(exact n, exact value, const ndm_options *options)
 {
-    const ndm_options *options = &op->call->options;
-    exact n = op->table->shape[op->axis], k = value - options->index_base;
+    exact k = value - options->index_base;
     if (k >= 0 && k < n)
         return (int64_t)k;
     switch (options->index_mode) {
@@ -41,18 +40,28 @@ static int64_t coordinate_of(const indexing *op, exact value)
     }
 }
 
+static int64_t coordinate_of(const indexing *op, exact value)
+{
+    return coordinate_among(op->table->shape[op->axis], value, &op->call->options);
+}
+
+static void condemn(oracle_verdict *verdict, int64_t position, exact value)
+{
+    verdict->status = NDM_ERR_INDEX;
+    verdict->bad_position = position;
+    snprintf(verdict->bad_value, sizeof verdict->bad_value, "%s%" PRIu64, value < 0 ? "-" : "",
+             (uint64_t)(value < 0 ? -value : value));
+}
+
 static void find_first_bad(const indexing *op, oracle_verdict *verdict)
 {
     box b = box_of(op->index);
     for (int64_t position = 0, count = box_count(&b); position < count; position++, box_step(&b)) {
         exact value = index_value(op->index, b.at);
-        if (coordinate_of(op, value) != BAD)
-            continue;
-        verdict->status = NDM_ERR_INDEX;
-        verdict->bad_position = position;
-        snprintf(verdict->bad_value, sizeof verdict->bad_value, "%s%" PRIu64, value < 0 ? "-" : "",
-                 (uint64_t)(value < 0 ? -value : value));
-        return;
+        if (coordinate_of(op, value) == BAD) {
+            condemn(verdict, position, value);
+            return;
+        }
     }
 }
 
@@ -178,15 +187,59 @@ static oracle_verdict run_indexing(const op_call *call, bool saturate)
     return verdict;
 }
 
-oracle_verdict oracle_run(const op_call *call)
+/* Finds the corner of the box in DST or in SRC. */
+static bool find_corner(const op_call *window, int side, int64_t *corner, oracle_verdict *verdict)
 {
-    const ndm_view *dst = &call->view[DST], *src = &call->view[SRC];
-    bool saturate = (call->options.flags & NDM_SATURATE) != 0;
-    if (op_has_index(call->kind))
-        return run_indexing(call, saturate);
+    const ndm_view *array = &window->view[side];
+    for (int64_t axis = 0; axis < array->rank && !window->at_origin[side]; axis++) {
+        exact value = index_value(&window->view[DST_START + side], &axis);
+        exact places = array->shape[axis] - window->extent[axis] + 1;
+        bool from_the_end = window->options.index_mode == NDM_INDEX_CHECK && value < 0;
+        corner[axis] = from_the_end ? BAD : coordinate_among(places, value, &window->options);
+        if (corner[axis] == BAD)
+            condemn(verdict, axis, value);
+        if (corner[axis] < 0)
+            return false;
+    }
+    return true;
+}
+
+bool oracle_place_window(const op_call *window, op_call *copy, oracle_verdict *verdict)
+{
+    *copy = *window;
+    copy->kind = OP_COPY;
+    for (int side = DST; side <= SRC; side++) {
+        ndm_view *part = &copy->view[side];
+        int64_t corner[NDM_MAX_RANK] = {0};
+        memcpy(part->shape, window->extent, (size_t)part->rank * sizeof *part->shape);
+        if (count_of(part) == 0 || !find_corner(window, side, corner, verdict))
+            return false;
+        part->data = element_at(&window->view[side], corner, part->rank);
+    }
+    return true;
+}
+
+static void copy_elements(const ndm_view *dst, const ndm_view *src, bool saturate)
+{
     box b = box_of(dst);
     for (int64_t left = box_count(&b); left > 0; left--, box_step(&b))
         oracle_cast(dst->dtype, element_at(dst, b.at, b.rank), src->dtype,
                     element_at(src, b.at, b.rank), saturate);
-    return (oracle_verdict){NDM_OK};
+}
+
+oracle_verdict oracle_run(const op_call *call)
+{
+    bool saturate = (call->options.flags & NDM_SATURATE) != 0;
+    oracle_verdict verdict = {NDM_OK};
+    op_call copy;
+    if (op_has_index(call->kind))
+        return run_indexing(call, saturate);
+    if (call->kind == OP_COPY_WINDOW) {
+        if (!oracle_place_window(call, &copy, &verdict))
+            return verdict;
+        call = &copy;
+    }
+    for (int k = 0, outputs = op_output_count(call); k < outputs; k++)
+        copy_elements(op_operand(call, k), op_operand(call, outputs + k), saturate);
+    return verdict;
 }

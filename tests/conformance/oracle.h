@@ -54,6 +54,10 @@ typedef struct oracle_verdict {
 /* Carries out a well-formed call on host views. No input may overlap the destination. */
 oracle_verdict oracle_run(const op_call *call);
 
+/* Restates a window as a copy between its two boxes. False if it copies nothing: it is empty, or a
+ * start is skipped or, as the verdict then says, bad. */
+bool oracle_place_window(const op_call *window, op_call *copy, oracle_verdict *verdict);
+
 /* An element of src, and the element of dst that an indexed write takes it to. */
 typedef struct oracle_update {
     char *from, *to;

@@ -1,6 +1,7 @@
 #include "tests/conformance/run.h"
 
 #include "tests/conformance/any_order.h"
+#include "tests/conformance/effort.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -35,6 +36,31 @@ typedef struct placed {
 
 static bool is_gpu(const ndm_context *ctx) { return strcmp(ndm_context_backend(ctx), "cpu") != 0; }
 
+void tally_release(ndm_context *ctx, tally *t) { ndm_free_pinned(ctx, &t->pinned); }
+
+/* The arena has an equal part for each buffer, and grows in few steps. */
+static ndm_status reserve_pinned(ndm_context *ctx, const test_case *c, tally *t)
+{
+    int64_t room = 0;
+    for (const case_buffer *buffer = c->buffer; buffer < c->buffer + OPERANDS; buffer++)
+        while (buffer->on_host && buffer->pinned && room <= buffer->size)
+            room = room ? 4 * room : 1 << 20;
+    if (room <= (t->pinned.data ? t->pinned.shape[1] : 0))
+        return NDM_OK;
+    tally_release(ctx, t);
+    return ndm_alloc_pinned(ctx, &t->pinned, NDM_U8, 2, (const int64_t[]){OPERANDS, room});
+}
+
+/* NULL if the buffer is to have pageable memory of its own. */
+static void *in_an_arena(const test_case *c, int buffer, const tally *t)
+{
+    if (c->buffer[buffer].size < t->host_room)
+        return t->host_arena + buffer * t->host_room;
+    if (c->buffer[buffer].on_host && c->buffer[buffer].pinned && t->pinned.data)
+        return (char *)t->pinned.data + buffer * t->pinned.shape[1];
+    return NULL;
+}
+
 static ndm_status place(ndm_context *ctx, const case_buffer *buffer, void *bytes, placed *p)
 {
     if (!bytes && posix_memalign(&p->to_free, 256, (size_t)buffer->size + !buffer->size) != 0)
@@ -55,10 +81,11 @@ static op_call placed_call(const test_case *c, const placed *buffers)
     for (int k = 0; k < OPERANDS; k++)
         base[k] = buffers[k].device.data ? buffers[k].device.data : buffers[k].host.data;
     op_call call = case_call(c, base);
-    for (int k = 0; k < op_operand_count(call.kind); k++) {
-        call.view[k].memory = buffers[c->buffer_of[k]].device.memory;
-        call.view[k].device = buffers[c->buffer_of[k]].device.device;
-        call.view[k].flags = k == DST ? 0 : NDM_READ_ONLY;
+    for (int k = 0; k < op_operand_count(&call); k++) {
+        ndm_view *view = op_operand(&call, k);
+        view->memory = buffers[c->buffer_of[k]].device.memory;
+        view->device = buffers[c->buffer_of[k]].device.device;
+        view->flags = k < op_output_count(&call) ? 0 : NDM_READ_ONLY;
     }
     return call;
 }
@@ -81,11 +108,15 @@ static bool check_status(ndm_context *ctx, const test_case *c, ndm_status *statu
     return true;
 }
 
-static bool check_dst(const test_case *c, const uint8_t *got, tally *t)
+static bool check_buffer(const test_case *c, int k, const uint8_t *got, tally *t)
 {
-    if (memcmp(got, c->expected, (size_t)c->buffer[DST].size) == 0)
+    const case_buffer *buffer = &c->buffer[k];
+    const uint8_t *expected = buffer->expected ? buffer->expected : buffer->bytes;
+    if (memcmp(got, expected, (size_t)buffer->size) == 0)
         return true;
-    case_explain(c, got, t->failure, sizeof t->failure);
+    if (!buffer->expected)
+        return FAIL(t, "buffer %d holds inputs only, but was changed", k);
+    case_explain(c, k, got, t->failure, sizeof t->failure);
     return false;
 }
 
@@ -98,16 +129,16 @@ static bool any_update_may_win(const test_case *c)
 bool case_accepts(const test_case *c, const uint8_t *got, tally *t)
 {
     if (!any_update_may_win(c))
-        return check_dst(c, got, t);
+        return check_buffer(c, DST, got, t);
     test_case lenient = *c;
-    lenient.expected = malloc((size_t)c->buffer[DST].size);
-    if (!lenient.expected)
+    uint8_t *expected = lenient.buffer[DST].expected = malloc((size_t)c->buffer[DST].size);
+    if (!expected)
         return FAIL(t, "no memory to check the result");
-    memcpy(lenient.expected, c->expected, (size_t)c->buffer[DST].size);
-    op_call call = case_oracle_call(c, lenient.expected);
+    memcpy(expected, c->buffer[DST].expected, (size_t)c->buffer[DST].size);
+    op_call call = case_oracle_call(&lenient);
     adopt_other_winners(&call, got + c->offset[DST]);
-    bool accepted = check_dst(&lenient, got, t);
-    free(lenient.expected);
+    bool accepted = check_buffer(&lenient, DST, got, t);
+    free(expected);
     return accepted;
 }
 
@@ -117,27 +148,29 @@ static bool check_bytes(ndm_context *ctx, const test_case *c, const placed *buff
         const placed *p = &buffers[k];
         if (p->device.data && ndm_copy(ctx, &p->host, &p->device, NULL) != NDM_OK)
             return FAIL(t, "cannot fetch the result: %s", ndm_last_error());
-        if (k != DST && p->host.data &&
-            memcmp(p->host.data, c->buffer[k].bytes, (size_t)c->buffer[k].size) != 0)
-            return FAIL(t, "%s was changed", k == SRC ? "src" : "index");
+        if (k != DST && p->host.data && !check_buffer(c, k, p->host.data, t))
+            return false;
     }
     return case_accepts(c, buffers[DST].host.data, t);
 }
 
-/* Not so if there is nothing to write, or perhaps only a copy of an array onto itself. */
-static bool has_work(const op_call *call)
+typedef struct activity {
+    uint64_t all, transfers;
+} activity;
+
+static activity activity_of(const ndm_context *ctx)
 {
-    if (op_has_index(call->kind))
-        return call->view[DST].data && call->view[INDEX].data;
-    return call->view[DST].data && call->view[DST].data != call->view[SRC].data;
+    char transfer[32];
+    snprintf(transfer, sizeof transfer, "%s.transfer", ndm_context_backend(ctx));
+    return (activity){kernel_uses(ctx, ndm_context_backend(ctx)), kernel_uses(ctx, transfer)};
 }
 
-/* A transfer is the whole of some copies. For anything else it only brings an operand over. */
-static uint64_t work_done(const ndm_context *ctx, const op_call *call)
+static effort effort_since(const ndm_context *ctx, activity before)
 {
-    bool may_be_plain = !op_has_index(call->kind) && call->view[SRC].dtype == call->view[DST].dtype;
-    return kernel_uses(ctx, ndm_context_backend(ctx)) -
-           (may_be_plain ? 0 : kernel_uses(ctx, "cuda.transfer"));
+    activity now = activity_of(ctx);
+    if (now.all == before.all)
+        return NO_EFFORT;
+    return now.all - before.all == now.transfers - before.transfers ? A_TRANSFER : A_KERNEL;
 }
 
 static void add_to_digest(tally *t, ndm_status status, const uint8_t *bytes, int64_t size)
@@ -152,30 +185,28 @@ static void add_to_digest(tally *t, ndm_status status, const uint8_t *bytes, int
 static bool run_placed(ndm_context *ctx, const test_case *c, const placed *buffers, tally *t)
 {
     op_call call = placed_call(c, buffers);
-    uint64_t uses_before = work_done(ctx, &call);
+    activity before = activity_of(ctx);
     ndm_status status = op_invoke(ctx, &call);
-    bool worked = work_done(ctx, &call) > uses_before;
+    effort made = effort_since(ctx, before);
     if (!check_status(ctx, c, &status, t) || !check_bytes(ctx, c, buffers, t))
         return false;
-    if (has_work(&call) && !worked)
+    if (made < least_effort(c, is_gpu(ctx)))
         return FAIL(t, "the result is right, but no %s kernel made it", ndm_context_backend(ctx));
     t->cases++;
-    t->on_gpu += worked && is_gpu(ctx);
-    if (!(call.options.flags & NDM_ANY_ORDER))
-        add_to_digest(t, status, buffers[DST].host.data, c->buffer[DST].size);
+    t->on_gpu += made != NO_EFFORT && is_gpu(ctx);
+    for (int k = 0; k < OPERANDS && !(call.options.flags & NDM_ANY_ORDER); k++)
+        if (c->buffer[k].expected)
+            add_to_digest(t, status, buffers[k].host.data, c->buffer[k].size);
     return true;
 }
 
 bool case_run(ndm_context *ctx, const test_case *c, tally *t)
 {
     placed buffers[OPERANDS] = {0};
-    ndm_status status = NDM_OK;
-    for (int k = 0; k < OPERANDS && status == NDM_OK; k++) {
-        bool in_arena = c->buffer[k].size < t->host_room;
+    ndm_status status = is_gpu(ctx) && !t->host_arena ? reserve_pinned(ctx, c, t) : NDM_OK;
+    for (int k = 0; k < OPERANDS && status == NDM_OK; k++)
         if (k == DST || c->buffer[k].bytes)
-            status = place(ctx, &c->buffer[k], in_arena ? t->host_arena + k * t->host_room : NULL,
-                           &buffers[k]);
-    }
+            status = place(ctx, &c->buffer[k], in_an_arena(c, k, t), &buffers[k]);
     bool passed = status == NDM_OK ? run_placed(ctx, c, buffers, t)
                                    : FAIL(t, "cannot set up the operands: %s %s",
                                           ndm_status_text(status), ndm_last_error());

@@ -13,8 +13,12 @@ typedef struct tally {
     /* If set, host buffers that fit lie here, host_room bytes apart: a test's way to pin them. */
     char *host_arena;
     int64_t host_room;
+    ndm_view pinned; /* otherwise, pinned buffers lie here: pinning for each case would be slow */
     char failure[1024]; /* what went wrong in the case that failed */
 } tally;
+
+/* Frees the pinned memory that cases on a GPU have left in the tally. */
+void tally_release(ndm_context *ctx, tally *t);
 
 /* Whether the backend did what the oracle did. */
 bool case_run(ndm_context *ctx, const test_case *c, tally *t);
@@ -31,7 +35,7 @@ uint64_t kernel_uses(const ndm_context *ctx, const char *prefix);
 /* The call and its operands, for people. */
 void case_print(FILE *out, const test_case *c);
 
-/* Describes the first difference between the destination's buffer and what was expected. */
-void case_explain(const test_case *c, const uint8_t *got, char *text, size_t size);
+/* Describes the first difference between a buffer that the call writes and what was expected. */
+void case_explain(const test_case *c, int buffer, const uint8_t *got, char *text, size_t size);
 
 #endif

@@ -43,7 +43,7 @@ static void draw_copy_shapes(rng *r, op_call *call, const case_kind *kind, int s
     set_shape(src, dst->shape, dst->rank);
     if (kind->op == OP_FILL)
         set_shape(src, (const int64_t[]){1, 1}, rng_below(r, 3));
-    else if (kind->src_features == ANY_FEATURES && rng_one_in(r, 5))
+    else if (kind->op == OP_COPY && kind->src_features == ANY_FEATURES && rng_one_in(r, 5))
         draw_broadcast_shape(r, src);
 }
 

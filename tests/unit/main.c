@@ -99,6 +99,7 @@ int main(int argc, char **argv)
         cpu_tests();
         topology_tests();
         cuda_tests();
+        stream_tests();
         dlpack_tests();
         conformance_tests();
     }

@@ -34,6 +34,7 @@ void free_order_tests(void);
 void large_tests(void);
 void overlap_tests(void);
 void reduction_tests(void);
+void stream_tests(void);
 void topology_tests(void);
 void view_tests(void);
 

@@ -21,6 +21,7 @@ START_TEST(all_cases_match_the_oracle_and_reach_every_kernel)
                       ours.failure, cpus.failure, ndm_context_backend(*cpus.failure ? cpu : ctx),
                       number);
     }
+    tally_release(ctx, &ours);
     ndm_close(cpu);
     ck_assert_pstr_eq(unused_kernel(ctx), NULL);
     ck_assert(ctx_is_gpu() ? ours.on_gpu > ours.cases * 9 / 10 : ours.on_gpu == 0);
@@ -33,11 +34,10 @@ static bool accepts(uint32_t flags, const float *result)
     float before[] = {7, 7, 8, 8}, updates[] = {1, 2, 3, 4}, ordered[] = {3, 4, 8, 8};
     uint8_t index[] = {0, 0};
     test_case c = {.call = {.kind = OP_SCATTER, .options.flags = flags},
-                   .buffer = {{(uint8_t *)before, sizeof before},
+                   .buffer = {{(uint8_t *)before, sizeof before, .expected = (uint8_t *)ordered},
                               {(uint8_t *)updates, sizeof updates},
                               {index, sizeof index}},
-                   .buffer_of = {DST, SRC, INDEX},
-                   .expected = (uint8_t *)ordered};
+                   .buffer_of = {DST, SRC, INDEX}};
     for (int k = 0; k < OPERANDS; k++)
         c.call.view[k] = *host_array(c.buffer[k].bytes, k == INDEX ? NDM_U8 : NDM_C64, SHAPE(2));
     return case_accepts(&c, (const uint8_t *)result, &(tally){0});

@@ -1,4 +1,4 @@
-/* Bad input: each fault, in each operand of each operation. */
+/* Bad input: each fault, in each operand of each operation. A batch's are in test_batches.c. */
 #include "tests/unit/suite.h"
 
 #include <stdio.h>
@@ -16,6 +16,12 @@ static op_call good_call(op_kind kind)
         call.view[SRC].shape[0] = call.view[SRC].shape[1] = 1;
     if (!op_per_element(kind))
         call.view[INDEX].rank = 1;
+    if (kind == OP_COPY_WINDOW) {
+        call.view[DST_START] = *own_array((int32_t[]){1, 0}, NDM_I32, SHAPE(2));
+        call.view[SRC_START] = call.view[DST_START];
+        call.extent[0] = 1;
+        call.extent[1] = 3;
+    }
     return call;
 }
 
@@ -38,10 +44,9 @@ static void expect_refusal(const op_call *good, const op_call *bad, ndm_status s
 
 static const char *about(op_kind kind, int operand, const char *words)
 {
-    static const char *const names[] = {"dst", "src", "index"};
     static char text[128];
     snprintf(text, sizeof text, "ndm_%s: %s %s", op_name(kind),
-             kind == OP_FILL && operand == SRC ? "value" : names[operand], words);
+             op_operand_name(&(op_call){.kind = kind}, operand).text, words);
     return text;
 }
 
@@ -70,7 +75,7 @@ static void spoil_view(op_kind kind, int k)
 START_TEST(malformed_views)
 {
     for (op_kind kind = 0; kind < OP_KINDS; kind++)
-        for (int k = 0; k < op_operand_count(kind); k++)
+        for (int k = 0; k < op_operand_count(&(op_call){.kind = kind}); k++)
             spoil_view(kind, k);
 }
 END_TEST
@@ -78,6 +83,8 @@ END_TEST
 START_TEST(malformed_calls)
 {
     for (op_kind kind = 0; kind < OP_KINDS; kind++) {
+        if (kind == OP_COPY_BATCH)
+            continue;
         op_call good = good_call(kind);
         SPOIL(bad.options.flags = 8, NDM_ERR_ARGUMENT, "opt has unknown flags 0x8");
         SPOIL(bad.options.index_mode = 4, NDM_ERR_ARGUMENT, "index_mode 4");
