@@ -8,6 +8,13 @@ enum { NDMI_MAX_KERNELS = 32, NDMI_CURRENT_DEVICE = -1, NDMI_EVERY_DEVICE = -2, 
 
 typedef struct ndmi_backend ndmi_backend;
 
+/* Scratch that a queue on the host keeps for its next call, since fresh pages are slow. */
+typedef struct ndmi_spare {
+    void *memory;
+    int64_t bytes;
+    bool in_use;
+} ndmi_spare;
+
 /* One context's line of work on one device. A backend's own state starts with this. */
 typedef struct ndmi_queue {
     const ndmi_backend *backend;
@@ -15,6 +22,7 @@ typedef struct ndmi_queue {
     void *stream;
     int32_t threads;         /* for work on the host; 0 for the default */
     ndm_allocator allocator; /* the user's, for scratch; or all NULL */
+    ndmi_spare spares[2];
     bool logs;
     int last_kernel;
     uint64_t kernel_uses[NDMI_MAX_KERNELS];

@@ -1,22 +1,52 @@
 #include "src/memory.h"
 
+#include "src/arith.h"
 #include "src/error.h"
 #include "src/view.h"
 
 #include <stdlib.h>
 
-enum { SCRATCH_ALIGNMENT = 256 };
+enum { SCRATCH_ALIGNMENT = 256, LARGEST_SPARE = 256 << 20 };
 
 struct ndmi_late_free {
     struct ndmi_late_free *next;
     void *memory;
 };
 
+static void drop_spare(ndmi_queue *queue, ndmi_spare *spare)
+{
+    if (spare->memory)
+        queue->backend->release(queue, spare->memory);
+    *spare = (ndmi_spare){0};
+}
+
+static void drop_spares(ndmi_queue *queue)
+{
+    for (int k = 0; k < NDMI_LENGTH(queue->spares); k++)
+        drop_spare(queue, &queue->spares[k]);
+}
+
+/* A device's backend has a pool of its own. */
+static ndm_status take_own_scratch(ndmi_queue *queue, int64_t bytes, void **memory)
+{
+    ndmi_spare *spare = &queue->spares[queue->spares[0].in_use];
+    if (queue->backend->memory != NDM_HOST || bytes > LARGEST_SPARE || spare->in_use)
+        return queue->backend->alloc(queue, bytes, memory);
+    if (!spare->memory || spare->bytes < bytes) {
+        drop_spare(queue, spare);
+        NDMI_TRY(queue->backend->alloc(queue, bytes, memory));
+        *spare = (ndmi_spare){*memory, bytes};
+    }
+    spare->in_use = true;
+    *memory = spare->memory;
+    return NDM_OK;
+}
+
 ndm_status ndmi_take_scratch(ndmi_queue *queue, int64_t bytes, void **memory)
 {
     const ndm_allocator *hooks = &queue->allocator;
     if (!hooks->alloc)
-        return queue->backend->alloc(queue, bytes, memory);
+        return take_own_scratch(queue, bytes, memory);
     void *given = hooks->alloc(hooks->user, (size_t)bytes, queue->stream);
     if (!given)
         return NDMI_FAIL(NDM_ERR_MEMORY,
@@ -33,7 +63,10 @@ ndm_status ndmi_take_scratch(ndmi_queue *queue, int64_t bytes, void **memory)
 
 void ndmi_return_scratch(ndmi_queue *queue, void *memory, int64_t bytes)
 {
-    if (queue->allocator.alloc)
+    ndmi_spare *spare = &queue->spares[queue->spares[0].memory != memory];
+    if (spare->memory == memory)
+        spare->in_use = false;
+    else if (queue->allocator.alloc)
         queue->allocator.free(queue->allocator.user, memory, (size_t)bytes, queue->stream);
     else
         queue->backend->release(queue, memory);
@@ -188,6 +221,7 @@ static ndm_status trim(ndm_context *ctx, void *unused)
         ndmi_free_pinned(ctx, ctx->rings[k]);
         ctx->rings[k] = NULL;
     }
+    drop_spares(ctx->host);
     NDMI_TRY(ctx->host->backend->trim(ctx->host));
     return ctx->own->backend->trim(ctx->own);
 }
@@ -209,4 +243,9 @@ static ndm_status close_memory(ndm_context *ctx, void *unused)
     return NDM_OK;
 }
 
-void ndmi_close_memory(ndm_context *ctx) { ndmi_visit("ndm_close", ctx, close_memory, NULL); }
+void ndmi_close_memory(ndm_context *ctx)
+{
+    ndmi_visit("ndm_close", ctx, close_memory, NULL);
+    if (ctx->host)
+        drop_spares(ctx->host);
+}

@@ -13,7 +13,8 @@ enum {
     MOST_SMALL = 4 << 20, /* bytes of a copy that the small ring takes */
     LEAST_CHUNKS = 16,    /* the first and the last overlap with nothing */
     LEAST_CHUNK = 1 << 20,
-    PACKED = NDMI_INDEX /* a role that a copy has to spare */
+    FEW_ELEMENTS = 1 << 16, /* cross in less time than a second launch takes */
+    PACKED = NDMI_INDEX     /* a role that a copy has to spare */
 };
 
 typedef struct crossing {
@@ -39,6 +40,16 @@ static bool repeats_source(const ndmi_copy_plan *plan)
     return false;
 }
 
+/* The link is at its fastest on long runs that are read once. */
+static bool reads_link_badly(const ndmi_copy_plan *plan)
+{
+    const ndmi_layout *layout = &plan->layout;
+    for (int k = 1; k < layout->rank && ndmi_layout_count(layout) > FEW_ELEMENTS; k++)
+        if (ndmi_abs(layout->axis[k].stride[NDMI_SRC]) < ndmi_abs(layout->axis[0].stride[NDMI_SRC]))
+            return true;
+    return repeats_source(plan);
+}
+
 ndmi_journey ndmi_choose_route(const ndmi_call *call, const ndmi_copy_plan *plan,
                                const ndmi_operand *dst, const ndmi_operand *src)
 {
@@ -55,7 +66,7 @@ ndmi_journey ndmi_choose_route(const ndmi_call *call, const ndmi_copy_plan *plan
         return (ndmi_journey){NDMI_BY_DMA};
     if (!ndmi_is_aligned(dst))
         return (ndmi_journey){NDMI_BY_LANDING, NDMI_DST};
-    if (!ndmi_is_aligned(src) || (src->place == NDMI_PINNED && repeats_source(plan)))
+    if (!ndmi_is_aligned(src) || (src->place == NDMI_PINNED && reads_link_badly(plan)))
         return (ndmi_journey){NDMI_BY_LANDING, NDMI_SRC};
     return (ndmi_journey){NDMI_BY_DEVICE};
 }
@@ -129,7 +140,9 @@ static int64_t plan_leg(ndmi_copy_plan *leg, const crossing *c, int64_t chunk, i
     for (int k = 0; k < plan->layout.rank && role == NDMI_DST; k++)
         if (plan->layout.axis[k].stride[NDMI_SRC] == 0)
             ndmi_layout_push(&leg->layout, plan->layout.axis[k]);
-    leg->siblings = role == NDMI_DST ? c->chunk_count - 1 : 0;
+    /* A plain copy into a buffer is faster through the cache, and a cast with the prefetching that
+     * large copies get. */
+    leg->siblings = role == NDMI_DST || leg->cast.from != leg->cast.to ? c->chunk_count - 1 : 0;
     ndmi_settle_copy(leg);
     return bytes;
 }
@@ -190,7 +203,7 @@ static ndm_status download(const crossing *c)
     return NDM_OK;
 }
 
-/* The device moves misaligned bytes without a cast, and casts aligned ones. */
+/* The host's side moves in its own order and without a cast, which allows any alignment. */
 static ndm_status pass_through_landing(const crossing *c)
 {
     ndmi_copy_plan leg;

@@ -9,7 +9,8 @@ typedef enum ndmi_route {
     NDMI_BY_DEVICE, /* whose kernels reach both sides */
     NDMI_BY_DMA,
     NDMI_BY_RING,   /* one side is pageable, and the other on the device */
-    NDMI_BY_LANDING /* through device memory, for pinned data that is misaligned or is repeated */
+    NDMI_BY_LANDING /* through device memory, for pinned data that is misaligned, or read out of
+                       order */
 } ndmi_route;
 
 /* A planned copy, and how it will go. */

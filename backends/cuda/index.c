@@ -6,10 +6,8 @@
 enum {
     LONG_ROW = 256,       /* bytes; shorter rows have few whole vectors */
     MANY_ITEMS = 1 << 17, /* with fewer, the launch is the cost */
-    STREAMED_ITEMS =
-        1 << 20, /* fewer leave room in the cache, and their results are worth keeping */
-    STRIP = 16,  /* units of 16 bytes */
-    STRIPS = 4   /* in a row that is worth cutting */
+    STRIP = 16,           /* units of 16 bytes */
+    STRIPS = 4            /* in a row that is worth cutting */
 };
 
 ndmi_fault_log ndmi_cuda_fault_log(ndmi_queue *queue, bool deferred, const ndmi_index_rule *rule)
@@ -99,15 +97,6 @@ static void read_in_strips(ndmi_layout *loop, const ndmi_hop *hop)
     ndmi_layout_push(loop, (ndmi_axis){units / STRIP, {(int64_t)16 * STRIP, (int64_t)16 * STRIP}});
 }
 
-/* Whether a large loop reads each value of the index at one time only. */
-static bool streams_index(const ndmi_layout *loop)
-{
-    for (int k = 1; k < loop->rank; k++)
-        if (loop->axis[k].stride[NDMI_INDEX] == 0 && loop->axis[k - 1].stride[NDMI_INDEX] != 0)
-            return false;
-    return ndmi_layout_count(loop) > STREAMED_ITEMS;
-}
-
 static bool has_compact_kernel(const ndmi_hop *hop)
 {
     ndmi_cast cast = hop->cast;
@@ -127,7 +116,6 @@ ndm_status ndmi_cuda_hop(ndmi_queue *queue, const ndmi_hop *hop, ndmi_layout *lo
         if (ndmi_layout_count(loop) > MANY_ITEMS)
             read_in_strips(loop, &job.hop);
     }
-    job.hop.index.streams = streams_index(loop);
     int kernel = hop->writes_table ? NDMI_CUDA_ASSIGN : NDMI_CUDA_READ;
     ndmi_compact_hop_job compact;
     compact.hop = job.hop;

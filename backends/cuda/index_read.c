@@ -4,7 +4,7 @@
 #include "src/error.h"
 
 enum {
-    LEAST_SLAB = 256,      /* bytes; the cache serves smaller ones as well */
+    LEAST_SLAB = 2 << 10,  /* bytes; the cache serves smaller ones as well */
     LEAST_PICKS = 1024,    /* for a block */
     BYTES_FOR_A_PICK = 16, /* of a slab; with more, most of its sectors would be read for nothing */
     LEAST_RUN = 32,        /* elements */

@@ -8,10 +8,14 @@
 namespace
 {
 
+// Blocks for a multiprocessor. Shifted pieces prefetch, so they need threads more than registers.
 template <class F, ndmi_piece PIECE>
-__global__ void __launch_bounds__(THREADS, F::width == 16  ? 2
-                                           : F::width == 1 ? 4
-                                                           : 5)
+constexpr int RESIDENT = F::width == 16                               ? 2
+                         : PIECE == NDMI_PIECE_SHIFTED &&F::width > 1 ? 5
+                                                                      : 4;
+
+template <class F, ndmi_piece PIECE>
+__global__ void __launch_bounds__(THREADS, RESIDENT<F, PIECE>)
     fold_kernel(const __grid_constant__ FoldJob job)
 {
     if (blockIdx.x < job.long_blocks)

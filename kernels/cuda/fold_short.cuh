@@ -85,7 +85,7 @@ template <class F> struct ShiftedPiece {
 };
 
 template <class F> struct ElementsPiece {
-    static constexpr int N = F::width < 16 ? NDMI_PIECE_LENGTH : 1, BATCH = F::width < 4 ? 4 : 2,
+    static constexpr int N = F::width < 16 ? NDMI_PIECE_LENGTH : 1, BATCH = F::width < 8 ? 4 : 2,
                          AHEAD = 0;
     struct Loading {
         typename F::Update element[N];

@@ -16,16 +16,6 @@ constexpr int RESIDENT = IS_NARROW<W, Job>                               ? 4
                          : W::casts || std::is_same_v<Job, ndmi_hop_job> ? 5
                                                                          : 6;
 
-// A read's results should not push the table out of the cache.
-template <int W> NDMI_DEVICE_INLINE void store(const ndmi_hop &hop, char *address, Bits<W> bits)
-{
-    if constexpr (W <= 8) {
-        if (hop.index.streams && !hop.writes_table && (W < 8 || !misalignment<W>(address)))
-            return __stcs(reinterpret_cast<Stored<W> *>(address), static_cast<Stored<W>>(bits));
-    }
-    store_element<W>(address, bits);
-}
-
 template <class W, class Job>
 __global__ void __launch_bounds__(THREADS, RESIDENT<W, Job>)
     hop_kernel(const __grid_constant__ Job job)
@@ -50,7 +40,7 @@ __global__ void __launch_bounds__(THREADS, RESIDENT<W, Job>)
 #pragma unroll
     for (int u = 0; u < U; u++)
         if (hop.writes_table ? coordinate[u] >= 0 : items.exists(u))
-            store<W::dst>(hop, hop.dst + offset(u, NDMI_DST), out[u]);
+            store_element<W::dst>(hop.dst + offset(u, NDMI_DST), out[u]);
     coordinate.report(hop.index, job.nest);
 }
 

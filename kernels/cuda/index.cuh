@@ -21,9 +21,7 @@ NDMI_DEVICE_INLINE void load_indices(const ndmi_index_source &index, uint64_t (&
         for (int u = 0; u < U; u++)
             value[u] = load(index.data + offset(u));
     };
-    if (dtype >= NDM_I64 && index.streams)
-        load_all([](const char *at) { return __ldcs(reinterpret_cast<const uint64_t *>(at)); });
-    else if (dtype >= NDM_I64)
+    if (dtype >= NDM_I64)
         load_all([](const char *at) { return load_aligned<8>(at); });
     else if (dtype >= NDM_I32)
         load_all([=](const char *at) { return load_extended<4>(at, dtype == NDM_I32); });

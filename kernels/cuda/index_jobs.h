@@ -54,7 +54,6 @@ typedef struct ndmi_index_source {
     /* If not NULL, set by a write's first kernel, so that the later ones write nothing. */
     uint32_t *any_bad;
     int32_t few_values; /* how many it has, if up to NDMI_FEW_PICKS; otherwise 0 */
-    bool streams;       /* each value is read once, so the cache need not keep it */
 } ndmi_index_source;
 
 typedef struct ndmi_check_job {
