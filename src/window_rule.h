@@ -33,7 +33,8 @@ NDMI_INLINE uint64_t ndmi_read_start(const ndmi_window_start *start, int axis)
 {
     const unsigned char *bytes = (const unsigned char *)start->data + axis * start->stride;
     int width = ndmi_width(start->rule.dtype);
-    uint64_t value = 0, sign = (uint64_t)ndmi_is_signed(start->rule.dtype) << (8 * width - 1);
+    int top_bit = width < 8 ? 8 * width - 1 : 63;
+    uint64_t value = 0, sign = (uint64_t)ndmi_is_signed(start->rule.dtype) << top_bit;
     for (int k = 0; k < 8; k++)
         value |= k < width ? (uint64_t)bytes[k] << (8 * k) : 0;
     return (value ^ sign) - sign;
