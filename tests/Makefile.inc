@@ -32,7 +32,7 @@ tests_conformance_libconformance_la_SOURCES = \
 	tests/conformance/shapes_general.c
 
 check_PROGRAMS = tests/first-touch tests/onnx tests/tile-plans tests/ndmove-faulty
-TESTS = tests/suite tests/onnx tests/tile-plans tests/first-touch tests/cli.sh tests/install/install.sh tests/dlpack/headers.sh
+TESTS = tests/suite tests/late/suite tests/onnx tests/tile-plans tests/first-touch tests/cli.sh tests/install/install.sh tests/dlpack/headers.sh
 EXTRA_DIST += tests/cli.sh tests/tap.sh tests/install/install.sh tests/conformance/digest.txt \
 	tests/dlpack/headers.sh tests/dlpack/client.c tests/topologies
 
@@ -52,16 +52,24 @@ tests_ndmove_faulty_LDADD = $(ndmove_LDADD)
 tests_ndmove_faulty_LDFLAGS = -Wl,--wrap=ndm_copy,--wrap=ndm_fill,--wrap=ndm_scatter_add
 
 if HAVE_CHECK
-check_PROGRAMS += tests/suite
+check_PROGRAMS += tests/suite tests/late/suite
+unit_sources_for_any_backend = \
+	tests/unit/runner.c \
+	tests/unit/runner.h \
+	tests/unit/suite.h \
+	tests/unit/support.c \
+	tests/unit/test_batches.c \
+	tests/unit/test_memory.c \
+	tests/unit/test_windows.c
+
 tests_suite_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DTOPOLOGIES='"$(abs_srcdir)/tests/topologies"'
 tests_suite_LDADD = tests/conformance/libconformance.la libndmove.la $(CHECK_LIBS) $(HWLOC_LIBS) $(CUDA_LIBS)
 tests_suite_SOURCES = \
 	src/locality.c \
 	src/quota.c \
 	src/topology.c \
+	$(unit_sources_for_any_backend) \
 	tests/unit/main.c \
-	tests/unit/suite.h \
-	tests/unit/support.c \
 	tests/unit/test_casts.c \
 	tests/unit/test_conformance.c \
 	tests/unit/test_context.c \
@@ -77,8 +85,31 @@ tests_suite_SOURCES = \
 	tests/unit/test_streams.c \
 	tests/unit/test_topology.c \
 	tests/unit/test_views.c
+
+# The late backend is not in the registry: it gets between the library's own objects.
+tests_late_suite_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS)
+tests_late_suite_LDFLAGS = -Wl,--wrap=ndmi_open_queue
+tests_late_suite_LDADD = tests/conformance/libconformance.la $(libndmove_la_OBJECTS) \
+	$(libndmove_la_LIBADD) $(CHECK_LIBS)
+tests_late_suite_DEPENDENCIES = tests/conformance/libconformance.la libndmove.la
+tests_late_suite_SOURCES = \
+	$(unit_sources_for_any_backend) \
+	tests/late/backend.c \
+	tests/late/device.h \
+	tests/late/late.h \
+	tests/late/main.c \
+	tests/late/memory.c \
+	tests/late/staged.c \
+	tests/late/stream.c \
+	tests/late/suite.h \
+	tests/late/test_capture.c \
+	tests/late/test_cases.c \
+	tests/late/test_order.c \
+	tests/late/test_resources.c \
+	tests/late/test_transfers.c \
+	tests/late/work.c
 else
-tests/suite$(EXEEXT):
+tests/suite$(EXEEXT) tests/late/suite$(EXEEXT):
 	@echo "The tests need Check: install check (apt) or check-devel (dnf), and configure again." >&2
 	@exit 1
 endif
@@ -93,3 +124,5 @@ tests_tile_plans_SOURCES = tests/tile_plans.c tests/conformance/draw_layout.c te
 	backends/cuda/grid.c backends/cuda/tile_banks.c backends/cuda/tile_cost.c \
 	backends/cuda/tile_layout.c backends/cuda/tile_plan.c \
 	src/dtype.c src/error.c src/layout.c src/operand.c src/plan_copy.c
+
+include tests/faults/Makefile.inc

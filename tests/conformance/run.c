@@ -112,7 +112,7 @@ static bool check_buffer(const test_case *c, int k, const uint8_t *got, tally *t
 {
     const case_buffer *buffer = &c->buffer[k];
     const uint8_t *expected = buffer->expected ? buffer->expected : buffer->bytes;
-    if (memcmp(got, expected, (size_t)buffer->size) == 0)
+    if (!expected || memcmp(got, expected, (size_t)buffer->size) == 0)
         return true;
     if (!buffer->expected)
         return FAIL(t, "buffer %d holds inputs only, but was changed", k);
@@ -148,7 +148,7 @@ static bool check_bytes(ndm_context *ctx, const test_case *c, const placed *buff
         const placed *p = &buffers[k];
         if (p->device.data && ndm_copy(ctx, &p->host, &p->device, NULL) != NDM_OK)
             return FAIL(t, "cannot fetch the result: %s", ndm_last_error());
-        if (k != DST && p->host.data && !check_buffer(c, k, p->host.data, t))
+        if (k != DST && !check_buffer(c, k, p->host.data, t))
             return false;
     }
     return case_accepts(c, buffers[DST].host.data, t);

@@ -17,7 +17,7 @@ typedef struct tally {
     char failure[1024]; /* what went wrong in the case that failed */
 } tally;
 
-/* Frees the pinned memory that cases on a GPU have left in the tally. */
+/* Frees the pinned memory that cases on a GPU have left in the tally. So does ndm_close. */
 void tally_release(ndm_context *ctx, tally *t);
 
 /* Whether the backend did what the oracle did. */

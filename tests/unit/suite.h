@@ -22,6 +22,7 @@ void run_on_gpu(const TTest *test);
 #define WITH_CUDA(test) run_on_gpu(&(const TTest){.name = #test})
 #endif
 
+void batch_tests(void);
 void cast_tests(void);
 void conformance_tests(void);
 void context_tests(void);
@@ -32,11 +33,13 @@ void dlpack_tests(void);
 void error_tests(void);
 void free_order_tests(void);
 void large_tests(void);
+void memory_tests(void);
 void overlap_tests(void);
 void reduction_tests(void);
 void stream_tests(void);
 void topology_tests(void);
 void view_tests(void);
+void window_tests(void);
 
 /* Opened afresh for each test on a backend. */
 extern ndm_context *ctx;
@@ -57,12 +60,13 @@ void expect_status(ndm_status got, ndm_status want, const char *words, const cha
 #define HOLDS(view, bytes) expect_bytes(view, bytes, __FILE__, __LINE__)
 void expect_bytes(const ndm_view *view, const void *bytes, const char *file, int line);
 
-/* What these four give lasts until the test ends. */
+/* What these five give lasts until the test ends. */
 void *scratch(int64_t bytes);
 ndm_view *host_array(const void *data, int32_t dtype, int32_t rank, const int64_t *shape);
 
-/* In the context's own memory, and a copy of `data` unless that is NULL. */
+/* In the context's own memory or in pinned memory, and a copy of `data` unless that is NULL. */
 ndm_view *own_array(const void *data, int32_t dtype, int32_t rank, const int64_t *shape);
+ndm_view *pinned_array(const void *data, int32_t dtype, int32_t rank, const int64_t *shape);
 ndm_view *sliced(const ndm_view *view, int32_t axis, int64_t start, int64_t stop, int64_t step);
 
 void free_test_memory(void);

@@ -6,7 +6,7 @@
 
 typedef struct kept {
     struct kept *next;
-    ndm_view owned;
+    ndm_view owned, pinned;
     _Alignas(16) char bytes[];
 } kept;
 
@@ -28,6 +28,7 @@ void free_test_memory(void)
         kept *item = all_kept;
         all_kept = item->next;
         ndm_free(ctx, &item->owned);
+        ndm_free_pinned(ctx, &item->pinned);
         free(item);
     }
 }
@@ -49,6 +50,16 @@ ndm_view *own_array(const void *data, int32_t dtype, int32_t rank, const int64_t
     return view;
 }
 
+ndm_view *pinned_array(const void *data, int32_t dtype, int32_t rank, const int64_t *shape)
+{
+    ndm_view *view = scratch(sizeof *view);
+    OK(ndm_alloc_pinned(ctx, view, dtype, rank, shape));
+    all_kept->pinned = *view;
+    if (data)
+        memcpy(view->data, data, (size_t)(ndm_view_count(view) * bytes_of(dtype)));
+    return view;
+}
+
 ndm_view *sliced(const ndm_view *view, int32_t axis, int64_t start, int64_t stop, int64_t step)
 {
     ndm_view *slice = scratch(sizeof *slice);
@@ -56,7 +67,7 @@ ndm_view *sliced(const ndm_view *view, int32_t axis, int64_t start, int64_t stop
     return slice;
 }
 
-bool ctx_is_gpu(void) { return strcmp(ndm_context_backend(ctx), "cuda") == 0; }
+bool ctx_is_gpu(void) { return strcmp(ndm_context_backend(ctx), "cpu") != 0; }
 
 void expect_status(ndm_status got, ndm_status want, const char *words, const char *file, int line)
 {
