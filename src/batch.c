@@ -18,6 +18,7 @@ enum {
 typedef struct batch {
     ndmi_call *call;
     int64_t count;
+    ndmi_inquiry *inquiry;
     ndmi_copy_plan *plans;
     bool *set_aside; /* for each pair, whether its source needs a stand-in */
 } batch;
@@ -39,17 +40,19 @@ static ndm_status check_pair(void *argument, int64_t dst, int64_t other)
 {
     batch *b = argument;
     if (other < b->count)
-        return ndmi_check_apart(dst_of(b, dst), dst_of(b, other));
+        return ndmi_check_apart(b->inquiry, dst_of(b, dst), dst_of(b, other));
     int64_t k = other - b->count;
     b->set_aside[k] = b->set_aside[k] ||
                       (dst_of(b, k)->count > 0 && ndmi_may_overlap(dst_of(b, dst), src_of(b, k)));
     return NDM_OK;
 }
 
-static ndm_status check_overlap(ndmi_call *call)
+static ndm_status check_overlap(ndmi_call *call, ndmi_inquiry *inquiry)
 {
+    batch *b = call->detail;
+    b->inquiry = inquiry;
     return ndmi_visit_neighbours(call->operands, call->operand_count, call->dst_count, check_pair,
-                                 call->detail);
+                                 b);
 }
 
 static ndmi_queue *owner_of(const batch *b, int64_t k)

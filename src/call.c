@@ -88,6 +88,16 @@ static ndm_status check_dtypes(ndmi_call *call)
     return operation->check_dtypes ? operation->check_dtypes(call) : NDM_OK;
 }
 
+static ndm_status check_overlap(ndmi_call *call)
+{
+    ndmi_inquiry inquiry = {0};
+    for (int64_t k = 0; k < call->dst_count; k++)
+        NDMI_TRY(ndmi_check_distinct(&inquiry, &call->operands[k]));
+    if (call->operation->check_overlap)
+        NDMI_TRY(call->operation->check_overlap(call, &inquiry));
+    return inquiry.undecided ? NDM_ERR_UNSUPPORTED : NDM_OK;
+}
+
 /* In the order in which statuses take precedence. */
 static ndm_status check(ndmi_call *call)
 {
@@ -96,9 +106,7 @@ static ndm_status check(ndmi_call *call)
     for (int64_t k = 0; k < call->operand_count; k++)
         NDMI_TRY(ndmi_check_shape(call->names[k], call->views[k], &call->operands[k]));
     NDMI_TRY(call->operation->check_shapes(call));
-    for (int64_t k = 0; k < call->dst_count; k++)
-        NDMI_TRY(ndmi_check_distinct(&call->operands[k]));
-    return call->operation->check_overlap ? call->operation->check_overlap(call) : NDM_OK;
+    return check_overlap(call);
 }
 
 /* Part of an array can be registered and the rest not. Such an array counts as pageable. */

@@ -3,6 +3,7 @@
 #define NDMI_CALL_H
 
 #include "src/context.h"
+#include "src/overlap.h"
 
 enum { NDMI_MAX_OPERANDS = 4, NDMI_MAX_TEMPORARIES = 8 };
 
@@ -17,7 +18,7 @@ typedef struct ndmi_operation {
     ndm_status (*check_arguments)(ndmi_call *call); /* optional; the views are not NULL */
     ndm_status (*check_dtypes)(ndmi_call *call);    /* optional; the dtypes are known ones */
     ndm_status (*check_shapes)(ndmi_call *call);
-    ndm_status (*check_overlap)(ndmi_call *call); /* optional; no destination repeats an element */
+    ndm_status (*check_overlap)(ndmi_call *call, ndmi_inquiry *inquiry); /* optional */
     ndm_status (*run)(ndmi_call *call);
 } ndmi_operation;
 

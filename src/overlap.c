@@ -6,8 +6,8 @@
 #include "src/error.h"
 
 /* An undecided destination is refused, so it gets a long search. An undecided input only costs a
- * temporary. */
-enum { DISTINCT_BUDGET = 1 << 20, SHARING_BUDGET = 1 << 12 };
+ * temporary. A batch has a search for each pair, so the long ones share a budget. */
+enum { DISTINCT_BUDGET = 1 << 20, CALL_BUDGET = 1 << 23, SHARING_BUDGET = 1 << 12 };
 
 typedef enum answer { NO, YES, UNDECIDED } answer;
 
@@ -123,7 +123,30 @@ static answer repeats(search *s)
     return NO;
 }
 
-static answer names_twice(const ndmi_operand *dst)
+/* Steps that cost the call nothing, and are enough for two boxes of one array. Their search can
+ * leave the path of equal coordinates once on each axis, either way, and has no choice after that.
+ */
+static int free_steps(int rank) { return 2 * (rank + 2) * (rank + 2); }
+
+static int steps_left(const ndmi_inquiry *inquiry)
+{
+    return (int)ndmi_min(DISTINCT_BUDGET, CALL_BUDGET - inquiry->spent);
+}
+
+static void charge(ndmi_inquiry *inquiry, int granted, int unused)
+{
+    inquiry->spent += granted - (int)ndmi_min(ndmi_max(unused, 0), granted);
+}
+
+/* Whether an answer needs no message. Of the searches that give up, the first gets one. */
+static bool passes_quietly(ndmi_inquiry *inquiry, answer found)
+{
+    bool quiet = found == NO || (found == UNDECIDED && inquiry->undecided);
+    inquiry->undecided |= found == UNDECIDED;
+    return quiet;
+}
+
+static answer names_twice(ndmi_inquiry *inquiry, const ndmi_operand *dst)
 {
     if (dst->count > dst->span / ndmi_width(dst->dtype))
         return YES;
@@ -133,28 +156,32 @@ static answer names_twice(const ndmi_operand *dst)
     search s;
     s.count = 0;
     s.slack = 0;
-    s.budget = DISTINCT_BUDGET;
     add_terms(&s, dst);
-    return is_nested(&s) ? NO : repeats(&s);
+    if (is_nested(&s))
+        return NO;
+    int granted = steps_left(inquiry);
+    s.budget = granted + free_steps(dst->rank);
+    answer found = repeats(&s);
+    charge(inquiry, granted, s.budget);
+    return found;
 }
 
-ndm_status ndmi_check_distinct(const ndmi_operand *dst)
+ndm_status ndmi_check_distinct(ndmi_inquiry *inquiry, const ndmi_operand *dst)
 {
-    answer found = dst->count > 1 ? names_twice(dst) : NO;
-    if (found == NO)
+    answer found = dst->count > 1 ? names_twice(inquiry, dst) : NO;
+    if (passes_quietly(inquiry, found))
         return NDM_OK;
     int64_t strides[NDM_MAX_RANK];
     for (int axis = 0; axis < dst->rank; axis++)
         strides[axis] = dst->strides[axis] / ndmi_width(dst->dtype);
-    return NDMI_FAIL(found == YES ? NDM_ERR_OVERLAP : NDM_ERR_UNSUPPORTED,
-                     "%s of shape %s and strides %s %s", dst->name,
-                     ndmi_format_shape(dst->rank, dst->shape).text,
+    return NDMI_FAIL(found == YES ? NDM_ERR_OVERLAP : NDM_OK, "%s of shape %s and strides %s %s",
+                     dst->name, ndmi_format_shape(dst->rank, dst->shape).text,
                      ndmi_format_shape(dst->rank, strides).text,
                      found == YES ? "names an element twice"
                                   : "is too tangled to show that it names no element twice");
 }
 
-static answer share_bytes(const ndmi_operand *a, const ndmi_operand *b, int budget)
+static answer share_bytes(const ndmi_operand *a, const ndmi_operand *b, int *budget)
 {
     if (a->count == 0 || b->count == 0)
         return NO;
@@ -166,24 +193,29 @@ static answer share_bytes(const ndmi_operand *a, const ndmi_operand *b, int budg
     search s;
     s.count = 0;
     s.slack = (uint64_t)(ndmi_width(a->dtype) + ndmi_width(b->dtype) - 2);
-    s.budget = budget;
+    s.budget = *budget;
     add_terms(&s, a);
     add_terms(&s, b);
     summarise(&s);
-    return reaches(&s, s.count, b_high - a_low);
+    answer found = reaches(&s, s.count, b_high - a_low);
+    *budget = s.budget;
+    return found;
 }
 
 bool ndmi_may_overlap(const ndmi_operand *a, const ndmi_operand *b)
 {
-    return share_bytes(a, b, SHARING_BUDGET) != NO;
+    return share_bytes(a, b, &(int){SHARING_BUDGET}) != NO;
 }
 
-ndm_status ndmi_check_apart(const ndmi_operand *a, const ndmi_operand *b)
+ndm_status ndmi_check_apart(ndmi_inquiry *inquiry, const ndmi_operand *a, const ndmi_operand *b)
 {
-    answer found = share_bytes(a, b, DISTINCT_BUDGET);
-    if (found == NO)
+    int granted = steps_left(inquiry);
+    int budget = granted + free_steps((int)ndmi_max(a->rank, b->rank));
+    answer found = share_bytes(a, b, &budget);
+    charge(inquiry, granted, budget);
+    if (passes_quietly(inquiry, found))
         return NDM_OK;
-    return NDMI_FAIL(
-        found == YES ? NDM_ERR_OVERLAP : NDM_ERR_UNSUPPORTED, "%s and %s %s", a->name, b->name,
-        found == YES ? "share an element" : "are too tangled to show that they share no element");
+    return NDMI_FAIL(found == YES ? NDM_ERR_OVERLAP : NDM_OK, "%s and %s %s", a->name, b->name,
+                     found == YES ? "share an element"
+                                  : "are too tangled to show that they share no element");
 }

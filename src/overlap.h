@@ -4,11 +4,18 @@
 
 #include "src/operand.h"
 
-/* NDM_ERR_OVERLAP if `dst` names an element twice, NDM_ERR_UNSUPPORTED if that stays undecided. */
-ndm_status ndmi_check_distinct(const ndmi_operand *dst);
+/* What the searches for one call's destinations share. Starts as all zeros. */
+typedef struct ndmi_inquiry {
+    int spent;      /* steps of the call's budget */
+    bool undecided; /* then the error message says about what */
+} ndmi_inquiry;
+
+/* NDM_ERR_OVERLAP if `dst` names an element twice. A search that gives up only notes that, since a
+ * later one may yet find an overlap. */
+ndm_status ndmi_check_distinct(ndmi_inquiry *inquiry, const ndmi_operand *dst);
 
 /* The same for two destinations. */
-ndm_status ndmi_check_apart(const ndmi_operand *a, const ndmi_operand *b);
+ndm_status ndmi_check_apart(ndmi_inquiry *inquiry, const ndmi_operand *a, const ndmi_operand *b);
 
 /* False only when the two are known to share no byte. */
 bool ndmi_may_overlap(const ndmi_operand *a, const ndmi_operand *b);
