@@ -3,6 +3,9 @@
 #include "src/arith.h"
 #include "src/error.h"
 
+/* Stands for an empty view's data. That may be NULL, to which C does not allow adding even 0. */
+static _Alignas(NDMI_MAX_WIDTH) char nowhere[1];
+
 static bool is_rank(int32_t rank) { return rank >= 0 && rank <= NDM_MAX_RANK; }
 
 bool ndmi_has_elements(const ndm_view *view)
@@ -82,7 +85,7 @@ ndm_status ndmi_check_shape(const char *name, const ndm_view *view, ndmi_operand
 {
     NDMI_TRY(ndmi_check_extents(name, view->dtype, view->rank, view->shape, &out->count));
     out->name = name;
-    out->data = view->data;
+    out->data = out->count ? view->data : nowhere;
     out->dtype = view->dtype;
     out->rank = view->rank;
     out->lowest = 0;
