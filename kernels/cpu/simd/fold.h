@@ -27,7 +27,8 @@ NDMI_INLINE uint64_t fold_bits(int32_t reduction, int32_t dtype, uint64_t a, uin
         return sum || reduction == NDM_MAX ? (a | b) != 0 : a != 0 && b != 0;
     if (reduction == NDM_MIN || reduction == NDM_MAX) {
         bool b_wins = (order_key(dtype, b) < order_key(dtype, a)) == (reduction == NDM_MIN);
-        return is_nan(dtype, b) | (b_wins & !is_nan(dtype, a)) ? b : a;
+        bool a_is_nan = is_nan(dtype, a), b_is_nan = is_nan(dtype, b);
+        return b_is_nan | (b_wins & !a_is_nan) ? b : a;
     }
     if (dtype == NDM_F32)
         return bits_of_f32(sum ? f32_of((uint32_t)a) + f32_of((uint32_t)b)
