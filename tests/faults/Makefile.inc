@@ -1,4 +1,5 @@
-fault_tests = tests/faults/labels tests/faults/scratch tests/faults/threads
+fault_tests = tests/faults/host-allocations tests/faults/labels tests/faults/scratch \
+	tests/faults/tangles tests/faults/threads
 check_PROGRAMS += $(fault_tests)
 TESTS += $(fault_tests)
 
@@ -21,3 +22,31 @@ tests_faults_scratch_LDADD = $(fault_libraries)
 
 tests_faults_threads_SOURCES = tests/faults/threads.c $(fault_sources)
 tests_faults_threads_LDADD = $(fault_libraries)
+
+# The rest get between the library's own objects, or call what it does not export.
+fault_objects = tests/conformance/libconformance.la $(libndmove_la_OBJECTS) $(libndmove_la_LIBADD)
+fault_dependencies = tests/conformance/libconformance.la libndmove.la
+
+tests_faults_host_allocations_SOURCES = tests/faults/host_allocations.c tests/faults/heap.c \
+	tests/faults/heap.h $(fault_sources)
+tests_faults_host_allocations_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc \
+	-Wl,--wrap=posix_memalign,--wrap=free,--wrap=mmap,--wrap=munmap
+tests_faults_host_allocations_LDADD = $(fault_objects)
+tests_faults_host_allocations_DEPENDENCIES = $(fault_dependencies)
+
+tests_faults_tangles_SOURCES = tests/faults/tangles.c tests/faults/tap.c tests/faults/tap.h
+tests_faults_tangles_LDADD = $(fault_objects)
+tests_faults_tangles_DEPENDENCIES = $(fault_dependencies)
+
+# Built only when asked for, since it needs Clang's libFuzzer.
+EXTRA_PROGRAMS = tests/faults/fuzz
+CLEANFILES += tests/faults/fuzz$(EXEEXT)
+tests_faults_fuzz_SOURCES = \
+	tests/faults/fuzz.c \
+	tests/faults/fuzz.h \
+	tests/faults/fuzz_calls.c \
+	tests/faults/fuzz_input.c \
+	tests/faults/fuzz_views.c
+tests_faults_fuzz_LDFLAGS = -fsanitize=fuzzer
+tests_faults_fuzz_LDADD = $(fault_objects)
+tests_faults_fuzz_DEPENDENCIES = $(fault_dependencies)

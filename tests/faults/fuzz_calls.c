@@ -1,0 +1,220 @@
+/* Calls of all operations. One that fits the arena runs, and is held to the oracle. Any other goes
+ * through the checks and the planner, and then to a backend that does nothing. */
+#include "src/context.h"
+#include "tests/conformance/box.h"
+#include "tests/faults/fuzz.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_BOXES = 96, MOST_STEPS = 1 << 13, MOST_SCRATCH = 1 << 20 };
+
+static void append(ndm_view *view, const int64_t *shape, int count)
+{
+    for (int k = 0; k < count && view->rank < NDM_MAX_RANK; k++)
+        view->shape[view->rank++] = shape[k];
+}
+
+static ndm_view choose_like(input *in, const ndm_view *model)
+{
+    ndm_view view = {.dtype = choose(in, 2) ? choose_dtype(in) : model->dtype};
+    append(&view, model->shape, model->rank);
+    if (view.rank > 0 && rarely(in))
+        view.shape[choose(in, view.rank)] = 1;
+    choose_layout(in, &view);
+    return view;
+}
+
+/* A few of its elements get values, since few bytes of the arena make a good index. */
+static void lay_out_index(input *in, ndm_view *index)
+{
+    index->dtype = NDM_I8 + choose(in, NDM_U64 - NDM_I8 + 1);
+    choose_layout(in, index);
+    if (!is_well_formed(index) || !stays_in_arena(index) || extent_product(index) > MOST_STEPS)
+        return;
+    box b = box_of(index);
+    for (int left = count_of(index) ? choose(in, 16) : 0; left > 0; left--, box_step(&b))
+        write_bits(element_at(index, b.at, b.rank), bytes_of(index->dtype),
+                   (uint64_t)choose_number(in));
+}
+
+static void compose_indexing(input *in, op_call *call)
+{
+    bool reads = op_reads_table(call->kind), per_element = op_per_element(call->kind);
+    ndm_view table = choose_view(in), *index = &call->view[INDEX], rows = {.dtype = table.dtype};
+    int axis = table.rank ? choose(in, table.rank) : 0;
+    index->rank = per_element ? table.rank : choose_rank(in);
+    choose_extents(in, index->rank, index->shape);
+    for (int k = 0; per_element && k < table.rank; k++)
+        if (k != axis && index->shape[k] > table.shape[k])
+            index->shape[k] = table.shape[k];
+    lay_out_index(in, index);
+    append(&rows, table.shape, per_element ? 0 : axis);
+    append(&rows, index->shape, index->rank);
+    append(&rows, table.shape + axis + 1, per_element ? 0 : table.rank - axis - 1);
+    call->view[reads ? SRC : DST] = table;
+    call->view[reads ? DST : SRC] = choose_like(in, &rows);
+    call->axis = rarely(in) ? (int32_t)choose_number(in) : axis;
+    call->reduction = rarely(in) ? (int32_t)choose_number(in) : NDM_SUM + choose(in, 4);
+}
+
+static void compose_window(input *in, op_call *call)
+{
+    ndm_view *dst = &call->view[DST], *src = &call->view[SRC];
+    *dst = choose_view(in);
+    *src = choose_like(in, dst);
+    for (int axis = 0; axis < dst->rank; axis++)
+        call->extent[axis] = rarely(in)
+                                 ? choose_number(in)
+                                 : (int64_t)((uint64_t)src->shape[axis] - (uint64_t)choose(in, 3));
+    for (int side = DST; side <= SRC; side++) {
+        call->view[DST_START + side] = (ndm_view){.rank = 1, .shape = {dst->rank}};
+        call->at_origin[side] = choose(in, 2);
+        lay_out_index(in, &call->view[DST_START + side]);
+    }
+}
+
+/* A run of pairs may be one pair, moved along: few bytes then make many views that interleave. */
+static void compose_batch(input *in, op_call *call)
+{
+    static ndm_view boxes[2 * MOST_BOXES];
+    call->pairs = rarely(in) ? choose(in, MOST_BOXES + 1) : choose(in, 5);
+    call->boxes = boxes;
+    int run = 1 + choose(in, MOST_BOXES);
+    uintptr_t step = (uintptr_t)choose_number(in);
+    for (int k = 0; k < call->pairs; k++) {
+        ndm_view *dst = &boxes[k], *src = &boxes[call->pairs + k];
+        *dst = k % run ? dst[-1] : choose_view(in);
+        *src = k % run ? src[-1] : choose_like(in, dst);
+        if (k % run)
+            dst->data = address((uintptr_t)dst->data + step);
+    }
+}
+
+static void compose(input *in, op_call *call)
+{
+    *call = (op_call){.kind = (op_kind)choose(in, OP_KINDS)};
+    call->options = choose_options(in);
+    int damages = rarely(in) ? 1 + choose(in, 3) : 0;
+    if (op_has_index(call->kind)) {
+        compose_indexing(in, call);
+    } else if (call->kind == OP_COPY_WINDOW) {
+        compose_window(in, call);
+    } else if (call->kind == OP_COPY_BATCH) {
+        compose_batch(in, call);
+    } else {
+        call->view[DST] = choose_view(in);
+        call->view[SRC] = choose_like(in, call->kind == OP_COPY ? &call->view[DST]
+                                                                : &(ndm_view){.dtype = NDM_F32});
+    }
+    while (damages-- > 0 && op_operand_count(call) > 0)
+        damage(in, op_operand(call, choose(in, op_operand_count(call))));
+}
+
+static bool operands_stay_in_arena(const op_call *call, int first)
+{
+    for (int k = first; k < op_operand_count(call); k++)
+        if (!op_omits(call, k) && !stays_in_arena(op_operand(call, k)))
+            return false;
+    return true;
+}
+
+/* With strides of 0, a view in the arena can still ask for years of work. */
+static bool is_quick(const op_call *call)
+{
+    double steps = 0;
+    for (int k = 0; k < op_output_count(call); k++)
+        steps += extent_product(op_operand(call, k));
+    if (op_has_index(call->kind)) {
+        double indices = extent_product(&call->view[INDEX]);
+        bool by_rows = !op_per_element(call->kind) && !op_reads_table(call->kind);
+        steps = by_rows ? steps * indices : steps + indices;
+    }
+    return steps <= MOST_STEPS;
+}
+
+static ndm_status skip_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
+{
+    (void)queue;
+    REQUIRE(ndmi_layout_count(&plan->layout) > 0);
+    return NDM_OK;
+}
+
+static ndm_status skip_read(ndmi_queue *queue, ndmi_read_plan *plan)
+{
+    (void)queue;
+    REQUIRE(ndmi_layout_count(&plan->layout) > 0);
+    return NDM_OK;
+}
+
+static ndm_status skip_write(ndmi_queue *queue, ndmi_write_plan *plan)
+{
+    (void)queue;
+    REQUIRE(ndmi_layout_count(&plan->loop) > 0);
+    return NDM_OK;
+}
+
+static ndm_status alloc_little(ndmi_queue *queue, int64_t bytes, void **memory)
+{
+    REQUIRE(bytes > 0);
+    return bytes > MOST_SCRATCH ? NDM_ERR_MEMORY : ndmi_cpu_backend.alloc(queue, bytes, memory);
+}
+
+static ndm_status invoke(const op_call *call, bool runs)
+{
+    ndm_context *ctx = NULL;
+    ndmi_backend idle = ndmi_cpu_backend;
+    idle.copy = skip_copy;
+    idle.copy_many = NULL;
+    idle.read = skip_read;
+    idle.write = skip_write;
+    idle.alloc = alloc_little;
+    REQUIRE(ndm_open(&ctx, "cpu") == NDM_OK);
+    if (!runs)
+        ctx->own->backend = &idle;
+    ndm_status status = op_invoke(ctx, call), deferred = ndm_sync(ctx);
+    ndm_close(ctx);
+    return deferred ? deferred : status;
+}
+
+/* Moves the views out of the arena: inputs to `before`, and outputs to `expected`. */
+static ndm_status ask_oracle(op_call *call, uint8_t *before, uint8_t *expected)
+{
+    for (int k = 0; k < op_operand_count(call); k++) {
+        ndm_view *view = op_operand(call, k);
+        uintptr_t offset = (uintptr_t)view->data - (uintptr_t)arena;
+        view->data =
+            offset < ARENA_BYTES ? (k < op_output_count(call) ? expected : before) + offset : NULL;
+    }
+    return oracle_run(call).status;
+}
+
+static bool oracle_can_judge(const op_call *call)
+{
+    for (int k = 0; k < op_operand_count(call); k++)
+        if (!op_omits(call, k) && extent_product(op_operand(call, k)) > 0x1p40)
+            return false;
+    return !(call->options.flags & NDM_ANY_ORDER);
+}
+
+void fuzz_operation(input *in)
+{
+    static uint8_t before[ARENA_BYTES], expected[ARENA_BYTES];
+    op_call call;
+    compose(in, &call);
+    /* No backend is needed to read a window's starts. */
+    if (call.kind == OP_COPY_WINDOW && !operands_stay_in_arena(&call, DST_START))
+        return;
+    bool runs = operands_stay_in_arena(&call, 0) && is_quick(&call);
+    memcpy(before, arena, ARENA_BYTES);
+    memcpy(expected, arena, ARENA_BYTES);
+    ndm_status status = invoke(&call, runs);
+    bool accepted = status == NDM_OK || status == NDM_ERR_INDEX;
+    for (int k = 0; accepted && k < op_operand_count(&call); k++)
+        REQUIRE(op_omits(&call, k) || is_well_formed(op_operand(&call, k)));
+    if (runs && accepted && !oracle_can_judge(&call))
+        return;
+    if (runs && accepted)
+        REQUIRE(ask_oracle(&call, before, expected) == status);
+    REQUIRE(memcmp(arena, expected, ARENA_BYTES) == 0);
+}
