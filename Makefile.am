@@ -15,14 +15,24 @@ pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = ndmove.pc
 
 bin_PROGRAMS = ndmove
+dist_man_MANS = man/ndmove.1
 noinst_PROGRAMS =
 noinst_LTLIBRARIES =
 EXTRA_DIST = bootstrap quickstart docs bindings ruff.toml bench/peers.py bench/sidebyside bench/tests
 CLEANFILES =
 
+include cmake/Makefile.inc
 include src/Makefile.inc
 include backends/Makefile.inc
 include kernels/Makefile.inc
 include bench/Makefile.inc
 include examples/Makefile.inc
 include tests/Makefile.inc
+include tests/install/Makefile.inc
+include abi/Makefile.inc
+
+# Whole folders are distributed, and Python leaves its builds and caches in them.
+dist-hook:
+	chmod -R u+w $(distdir)
+	rm -rf $(distdir)/bindings/python/build
+	find $(distdir) \( -name __pycache__ -o -name '.*_cache' -o -name '*.egg-info' \) -prune -exec rm -rf {} +

@@ -10,7 +10,7 @@ AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])
 
 dnl Libtool's current:revision:age. Releases only add to the ABI, so current - age stays 0.
-AC_SUBST([NDM_LIBRARY_VERSION], [0:0:0])
+AC_SUBST([NDM_LIBRARY_VERSION], [1:0:1])
 
 : "${CFLAGS=-O3 -g}"
 AC_PROG_CC
@@ -36,6 +36,7 @@ AM_CONDITIONAL([HAVE_AVX2_LEVEL], [test "x$ac_cv_have_decl___x86_64__" = xyes])
 NDM_WARNINGS
 NDM_HWLOC
 NDM_CUDA
+NDM_MPI
 NDM_CHECK
 
 AC_CONFIG_FILES([Makefile ndmove.pc])
@@ -48,5 +49,6 @@ ndmove $PACKAGE_VERSION
   compiler  $CC $CFLAGS $OPENMP_CFLAGS
   CUDA      $ndm_cuda_summary
   hwloc     $ndm_hwloc_summary
+  MPI       $ndm_mpi_summary
   tests     $ndm_check_summary
 SUMMARY

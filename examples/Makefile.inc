@@ -14,3 +14,20 @@ noinst_PROGRAMS += examples/decode-loop
 examples_decode_loop_SOURCES = examples/decode_loop.c
 examples_decode_loop_LDADD = libndmove.la $(CUDA_LIBS)
 endif
+
+EXTRA_DIST += examples/fortran/section.f90 $(mpi_sources)
+mpi_sources = examples/mpi/common.h examples/mpi/halo.c examples/mpi/pencil.c
+
+# Automake has one C compiler for everything, and only these may see MPI.
+if HAVE_MPI
+mpi_examples = examples/mpi/halo examples/mpi/pencil
+mpi_cc = env OMPI_CC='$(CC)' MPICH_CC='$(CC)' $(MPICC)
+noinst_SCRIPTS = $(mpi_examples)
+CLEANFILES += $(mpi_examples) examples/mpi/*.o examples/mpi/.libs/*
+
+$(mpi_examples): $(mpi_sources) libndmove.la
+	@$(MKDIR_P) examples/mpi
+	$(AM_V_GEN)$(mpi_cc) -I$(srcdir)/include $(CPPFLAGS) $(AM_CFLAGS) $(CFLAGS) -c $(srcdir)/$@.c -o $@.o
+	$(AM_V_at)$(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(mpi_cc) $(AM_CFLAGS) $(CFLAGS) $(LDFLAGS) \
+		$@.o libndmove.la -o $@
+endif
