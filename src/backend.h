@@ -104,6 +104,11 @@ extern const ndmi_backend ndmi_cuda_backend;
 /* The most threads that a host queue will use. NULL gives the default. */
 int ndmi_cpu_max_threads(const ndmi_queue *queue);
 
+/* The affinity mask, and any CPUs that the threads are bound to, for the caller to free; or NULL.
+ */
+struct hwloc_topology;
+struct hwloc_bitmap_s *ndmi_process_cpus(struct hwloc_topology *topology);
+
 /* From the user's allocator, or else the backend's. */
 ndm_status ndmi_take_scratch(ndmi_queue *queue, int64_t bytes, void **memory);
 void ndmi_return_scratch(ndmi_queue *queue, void *memory, int64_t bytes);

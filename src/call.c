@@ -124,7 +124,8 @@ static ndm_status confirm_pinned(ndmi_queue *own, ndmi_operand *operand)
 static ndm_status begin(ndmi_call *call)
 {
     ndm_context *ctx = call->ctx;
-    bool on_device = false, pageable = false, host_value = false;
+    bool on_device = call->operand_count == 0 && ctx->own != ctx->host; /* an empty batch */
+    bool pageable = false, host_value = false;
     for (int64_t k = 0; k < call->operand_count; k++) {
         ndmi_operand *operand = &call->operands[k];
         if (operand->place == NDMI_PINNED)

@@ -143,6 +143,12 @@ static bool leaves_table(const ndmi_index_request *request)
                  : table->place == NDMI_PINNED || request->src->count / 2 <= table->count;
 }
 
+/* Whether a device's kernels can use a host operand where it lies. */
+static bool is_reachable(const ndmi_operand *operand)
+{
+    return operand->place == NDMI_PINNED && ndmi_is_aligned(operand);
+}
+
 static ndm_status run(ndmi_call *call)
 {
     ndmi_index_request request = *(const ndmi_index_request *)call->detail;
@@ -157,8 +163,9 @@ static ndm_status run(ndmi_call *call)
 
     ndmi_operand stand_in;
     const ndmi_operand *dst = request.dst;
-    NDMI_TRY(ndmi_stage_input(call, &call->operands[NDMI_SRC], in_place && reads));
-    if (!ndmi_is_remote(call, dst) || (in_place && !reads))
+    NDMI_TRY(ndmi_stage_input(call, &call->operands[NDMI_SRC],
+                              reads ? in_place : is_reachable(request.src)));
+    if (!ndmi_is_remote(call, dst) || (reads ? is_reachable(dst) : in_place))
         return dispatch(call, &request);
     /* A read casts on whichever side leaves fewer bytes to cross. */
     bool widens = reads && ndmi_width(request.src->dtype) < ndmi_width(dst->dtype);

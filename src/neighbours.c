@@ -18,13 +18,14 @@ typedef struct entry {
     uintptr_t low, end;
     int64_t number;
     arc arcs[PERIODS];
+    arc swept; /* its span from the cluster's start, or the arc that meets the fewest others */
 } entry;
 
-static int by_address(const void *a, const void *b)
+static int by_start(const void *a, const void *b)
 {
     const entry *x = a, *y = b;
-    if (x->low != y->low)
-        return x->low < y->low ? -1 : 1;
+    if (x->swept.start != y->swept.start)
+        return x->swept.start < y->swept.start ? -1 : 1;
     return (x->number > y->number) - (x->number < y->number);
 }
 
@@ -73,18 +74,55 @@ typedef struct sweep {
     void *argument;
 } sweep;
 
-/* A cluster's spans form a chain. */
-static ndm_status visit_cluster(const sweep *s, entry *first, entry *end)
+/* The mean part of a circle that the entries' arcs cover, in 2^-20; with PERIODS, their spans. */
+static uint64_t crowding(const entry *first, const entry *end, int k, uint64_t circle)
+{
+    __extension__ unsigned __int128 covered = 0;
+    for (const entry *e = first; e < end; e++) {
+        uint64_t length = k < PERIODS ? e->arcs[k].length : e->end - e->low;
+        covered += length < circle ? length : circle;
+    }
+    return (uint64_t)((covered << 20) / circle / (uint64_t)(end - first));
+}
+
+/* Sorts a cluster round the least crowded circle, and returns its length. */
+static uint64_t choose_circle(entry *first, entry *end, const uint64_t periods[PERIODS],
+                              uint64_t span)
+{
+    int best = PERIODS;
+    uint64_t least = crowding(first, end, PERIODS, span);
+    uintptr_t origin = first->low;
+    for (int k = 0; k < PERIODS; k++) {
+        uint64_t crowded = crowding(first, end, k, periods[k]);
+        best = crowded < least ? k : best;
+        least = crowded < least ? crowded : least;
+    }
+    for (entry *e = first; e < end; e++)
+        e->swept = best < PERIODS ? e->arcs[best] : (arc){e->low - origin, e->end - e->low};
+    qsort(first, (size_t)(end - first), sizeof *first, by_start);
+    return best < PERIODS ? periods[best] : span;
+}
+
+/* A cluster's spans form a chain, `span` bytes long. Of two arcs that meet, one holds the other's
+ * start. */
+static ndm_status visit_cluster(const sweep *s, entry *first, entry *end, uint64_t span)
 {
     uint64_t periods[PERIODS];
     choose_periods(periods, s->operands, first, end);
     for (entry *e = first; e < end; e++)
         for (int k = 0; k < PERIODS; k++)
             e->arcs[k] = arc_of(&s->operands[e->number], e->low, periods[k]);
+    uint64_t circle = choose_circle(first, end, periods, span);
     for (const entry *a = first; a < end; a++) {
-        for (const entry *b = a + 1; b < end && b->low < a->end; b++) {
+        for (const entry *b = a + 1 < end ? a + 1 : first; b != a;
+             b = b + 1 < end ? b + 1 : first) {
+            uint64_t ahead = b->swept.start - a->swept.start + (b < a ? circle : 0);
+            if (ahead >= a->swept.length)
+                break;
             int64_t lesser = ndmi_min(a->number, b->number);
-            if (lesser < s->dst_count && arcs_meet(a, b, periods))
+            bool visited = b < a && a->swept.start - b->swept.start < b->swept.length;
+            if (!visited && lesser < s->dst_count && a->low < b->end && b->low < a->end &&
+                arcs_meet(a, b, periods))
                 NDMI_TRY(s->visit(s->argument, lesser, ndmi_max(a->number, b->number)));
         }
     }
@@ -101,7 +139,7 @@ static ndm_status visit_clusters(const sweep *s, entry *entries, int64_t count)
             has_dst |= end->number < s->dst_count;
         }
         if (has_dst && end - first > 1)
-            NDMI_TRY(visit_cluster(s, first, end));
+            NDMI_TRY(visit_cluster(s, first, end, reach - first->low));
     }
     return NDM_OK;
 }
@@ -116,9 +154,9 @@ ndm_status ndmi_visit_neighbours(const ndmi_operand *operands, int64_t count, in
     for (int64_t k = 0; k < count; k++) {
         uintptr_t low = (uintptr_t)operands[k].data + (uintptr_t)operands[k].lowest;
         if (operands[k].count > 0)
-            entries[listed++] = (entry){low, low + (uintptr_t)operands[k].span, k};
+            entries[listed++] = (entry){low, low + (uintptr_t)operands[k].span, k, .swept = {low}};
     }
-    qsort(entries, (size_t)listed, sizeof *entries, by_address);
+    qsort(entries, (size_t)listed, sizeof *entries, by_start);
     ndm_status status =
         visit_clusters(&(sweep){operands, dst_count, visit, argument}, entries, listed);
     free(entries);

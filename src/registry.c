@@ -76,7 +76,7 @@ static int32_t choose_on_this_machine(const ndmi_pci_address *devices, int32_t c
                                       ndmi_local_rank local)
 {
     hwloc_topology_t topology = ndmi_load_topology(true);
-    hwloc_bitmap_t cpus = topology ? ndmi_affinity_mask(topology) : NULL;
+    hwloc_bitmap_t cpus = topology ? ndmi_process_cpus(topology) : NULL;
     int32_t device = cpus ? ndmi_choose_near(topology, cpus, devices, count, local)
                           : (int32_t)(local.rank % count);
     hwloc_bitmap_free(cpus);

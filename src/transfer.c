@@ -13,6 +13,7 @@ enum {
     MOST_SMALL = 4 << 20, /* bytes of a copy that the small ring takes */
     LEAST_CHUNKS = 16,    /* the first and the last overlap with nothing */
     LEAST_CHUNK = 1 << 20,
+    DOWNLOAD_THREADS = 8,
     FEW_ELEMENTS = 1 << 16, /* cross in less time than a second launch takes */
     PACKED = NDMI_INDEX     /* a role that a copy has to spare */
 };
@@ -193,7 +194,7 @@ static ndm_status upload(const crossing *c)
 }
 
 /* The device stays a ring ahead of the host. */
-static ndm_status download(const crossing *c)
+static ndm_status download_chunks(const crossing *c)
 {
     for (int64_t chunk = 0, queued = 0; chunk < c->chunk_count; chunk++) {
         for (; queued < ndmi_min(chunk + NDMI_FENCES, c->chunk_count); queued++)
@@ -201,6 +202,19 @@ static ndm_status download(const crossing *c)
         NDMI_TRY(host_leg(c, chunk));
     }
     return NDM_OK;
+}
+
+/* A few threads keep up with the link unless they widen or repeat, and each chunk waits for the
+ * slowest of them. */
+static ndm_status download(const crossing *c)
+{
+    ndmi_queue *host = c->call->ctx->host;
+    int32_t setting = host->threads;
+    if (c->ring && c->wire == c->plan->cast.to && !repeats_source(c->plan))
+        host->threads = (int32_t)ndmi_min(ndmi_cpu_max_threads(host), DOWNLOAD_THREADS);
+    ndm_status status = download_chunks(c);
+    host->threads = setting;
+    return status;
 }
 
 /* The host's side moves in its own order and without a cast, which allows any alignment. */

@@ -55,6 +55,11 @@ info_lists_every_backend() {
 
 cpu_line() { env -u OMP_NUM_THREADS "$@" ./ndmove info | grep '^cpu '; }
 
+bound_threads_leave_the_callers_affinity() {
+    [ -x tests/suite ] || skip "no Check"
+    OMP_PROC_BIND=spread tests/suite portable keeps_its_affinity | grep '^ok 1 '
+}
+
 threads_follow_the_cores_unless_openmp_is_told() {
     cpu_line OMP_NUM_THREADS=7 | grep 'threads: 7$'
     cpu_line HWLOC_SYNTHETIC='pack:2 numa:1 core:3 pu:2' | grep -E 'cores: 6( .quota.*)?, NUMA nodes: 2,'
@@ -97,6 +102,12 @@ mistakes_get_a_message_and_a_status() {
     exits 3 ./ndmove verify --backend cuda:999
     exits 2 ./ndmove bench no_such_case
     exits 3 ./ndmove bench --backend cpu up_pinned
+}
+
+the_decode_loop_replays() {
+    need_a_gpu
+    exits 0 examples/decode-loop
+    printed '^The cache holds the keys of all 12 tokens$'
 }
 
 the_tour_runs() {
@@ -143,11 +154,13 @@ check a_write_past_the_end_is_caught
 check a_sum_in_another_order_is_caught
 check info_lists_every_backend
 check threads_follow_the_cores_unless_openmp_is_told
+check bound_threads_leave_the_callers_affinity
 check the_instruction_set_can_be_forced
 check bench_prints_json
 check bench_checks_its_results
 check mistakes_get_a_message_and_a_status
 check the_tour_runs
+check the_decode_loop_replays
 check the_kv_cache_example_works_on_the_cpu
 check the_kv_cache_example_works_on_the_gpu
 check the_embedding_example_gives_its_checksum_on_the_cpu

@@ -23,12 +23,19 @@ static void add_places(hwloc_bitmap_t cpus)
     }
 }
 
+struct hwloc_bitmap_s *ndmi_process_cpus(struct hwloc_topology *topology)
+{
+    hwloc_bitmap_t cpus = ndmi_affinity_mask(topology);
+    if (cpus)
+        add_places(cpus);
+    return cpus;
+}
+
 static void survey_host(void)
 {
     hwloc_topology_t topology = ndmi_load_topology(false);
-    hwloc_bitmap_t cpus = topology ? ndmi_affinity_mask(topology) : NULL;
+    hwloc_bitmap_t cpus = topology ? ndmi_process_cpus(topology) : NULL;
     if (cpus) {
-        add_places(cpus);
         host.mask = ndmi_survey_cpus(topology, cpus);
         hwloc_bitmap_free(cpus);
     }

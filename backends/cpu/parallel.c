@@ -4,6 +4,7 @@
 
 #include <omp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -52,8 +53,9 @@ void ndmi_cpu_watch_for_forks(void)
 static int default_threads(void)
 {
     const char *given = getenv("OMP_NUM_THREADS");
-    if (given && *given)
-        return omp_get_max_threads();
+    long long first = given ? strtoll(given, NULL, 10) : 0; /* OpenMP read it only at load */
+    if (first > 0)
+        return (int)ndmi_min(first, NDM_MAX_THREADS);
     return (int)ndmi_min(ndmi_cpu_get_host()->mask.cores, ndmi_cpu_get_host()->quota_cores);
 }
 
@@ -105,10 +107,16 @@ static void run_pieces(ndmi_cpu_kernel *kernel, void *job, int64_t count, int ra
 
 static void run(ndmi_cpu_kernel *kernel, void *job, int64_t count, int threads, int pieces_each)
 {
-    if (threads == 1 || count == 1)
+    if (threads == 1 || count == 1) {
         run_in_default_mode(kernel, job, (ndmi_share){0, count, 0});
-    else
-        run_pieces(kernel, job, count, threads, pieces_each);
+        return;
+    }
+    /* With places, OpenMP binds any thread that starts a team. */
+    cpu_set_t before, after;
+    bool may_bind = omp_get_num_places() > 0 && sched_getaffinity(0, sizeof before, &before) == 0;
+    run_pieces(kernel, job, count, threads, pieces_each);
+    if (may_bind && sched_getaffinity(0, sizeof after, &after) == 0 && !CPU_EQUAL(&before, &after))
+        sched_setaffinity(0, sizeof before, &before);
 }
 
 void ndmi_cpu_run(ndmi_cpu_kernel *kernel, void *job, int64_t count, int threads)

@@ -30,15 +30,22 @@ static ndm_status pci_address(int32_t device, char *text, size_t size)
     return ndmi_cuda_status(cudaDeviceGetPCIBusId(text, (int)size, device), "locating the GPU");
 }
 
+/* In any other capture mode, a wait or an allocation here would break another thread's capture. */
 static ndm_status enter(ndmi_queue *queue, void **saved)
 {
-    return ndmi_driver_swap(((ndmi_cuda_queue *)queue)->driver_context, saved);
+    ndmi_cuda_queue *cuda = (ndmi_cuda_queue *)queue;
+    NDMI_TRY(ndmi_driver_swap(cuda->driver_context, saved));
+    cuda->callers_mode = cudaStreamCaptureModeRelaxed;
+    cudaThreadExchangeStreamCaptureMode(&cuda->callers_mode);
+    return NDM_OK;
 }
 
 static void leave(ndmi_queue *queue, void *saved)
 {
+    ndmi_cuda_queue *cuda = (ndmi_cuda_queue *)queue;
     void *ours = NULL;
-    if (saved != ((ndmi_cuda_queue *)queue)->driver_context)
+    cudaThreadExchangeStreamCaptureMode(&cuda->callers_mode);
+    if (saved != cuda->driver_context)
         ndmi_driver_swap(saved, &ours);
 }
 

@@ -20,13 +20,6 @@ cudaError_t ndmi_cuda_create_pool(ndmi_cuda_queue *cuda)
     return error;
 }
 
-/* Housekeeping and waits on this stream must not harm a capture on another. */
-static enum cudaStreamCaptureMode swap_capture_mode(enum cudaStreamCaptureMode mode)
-{
-    cudaThreadExchangeStreamCaptureMode(&mode);
-    return mode;
-}
-
 ndm_status ndmi_cuda_locate(ndmi_queue *queue, const void *address, int64_t bytes,
                             ndmi_place *place, int32_t *device)
 {
@@ -68,9 +61,7 @@ void ndmi_cuda_release(ndmi_queue *queue, void *memory)
 
 ndm_status ndmi_cuda_trim(ndmi_queue *queue)
 {
-    enum cudaStreamCaptureMode mode = swap_capture_mode(cudaStreamCaptureModeRelaxed);
     cudaError_t error = cudaMemPoolTrimTo(((ndmi_cuda_queue *)queue)->pool, 0);
-    swap_capture_mode(mode);
     return ndmi_cuda_status(error, "giving memory back");
 }
 
@@ -87,19 +78,15 @@ static ndm_status pinning_status(cudaError_t error, const char *doing, const voi
 ndm_status ndmi_cuda_pin(ndmi_queue *queue, void *memory, int64_t bytes)
 {
     (void)queue;
-    enum cudaStreamCaptureMode mode = swap_capture_mode(cudaStreamCaptureModeRelaxed);
     cudaError_t error =
         cudaHostRegister(memory, (size_t)bytes, cudaHostRegisterPortable | cudaHostRegisterMapped);
-    swap_capture_mode(mode);
     return pinning_status(error, "pinning", memory);
 }
 
 ndm_status ndmi_cuda_unpin(ndmi_queue *queue, void *memory)
 {
     (void)queue;
-    enum cudaStreamCaptureMode mode = swap_capture_mode(cudaStreamCaptureModeRelaxed);
     cudaError_t error = cudaHostUnregister(memory);
-    swap_capture_mode(mode);
     return pinning_status(error, "unpinning", memory);
 }
 
@@ -119,8 +106,6 @@ ndm_status ndmi_cuda_set_fence(ndmi_queue *queue, int fence)
 
 ndm_status ndmi_cuda_await_fence(ndmi_queue *queue, int fence)
 {
-    enum cudaStreamCaptureMode mode = swap_capture_mode(cudaStreamCaptureModeRelaxed);
     cudaError_t error = cudaEventSynchronize(((ndmi_cuda_queue *)queue)->fences[fence]);
-    swap_capture_mode(mode);
     return ndmi_cuda_status(error, "waiting for a transfer");
 }

@@ -39,6 +39,7 @@ enum {
 typedef struct ndmi_cuda_queue {
     ndmi_queue base;
     void *driver_context;
+    enum cudaStreamCaptureMode callers_mode; /* between enter and leave */
     cudaMemPool_t pool;
     cudaEvent_t fences[NDMI_FENCES];
     int64_t memory_bytes;

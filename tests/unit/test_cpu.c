@@ -4,7 +4,10 @@
 
 #include <inttypes.h>
 #include <omp.h>
+#include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -106,8 +109,49 @@ START_TEST(each_context_has_its_own_threads)
 }
 END_TEST
 
+static void *copy_and_compare_masks(void *kept)
+{
+    cpu_set_t before, after;
+    memset(&before, 0xFF, sizeof before);
+    sched_setaffinity(0, sizeof before, &before);
+    sched_getaffinity(0, sizeof before, &before);
+    ndm_view *array = host_array(scratch(4 << 20), NDM_U8, SHAPE(4 << 20));
+    ndm_status status = ndm_fill(ctx, array, host_array("x", NDM_U8, 0, NULL), NULL);
+    sched_getaffinity(0, sizeof after, &after);
+    *(bool *)kept = status == NDM_OK && CPU_EQUAL(&before, &after);
+    return NULL;
+}
+
+/* cli.sh runs this again with OMP_PROC_BIND set. */
+START_TEST(a_thread_keeps_its_affinity)
+{
+    pthread_t thread;
+    bool kept = false;
+    OK(ndm_set_threads(ctx, 2));
+    ck_assert_int_eq(pthread_create(&thread, NULL, copy_and_compare_masks, &kept), 0);
+    pthread_join(thread, NULL);
+    ck_assert(kept);
+}
+END_TEST
+
+START_TEST(omp_num_threads_counts_when_set_after_loading)
+{
+    char saved[64] = "";
+    snprintf(saved, sizeof saved, "%s", getenv("OMP_NUM_THREADS") ? getenv("OMP_NUM_THREADS") : "");
+    setenv("OMP_NUM_THREADS", "37,2", 1);
+    int32_t threads = ndm_context_threads(ctx);
+    if (*saved)
+        setenv("OMP_NUM_THREADS", saved, 1);
+    else
+        unsetenv("OMP_NUM_THREADS");
+    ck_assert_int_eq(threads, 37);
+}
+END_TEST
+
 void cpu_tests(void)
 {
+    run_on_cpu(a_thread_keeps_its_affinity);
+    run_on_cpu(omp_num_threads_counts_when_set_after_loading);
     run_on_cpu(threads_and_cache_size_change_no_bit);
     run_on_cpu(cases_of_many_tiles_match_the_oracle);
     run_on_cpu(a_call_inside_a_parallel_region_works);

@@ -156,6 +156,30 @@ START_TEST(refusals_leave_a_capture_intact)
 }
 END_TEST
 
+START_TEST(a_capture_survives_calls_on_another_stream_and_an_empty_batch)
+{
+    const ndm_options async = {.flags = NDM_ASYNC};
+    ndm_view *array = own_array(twelve, NDM_I32, SHAPE(4));
+    cudaStream_t captured = NULL, other = NULL;
+    cudaGraph_t graph = NULL;
+    int32_t done = 0;
+    CUDA(cudaStreamCreateWithFlags(&captured, cudaStreamNonBlocking));
+    CUDA(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
+    CUDA(cudaStreamBeginCapture(captured, cudaStreamCaptureModeGlobal));
+    OK(ndm_set_stream(ctx, captured));
+    OK(ndm_copy_batch(ctx, 0, NULL, NULL, &async));
+    OK(ndm_set_stream(ctx, other));
+    OK(ndm_copy(ctx, array, sliced(array, 0, NDM_OPEN_END, NDM_OPEN_END, -1), NULL));
+    OK(ndm_query(ctx, &done));
+    HOLDS(array, ((int32_t[]){3, 2, 1, 0}));
+    CUDA(cudaStreamEndCapture(captured, &graph));
+    OK(ndm_set_stream(ctx, NULL));
+    CUDA(cudaGraphDestroy(graph));
+    CUDA(cudaStreamDestroy(captured));
+    CUDA(cudaStreamDestroy(other));
+}
+END_TEST
+
 START_TEST(partly_registered_memory_counts_as_pageable)
 {
     enum { PAGE = 4096, BYTES = 8 * PAGE };
@@ -217,6 +241,7 @@ void cuda_tests(void)
     WITH_CUDA(managed_operands_match_the_oracle);
     WITH_CUDA(calls_follow_earlier_work_on_the_stream);
     WITH_CUDA(refusals_leave_a_capture_intact);
+    WITH_CUDA(a_capture_survives_calls_on_another_stream_and_an_empty_batch);
     WITH_CUDA(partly_registered_memory_counts_as_pageable);
     WITH_CUDA(a_fault_on_another_stream_is_reported_whole_and_once);
 }

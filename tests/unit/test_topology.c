@@ -141,6 +141,10 @@ START_TEST(a_gpus_locality_is_named_only_if_known)
     ck_assert_str_eq(text, "NUMA node 3, CPUs 6-7");
     ndmi_describe_locality(topology, &(ndmi_pci_address){"0000:F0:00.0"}, text, sizeof text);
     ck_assert_str_eq(text, "NUMA node unknown");
+    hwloc_bitmap_list_snprintf(text, sizeof text,
+                               ndmi_nodes_near(topology, &(ndmi_pci_address){"0000:30:00.0"}));
+    ck_assert_str_eq(text, "3");
+    ck_assert_ptr_null(ndmi_nodes_near(topology, &(ndmi_pci_address){"0000:F0:00.0"}));
     hwloc_topology_destroy(topology);
 }
 END_TEST
