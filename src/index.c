@@ -170,6 +170,8 @@ static ndm_status run(ndmi_call *call)
     /* A read casts on whichever side leaves fewer bytes to cross. */
     bool widens = reads && ndmi_width(request.src->dtype) < ndmi_width(dst->dtype);
     NDMI_TRY(ndmi_make_stand_in(call, &stand_in, dst, widens ? request.src->dtype : dst->dtype));
+    /* A call that fails for memory must not have left a bad index for ndm_sync. */
+    NDMI_TRY(ndmi_prepare_move(call, dst, &stand_in));
     if (!reads)
         NDMI_TRY(ndmi_move(call, &stand_in, dst));
     request.dst = &stand_in;

@@ -16,7 +16,8 @@ typedef struct ndmi_copy_plan {
     ndmi_layout layout; /* destination strides are positive and rising */
     /* Only for a device: where the box lies is read when the work runs. Otherwise NULL. */
     const ndmi_window *window;
-    int64_t siblings; /* other copies like this one, with which it shares the cache */
+    ndmi_shift *shift; /* with a window: scratch on the device, for what its starts come to */
+    int64_t siblings;  /* other copies like this one, with which it shares the cache */
 } ndmi_copy_plan;
 
 /* The address bits that a role's base may have when the copy runs. */

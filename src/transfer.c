@@ -280,6 +280,13 @@ ndm_status ndmi_travel(ndmi_call *call, ndmi_copy_plan *plan, ndmi_journey journ
     return journey.far == NDMI_SRC ? upload(&c) : download(&c);
 }
 
+ndm_status ndmi_prepare_move(ndmi_call *call, const ndmi_operand *dst, const ndmi_operand *src)
+{
+    ndmi_copy_plan plan;
+    ndmi_plan_copy(&plan, dst, src, false);
+    return ndmi_prepare_journey(call, &plan, ndmi_choose_route(call, &plan, dst, src));
+}
+
 ndm_status ndmi_move(ndmi_call *call, const ndmi_operand *dst, const ndmi_operand *src)
 {
     ndmi_copy_plan plan;

@@ -30,7 +30,8 @@ ndm_status ndmi_prepare_journey(ndmi_call *call, const ndmi_copy_plan *plan, ndm
 /* Prepares too. Pageable memory is finished with on return. */
 ndm_status ndmi_travel(ndmi_call *call, ndmi_copy_plan *plan, ndmi_journey journey);
 
-/* All of those, for a dst that is not empty. */
+/* The same two from operands, for a dst that is not empty. */
+ndm_status ndmi_prepare_move(ndmi_call *call, const ndmi_operand *dst, const ndmi_operand *src);
 ndm_status ndmi_move(ndmi_call *call, const ndmi_operand *dst, const ndmi_operand *src);
 
 #endif

@@ -123,13 +123,14 @@ static ndm_status read_starts_now(ndmi_call *call, ndmi_operand box[2])
 }
 
 static ndm_status copy_on_device(ndmi_call *call, const ndmi_operand *dst, const ndmi_operand *src,
-                                 const bool moves[2])
+                                 const bool moves[2], char *shift)
 {
     ndmi_window window;
     ndmi_copy_plan plan;
     describe(&window, call, moves);
     ndmi_plan_copy(&plan, dst, src, ndmi_call_has(call, NDM_SATURATE));
     plan.window = &window;
+    plan.shift = (void *)shift;
     return ndmi_dispatch_copy(call->worker, &plan);
 }
 
@@ -154,18 +155,20 @@ static ndm_status read_starts_later(ndmi_call *call, const ndmi_operand box[2])
     bool casts = dst->dtype != src->dtype;
     bool lands = ndmi_may_overlap(&call->operands[NDMI_DST], &call->operands[NDMI_SRC]) ||
                  (casts && !(ndmi_is_aligned(dst) && ndmi_is_aligned(src)));
+    char *shift = NULL;
+    NDMI_TRY(ndmi_call_temporary(call, call->worker, sizeof(ndmi_shift), &shift));
     if (!lands)
-        return copy_on_device(call, dst, src, (bool[]){true, true});
+        return copy_on_device(call, dst, src, (bool[]){true, true}, shift);
     ndmi_operand taken, cast;
     bool casts_apart = casts && !ndmi_is_aligned(dst);
     NDMI_TRY(make_dense(call, &taken, src, src->dtype));
     if (casts_apart)
         NDMI_TRY(make_dense(call, &cast, src, dst->dtype));
     /* The last copy reads the starts again, and by then nothing that holds them has changed. */
-    NDMI_TRY(copy_on_device(call, &taken, src, (bool[]){false, true}));
+    NDMI_TRY(copy_on_device(call, &taken, src, (bool[]){false, true}, shift));
     if (casts_apart)
         NDMI_TRY(ndmi_move(call, &cast, &taken));
-    return copy_on_device(call, dst, casts_apart ? &cast : &taken, (bool[]){true, false});
+    return copy_on_device(call, dst, casts_apart ? &cast : &taken, (bool[]){true, false}, shift);
 }
 
 static ndm_status run(ndmi_call *call)

@@ -156,15 +156,10 @@ static ndm_status copy_window(ndmi_queue *queue, ndmi_copy_plan *plan)
 {
     const ndmi_window *window = plan->window;
     ndmi_index_rule rule = {.extent = 1, .mode = window->start->rule.mode};
-    ndmi_window_job job = {.log = ndmi_cuda_fault_log(queue, window->deferred, &rule),
-                           .window = *window};
-    NDMI_TRY(ndmi_take_scratch(queue, sizeof *job.shift, (void **)&job.shift));
-    ndm_status status =
-        ndmi_cuda_launched(queue, NDMI_CUDA_WINDOW, ndmi_launch_window(&job, queue->stream));
-    if (status == NDM_OK)
-        status = choose_kernel(queue, plan, job.shift);
-    ndmi_return_scratch(queue, job.shift, sizeof *job.shift);
-    return status;
+    ndmi_window_job job = {plan->shift, ndmi_cuda_fault_log(queue, window->deferred, &rule),
+                           *window};
+    NDMI_TRY(ndmi_cuda_launched(queue, NDMI_CUDA_WINDOW, ndmi_launch_window(&job, queue->stream)));
+    return choose_kernel(queue, plan, plan->shift);
 }
 
 /* Pinned memory may be misaligned, and then moves in narrower units. */

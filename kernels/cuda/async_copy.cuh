@@ -44,7 +44,7 @@ NDMI_DEVICE_INLINE void init_barrier(void *barrier)
     if (threadIdx.x != 0)
         return;
     asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(barrier)),
-                 "r"(blockDim.x)
+                 "r"(2 * blockDim.x)
                  : "memory");
 #if __CUDA_ARCH__ >= 900
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); // for the bulk copy engine
@@ -56,8 +56,8 @@ NDMI_DEVICE_INLINE void await_staged(void *barrier)
 {
     uint32_t address = shared_address(barrier), done;
     uint64_t phase;
-    // The first holds the phase open until this thread's copies land; only the second arrives.
-    asm volatile("cp.async.mbarrier.arrive.shared.b64 [%0];" ::"r"(address) : "memory");
+    // Each thread arrives twice: when its copies land, and now. synccheck miscounts without .noinc.
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(address) : "memory");
     asm volatile("mbarrier.arrive.shared.b64 %0, [%1];" : "=l"(phase) : "r"(address) : "memory");
     do {
         asm volatile("{ .reg .pred complete;\n"

@@ -185,20 +185,25 @@ template <class F, class Piece> NDMI_DEVICE_INLINE void fold_piece(const Run<F> 
     piece.store_sums(run, sum);
 }
 
-// The list has room for the aligned vectors that cover it.
+// Reads the aligned vectors that cover the run, as far as the list goes.
 template <class F> NDMI_DEVICE_INLINE void fold_values(const Run<F> &run)
 {
     constexpr int W = sizeof(typename F::Update), N = 16 / W, BATCH = 4;
     int lead = run.start % N, end = lead + static_cast<int>(run.length);
     const char *values =
         static_cast<const char *>(run.job.runs.list.values) + int64_t{run.start - lead} * W;
+    int listed =
+        static_cast<int>(min(run.job.runs.list.count - (run.start - lead), uint32_t{INT32_MAX}));
     typename F::Sum sum = F::load_sum(run.job.fold, run.dst);
     for (int first = 0; first < end; first += BATCH * N) {
         Vector<W, N> in[BATCH] = {};
 #pragma unroll
-        for (int b = 0; b < BATCH; b++)
-            if (first + b * N < end)
-                in[b] = Vector<W, N>::load(values + (first + b * N) * W);
+        for (int b = 0; b < BATCH; b++) {
+            int at = first + b * N;
+            if (at < end)
+                in[b] = at + N <= listed ? Vector<W, N>::load(values + at * W)
+                                         : Vector<W, N>::load_part(values + at * W, 0, end - at);
+        }
         F::with_operation(run.job.fold, [&](auto combine) {
 #pragma unroll
             for (int k = 0; k < BATCH * N; k++)
