@@ -243,9 +243,4 @@ static ndm_status close_memory(ndm_context *ctx, void *unused)
     return NDM_OK;
 }
 
-void ndmi_close_memory(ndm_context *ctx)
-{
-    ndmi_visit("ndm_close", ctx, close_memory, NULL);
-    if (ctx->host)
-        drop_spares(ctx->host);
-}
+void ndmi_close_memory(ndm_context *ctx) { ndmi_visit("ndm_close", ctx, close_memory, NULL); }

@@ -54,6 +54,8 @@ static ndm_status open_queue(ndmi_queue **queue, int32_t device)
 
 static void close_queue(ndmi_queue *queue)
 {
+    for (size_t k = 0; k < sizeof queue->spares / sizeof *queue->spares; k++)
+        free(queue->spares[k].memory);
     free(((ndmi_cpu_queue *)queue)->tiles);
     free(queue);
 }
