@@ -22,6 +22,15 @@ AS_CASE([$with_hwloc],
             [HWLOC_LIBS="-L$ndm_dir -Wl,-rpath,$ndm_dir -lhwloc"])
     done])
 
+dnl hwloc's inline functions do not pass our warnings. Naming /usr/include would reorder the search.
+ndm_flags=$HWLOC_CFLAGS HWLOC_CFLAGS=
+for ndm_word in $ndm_flags; do
+  AS_CASE([$ndm_word],
+    [-I/usr/include], [],
+    [-I*], [HWLOC_CFLAGS="$HWLOC_CFLAGS -isystem ${ndm_word@%:@-I}"],
+    [HWLOC_CFLAGS="$HWLOC_CFLAGS $ndm_word"])
+done
+
 ndm_saved_CPPFLAGS=$CPPFLAGS ndm_saved_LIBS=$LIBS
 CPPFLAGS="$HWLOC_CFLAGS $CPPFLAGS" LIBS="$HWLOC_LIBS $LIBS"
 AC_MSG_CHECKING([for hwloc 2])
