@@ -7,8 +7,10 @@
 
 #ifdef __CUDACC__
 #define NDMI_INLINE static __host__ __device__ __forceinline__
-#else
+#elif defined __OPTIMIZE__
 #define NDMI_INLINE static inline __attribute__((always_inline))
+#else /* nothing would fold away, and the casts would take gigabytes to compile */
+#define NDMI_INLINE static inline
 #endif
 
 enum { NDMI_MAX_WIDTH = 16 };

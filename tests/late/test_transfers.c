@@ -74,7 +74,7 @@ static void cross_in_every_form(int64_t bytes)
     int64_t rows = bytes / COLUMNS / (int64_t)sizeof(float);
     rng r = rng_stream(26, 0);
     for (int turn = 0; turn < ONE_COLUMN * FORMS * 2; turn++) {
-        form to = turn / 2 % ONE_COLUMN, from = turn / 2 / ONE_COLUMN;
+        form to = (form)(turn / 2 % ONE_COLUMN), from = (form)(turn / 2 / ONE_COLUMN);
         const int32_t *cast = casts[turn % LENGTH(casts)];
         matrix dst = make_matrix(&r, cast[DST], rows, to),
                src = make_matrix(&r, cast[SRC], rows, from);

@@ -55,7 +55,7 @@ ndm_view *pinned_array(const void *data, int32_t dtype, int32_t rank, const int6
     ndm_view *view = scratch(sizeof *view);
     OK(ndm_alloc_pinned(ctx, view, dtype, rank, shape));
     all_kept->pinned = *view;
-    if (data)
+    if (data && view->data)
         memcpy(view->data, data, (size_t)(ndm_view_count(view) * bytes_of(dtype)));
     return view;
 }
