@@ -10,6 +10,7 @@ enum {
     /* Memory's time. Weights for the end of a run are divided by its bytes. */
     REPEATED = 330, /* for moving everything twice, where tiles step back */
     SHARED = 150,   /* for reading everything twice, where tiles share sectors */
+    GAPS = 400,     /* for reading as many bytes again in the gaps of runs */
     SRC_RUN_END = 10 * UNIT,
     DST_RUN_END = 6 * UNIT,
     SPLIT_LINE = 5 * UNIT,
@@ -20,7 +21,7 @@ enum {
     ELEMENT = 700,
     SINGLE_STORE = 2200,
     TILE = 5600 * UNIT,
-    ONE_RUN_TILE = 3000 * UNIT, /* which has no table of rows to make */
+    ONE_RUN_TILE = 2200 * UNIT, /* which has no table of rows to make */
 
     SHEET_TIME = 1210
 };
@@ -43,6 +44,15 @@ static int64_t cost_of(int64_t memory, int64_t processor)
 
 bool ndmi_tiles_are_slow(int64_t cost) { return cost > cost_of(SHEET_TIME, 0); }
 
+/* Beside the bytes of the elements. A tile that spans part of a short axis reads the rest too. */
+static int64_t gaps_read(const ndmi_tile_job *job, const ndmi_tiling *tiling)
+{
+    int64_t wanted = tiling->width[NDMI_SRC];
+    for (int k = 0; k < tiling->order_length[NDMI_SRC]; k++)
+        wanted *= tiling->extent[tiling->order[NDMI_SRC][k]];
+    return ndmi_max(UNIT * (int64_t)job->src_run_bytes * job->src_rows.count / wanted - UNIT, 0);
+}
+
 int64_t ndmi_tile_cost(const ndmi_tile_job *job, const ndmi_tiling *tiling)
 {
     const ndmi_layout *layout = &tiling->plan->layout;
@@ -63,7 +73,8 @@ int64_t ndmi_tile_cost(const ndmi_tile_job *job, const ndmi_tiling *tiling)
         }
     }
     int64_t memory = UNIT + (REPEATED * (moved - UNIT) + SHARED * (read - UNIT)) / UNIT +
-                     SRC_RUN_END / job->src_run_bytes + DST_RUN_END / dst_run +
+                     GAPS * gaps_read(job, tiling) / UNIT + SRC_RUN_END / job->src_run_bytes +
+                     DST_RUN_END / dst_run +
                      if_split(SPLIT_LINE, alignment, NDMI_CUDA_LINE) / dst_run +
                      if_split(SPLIT_SECTOR, alignment, NDMI_SECTOR) / between_splits +
                      TILE_KIB * tile_bytes / 1024;

@@ -1,26 +1,22 @@
 // Indexed moves, an element or a 16-byte unit at a time, and the check of an index alone.
 #include "kernels/cuda/index.cuh"
 
+#include <cstdlib>
+
 namespace
 {
 
-// Elements of 1 or 2 bytes need many in a thread, to share its instructions.
-template <class W, class Job>
-constexpr bool IS_NARROW = !W::casts && W::src <= 2 && std::is_same_v<Job, ndmi_compact_hop_job>;
-template <class W, class Job> constexpr int UNROLL = W::src == 16 ? 2 : IS_NARROW<W, Job> ? 8 : 4;
-
 // Blocks for a multiprocessor: as many as leave the kernel the registers that it needs.
-template <class W, class Job>
-constexpr int RESIDENT = IS_NARROW<W, Job>                               ? 4
-                         : !W::casts && W::src == 16                     ? 8
-                         : W::casts || std::is_same_v<Job, ndmi_hop_job> ? 5
-                                                                         : 6;
+template <class W, class Job, int U>
+constexpr int RESIDENT = W::casts || (std::is_same_v<Job, ndmi_hop_job> && U > 2) ? 5
+                         : U == 2                                                 ? 8
+                         : U == 4                                                 ? 6
+                                                                                  : 4;
 
-template <class W, class Job>
-__global__ void __launch_bounds__(THREADS, RESIDENT<W, Job>)
+template <class W, class Job, int U>
+__global__ void __launch_bounds__(THREADS, RESIDENT<W, Job, U>)
     hop_kernel(const __grid_constant__ Job job)
 {
-    constexpr int U = UNROLL<W, Job>;
     using Int = Whole<decltype(job.nest)>;
     const ndmi_hop &hop = job.hop;
     Items<U, 3, Int> items(job.nest);
@@ -53,10 +49,22 @@ __global__ void __launch_bounds__(THREADS, 4)
     Coordinates<CHECK_UNROLL>(job.index, job.nest, items.offset).report(job.index, job.nest);
 }
 
-template <class W, class Job> cudaError_t launch_job(const Job *job, cudaStream_t stream)
+template <class W, int U = W::src == 16 ? 2 : 4, class Job>
+cudaError_t launch_job(const Job *job, cudaStream_t stream)
 {
-    return launch_early(hop_kernel<W, Job>, job, blocks_for(job->nest.count, UNROLL<W, Job>),
-                        THREADS, 0, stream);
+    return launch_early(hop_kernel<W, Job, U>, job, blocks_for(job->nest.count, U), THREADS, 0,
+                        stream);
+}
+
+// Single elements from all over a table wait on memory, which more threads hide best. Otherwise
+// instructions are the cost, and a thread shares them among its elements.
+template <class W> cudaError_t launch_plain(const ndmi_compact_hop_job *job, cudaStream_t stream)
+{
+    constexpr int64_t CACHED_TABLE = 256 << 10; // bytes
+    int64_t span = job->hop.index.rule.extent * std::abs(job->hop.table_stride);
+    if (W::src == 16 || (job->nest.axis[0].stride[NDMI_INDEX] != 0 && span > CACHED_TABLE))
+        return launch_job<W, 2>(job, stream);
+    return launch_job < W, W::src == 16 ? 2 : W::src == 8 ? 4 : 8 > (job, stream);
 }
 
 } // namespace
@@ -71,7 +79,9 @@ cudaError_t ndmi_launch_compact_hops(const ndmi_compact_hop_job *job, cudaStream
 {
     return with_widths(job->hop.cast, [&](auto widths) {
         using W = decltype(widths);
-        if constexpr (!W::casts || (W::src <= 4 && W::dst <= 4))
+        if constexpr (!W::casts)
+            return launch_plain<W>(job, stream);
+        else if constexpr (W::src <= 4 && W::dst <= 4)
             return launch_job<W>(job, stream);
         else
             return cudaErrorNotSupported;
