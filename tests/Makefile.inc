@@ -70,6 +70,10 @@ tests_suite_SOURCES = \
 	src/topology.c \
 	$(unit_sources_for_any_backend) \
 	tests/unit/main.c \
+	tests/unit/stream_trial.c \
+	tests/unit/stream_trial.h \
+	tests/unit/stream_work.c \
+	tests/unit/stream_work.h \
 	tests/unit/test_casts.c \
 	tests/unit/test_conformance.c \
 	tests/unit/test_context.c \
@@ -83,6 +87,11 @@ tests_suite_SOURCES = \
 	tests/unit/test_overlap.c \
 	tests/unit/test_reductions.c \
 	tests/unit/test_streams.c \
+	tests/unit/test_streams.h \
+	tests/unit/test_streams_graphs.c \
+	tests/unit/test_streams_memory.c \
+	tests/unit/test_streams_order.c \
+	tests/unit/test_streams_pageable.c \
 	tests/unit/test_topology.c \
 	tests/unit/test_views.c
 
