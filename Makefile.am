@@ -18,7 +18,7 @@ bin_PROGRAMS = ndmove
 dist_man_MANS = man/ndmove.1
 noinst_PROGRAMS =
 noinst_LTLIBRARIES =
-EXTRA_DIST = bootstrap quickstart docs bindings ruff.toml bench/peers.py bench/sidebyside bench/tests
+EXTRA_DIST = README.md bootstrap quickstart docs bindings ruff.toml bench/peers.py bench/sidebyside bench/tests
 CLEANFILES =
 
 include cmake/Makefile.inc

@@ -179,7 +179,8 @@ ndm_status ndm_query(ndm_context *ctx, int32_t *done);
 
 /* ---- Memory ---- */
 
-/* A dense row-major array, not initialised, in the context's own memory. */
+/* A dense row-major array, not initialised, in the context's own memory. Waits for the context's
+ * stream, so that any stream may use the array. */
 ndm_status ndm_alloc(ndm_context *ctx, ndm_view *out, int32_t dtype, int32_t rank,
                      const int64_t *shape);
 
@@ -219,7 +220,7 @@ ndm_status ndm_trim(ndm_context *ctx);
  *
  * Every operation casts as it moves. An input that overlaps `dst` acts as if it had been read
  * first. Host operands alone are worked on by the CPU; with any operand on the GPU, the context's
- * GPU does the work. */
+ * GPU takes part. Of a table on the host, only the rows named cross to it or from it. */
 
 enum {
     NDM_ASYNC = 1,    /* need not be complete on return; index errors come from ndm_sync */
