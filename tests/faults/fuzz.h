@@ -20,7 +20,6 @@ typedef struct input {
 /* From 0 to count - 1, where count is at most 256. */
 int choose(input *in, int count);
 bool rarely(input *in);
-uint64_t choose_bits(input *in, int bytes);
 
 /* Mostly small, but also negative, near a power of two, or anything. */
 int64_t choose_number(input *in);

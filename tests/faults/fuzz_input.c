@@ -5,7 +5,7 @@
 int choose(input *in, int count) { return in->next < in->end ? *in->next++ % count : 0; }
 bool rarely(input *in) { return choose(in, 16) == 15; }
 
-uint64_t choose_bits(input *in, int bytes)
+static uint64_t choose_bits(input *in, int bytes)
 {
     uint64_t bits = 0;
     while (bytes--)
