@@ -104,7 +104,7 @@ class Torch(Library):
     def prepare(self, data: Data) -> Step | None:
         narrow_sum = data.op.endswith("add") and data.dst.dtype in ("i8", "u8", "i16")
         if self.on_gpu and narrow_sum and data.case["pattern"] in ("hot", "zipf"):
-            raise TimeoutError("its compare-and-swap loops can take over a minute on a crowded target")
+            raise TimeoutError("a crowded target can take it over a minute")
         self.torch.use_deterministic_algorithms(
             isinstance(self, TorchDeterministic) and data.writes_table
         )
