@@ -21,6 +21,16 @@ static inline int64_t ndmi_product(int64_t a, int64_t b)
     return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
 }
 
+static inline uint64_t ndmi_gcd(uint64_t a, uint64_t b)
+{
+    while (b) {
+        uint64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
 static inline int ndmi_bit_length(uint64_t a) { return a ? 64 - __builtin_clzll(a) : 0; }
 
 /* The largest power of two that divides `bits`, up to `most`, itself a power of two. OR several

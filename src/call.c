@@ -184,23 +184,13 @@ static ndm_status complete(ndmi_call *call, ndm_status status)
     return status;
 }
 
-static ndm_status run_entered(ndmi_call *call)
+static ndm_status run_entered(ndm_context *ctx, void *argument)
 {
+    ndmi_call *call = argument;
+    (void)ctx;
     NDMI_TRY(check(call));
     NDMI_TRY(begin(call));
     return complete(call, call->operation->run(call));
-}
-
-static ndm_status run(ndmi_call *call)
-{
-    void *saved = NULL;
-    if (!call->ctx)
-        return NDMI_FAIL(NDM_ERR_ARGUMENT, "ctx is NULL");
-    ndmi_queue *own = call->ctx->own;
-    NDMI_TRY(own->backend->enter(own, &saved));
-    ndm_status status = run_entered(call);
-    own->backend->leave(own, saved);
-    return status;
 }
 
 ndm_status ndmi_call_with_list(const ndmi_operation *operation, ndm_context *ctx,
@@ -211,7 +201,7 @@ ndm_status ndmi_call_with_list(const ndmi_operation *operation, ndm_context *ctx
     ndmi_call call = {operation,     detail,          ctx,         options ? options : &defaults,
                       list->count,   list->dst_count, list->views, list->names,
                       list->operands};
-    return ndmi_blame(operation->function, run(&call));
+    return ndmi_visit(operation->function, ctx, run_entered, &call);
 }
 
 ndm_status ndmi_call_operation(const ndmi_operation *operation, ndm_context *ctx,

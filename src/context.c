@@ -92,6 +92,12 @@ ndm_status ndmi_refuse_capture(ndm_context *ctx, const char *what)
     return NDM_OK;
 }
 
+ndm_status ndmi_wait_for_stream(ndm_context *ctx)
+{
+    NDMI_TRY(ndmi_refuse_capture(ctx, "a wait"));
+    return ctx->own->backend->wait(ctx->own);
+}
+
 void ndmi_keep_deferred(ndm_context *ctx, const ndmi_index_fault *fault)
 {
     if (!ctx->has_deferred)
@@ -124,8 +130,7 @@ ndm_status ndmi_report_fault(const ndmi_index_fault *fault)
 static ndm_status sync_entered(ndm_context *ctx, void *unused)
 {
     (void)unused;
-    NDMI_TRY(ndmi_refuse_capture(ctx, "a wait"));
-    NDMI_TRY(ctx->own->backend->wait(ctx->own));
+    NDMI_TRY(ndmi_wait_for_stream(ctx));
     ndmi_collect_deferred(ctx);
     if (!ctx->has_deferred)
         return NDM_OK;

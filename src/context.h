@@ -24,6 +24,9 @@ ndm_status ndmi_visit(const char *function, ndm_context *ctx,
 /* Fails if the context's stream is being captured. `what` names the thing that cannot be. */
 ndm_status ndmi_refuse_capture(ndm_context *ctx, const char *what);
 
+/* Refused under capture. */
+ndm_status ndmi_wait_for_stream(ndm_context *ctx);
+
 /* Keeps a fault for ndm_sync, unless the context has an earlier one. */
 void ndmi_keep_deferred(ndm_context *ctx, const ndmi_index_fault *fault);
 

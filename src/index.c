@@ -20,10 +20,8 @@ static ndm_status check_arguments(ndmi_call *call)
 static ndm_status check_dtypes(ndmi_call *call)
 {
     const ndmi_index_request *request = call->detail;
-    int32_t index = call->views[NDMI_INDEX]->dtype, dst = call->views[NDMI_DST]->dtype;
-    if (!ndmi_is_integer(index))
-        return NDMI_FAIL(NDM_ERR_DTYPE, "index has dtype %s, which is not an integer",
-                         ndm_dtype_name(index));
+    int32_t dst = call->views[NDMI_DST]->dtype;
+    NDMI_TRY(ndmi_check_integer(call->names[NDMI_INDEX], call->views[NDMI_INDEX]->dtype));
     if (request->reduction > NDM_SUM && ndmi_is_complex(dst))
         return NDMI_FAIL(NDM_ERR_DTYPE, "dst has dtype %s, whose only reduction is NDM_SUM",
                          ndm_dtype_name(dst));

@@ -1,6 +1,5 @@
 #include "src/memory.h"
 
-#include "src/arith.h"
 #include "src/error.h"
 #include "src/view.h"
 
@@ -13,19 +12,6 @@ struct ndmi_late_free {
     void *memory;
 };
 
-static void drop_spare(ndmi_queue *queue, ndmi_spare *spare)
-{
-    if (spare->memory)
-        queue->backend->release(queue, spare->memory);
-    *spare = (ndmi_spare){0};
-}
-
-static void drop_spares(ndmi_queue *queue)
-{
-    for (int k = 0; k < NDMI_LENGTH(queue->spares); k++)
-        drop_spare(queue, &queue->spares[k]);
-}
-
 /* A device's backend has a pool of its own. */
 static ndm_status take_own_scratch(ndmi_queue *queue, int64_t bytes, void **memory)
 {
@@ -33,7 +19,9 @@ static ndm_status take_own_scratch(ndmi_queue *queue, int64_t bytes, void **memo
     if (queue->backend->memory != NDM_HOST || bytes > LARGEST_SPARE || spare->in_use)
         return queue->backend->alloc(queue, bytes, memory);
     if (!spare->memory || spare->bytes < bytes) {
-        drop_spare(queue, spare);
+        if (spare->memory)
+            queue->backend->release(queue, spare->memory);
+        *spare = (ndmi_spare){0};
         NDMI_TRY(queue->backend->alloc(queue, bytes, memory));
         *spare = (ndmi_spare){*memory, bytes};
     }
@@ -81,12 +69,6 @@ ndm_status ndm_set_allocator(ndm_context *ctx, const ndm_allocator *allocator)
                          allocator->alloc ? "free" : "alloc");
     ctx->own->allocator = allocator ? *allocator : (ndm_allocator){0};
     return NDM_OK;
-}
-
-static ndm_status wait_for_stream(ndm_context *ctx, const char *what)
-{
-    NDMI_TRY(ndmi_refuse_capture(ctx, what));
-    return ctx->own->backend->wait(ctx->own);
 }
 
 typedef struct array_request {
@@ -199,7 +181,7 @@ static ndm_status unpin(ndm_context *ctx, void *memory)
 {
     if (!memory)
         return NDMI_FAIL(NDM_ERR_ARGUMENT, "memory is NULL");
-    NDMI_TRY(wait_for_stream(ctx, "a wait"));
+    NDMI_TRY(ndmi_wait_for_stream(ctx));
     return ctx->own == ctx->host ? NDM_OK : ctx->own->backend->unpin(ctx->own, memory);
 }
 
@@ -216,12 +198,11 @@ ndm_status ndm_unpin(ndm_context *ctx, void *memory)
 static ndm_status trim(ndm_context *ctx, void *unused)
 {
     (void)unused;
-    NDMI_TRY(wait_for_stream(ctx, "a wait"));
+    NDMI_TRY(ndmi_wait_for_stream(ctx));
     for (int k = 0; k < NDMI_RINGS; k++) {
         ndmi_free_pinned(ctx, ctx->rings[k]);
         ctx->rings[k] = NULL;
     }
-    drop_spares(ctx->host);
     NDMI_TRY(ctx->host->backend->trim(ctx->host));
     return ctx->own->backend->trim(ctx->own);
 }

@@ -44,6 +44,14 @@ ndm_status ndmi_check_dtype(const char *name, int32_t dtype)
     return NDM_OK;
 }
 
+ndm_status ndmi_check_integer(const char *name, int32_t dtype)
+{
+    if (!ndmi_is_integer(dtype))
+        return NDMI_FAIL(NDM_ERR_DTYPE, "%s has dtype %s, which is not an integer", name,
+                         ndm_dtype_name(dtype));
+    return NDM_OK;
+}
+
 ndm_status ndmi_check_extents(const char *name, int32_t dtype, int32_t rank, const int64_t *shape,
                               int64_t *count)
 {

@@ -42,6 +42,9 @@ ndm_status ndmi_check_view(const char *name, const ndm_view *view, ndmi_operand 
 ndm_status ndmi_check_extents(const char *name, int32_t dtype, int32_t rank, const int64_t *shape,
                               int64_t *count);
 
+/* For an index or a start, whose dtype is a known one. */
+ndm_status ndmi_check_integer(const char *name, int32_t dtype);
+
 /* Checks an axis of `name`, and counts a negative one from the end. */
 ndm_status ndmi_check_axis(const char *name, int32_t rank, int32_t *axis);
 

@@ -38,16 +38,6 @@ static void add_terms(search *s, const ndmi_operand *operand)
     }
 }
 
-static uint64_t gcd(uint64_t a, uint64_t b)
-{
-    while (b) {
-        uint64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 /* Joins equal steps, and fills in what the search prunes by. */
 static void summarise(search *s)
 {
@@ -56,7 +46,7 @@ static void summarise(search *s)
     for (int k = 0; k < s->count; k++) {
         term next = s->terms[k];
         reach += next.step * next.most;
-        divisor = gcd(next.step, divisor);
+        divisor = ndmi_gcd(next.step, divisor);
         if (kept > 0 && s->terms[kept - 1].step == next.step)
             next.most += s->terms[--kept].most;
         s->terms[kept++] = (term){next.step, next.most, reach, divisor};

@@ -146,16 +146,6 @@ void ndmi_split_rows(ndmi_layout *picks, ndmi_layout *row, const ndmi_layout *lo
     ndmi_layout_merge(picks);
 }
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    while (b != 0) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return ndmi_abs(a);
-}
-
 ndmi_numbering ndmi_number_offsets(ndmi_layout *picks, int role, int64_t extent, int64_t stride)
 {
     int64_t unit = ndmi_abs(stride), reach = (extent - 1) * stride;
@@ -164,7 +154,7 @@ ndmi_numbering ndmi_number_offsets(ndmi_layout *picks, int role, int64_t extent,
         reach = (axis->extent - 1) * axis->stride[role];
         origin += ndmi_min(reach, 0);
         span += ndmi_abs(reach);
-        unit = common_divisor(axis->stride[role], unit);
+        unit = (int64_t)ndmi_gcd((uint64_t)ndmi_abs(axis->stride[role]), (uint64_t)unit);
     }
     unit = ndmi_max(unit, 1);
     for (int k = 0; k < picks->rank; k++)

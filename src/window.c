@@ -21,9 +21,7 @@ static ndm_status check_arguments(ndmi_call *call)
 static ndm_status check_dtypes(ndmi_call *call)
 {
     for (int k = STARTS; k < call->operand_count; k++)
-        if (!ndmi_is_integer(call->views[k]->dtype))
-            return NDMI_FAIL(NDM_ERR_DTYPE, "%s has dtype %s, which is not an integer",
-                             call->names[k], ndm_dtype_name(call->views[k]->dtype));
+        NDMI_TRY(ndmi_check_integer(call->names[k], call->views[k]->dtype));
     return NDM_OK;
 }
 

@@ -52,11 +52,22 @@ static ndm_status open_queue(ndmi_queue **queue, int32_t device)
     return NDM_OK;
 }
 
+static ndm_status trim(ndmi_queue *queue)
+{
+    ndmi_cpu_queue *cpu = (ndmi_cpu_queue *)queue;
+    for (size_t k = 0; k < sizeof queue->spares / sizeof *queue->spares; k++) {
+        free(queue->spares[k].memory);
+        queue->spares[k] = (ndmi_spare){0};
+    }
+    free(cpu->tiles);
+    cpu->tiles = NULL;
+    cpu->tile_workers = 0;
+    return NDM_OK;
+}
+
 static void close_queue(ndmi_queue *queue)
 {
-    for (size_t k = 0; k < sizeof queue->spares / sizeof *queue->spares; k++)
-        free(queue->spares[k].memory);
-    free(((ndmi_cpu_queue *)queue)->tiles);
+    trim(queue);
     free(queue);
 }
 
@@ -99,15 +110,6 @@ static ndm_status poll(ndmi_queue *queue, bool *idle)
 {
     (void)queue;
     *idle = true;
-    return NDM_OK;
-}
-
-static ndm_status trim(ndmi_queue *queue)
-{
-    ndmi_cpu_queue *cpu = (ndmi_cpu_queue *)queue;
-    free(cpu->tiles);
-    cpu->tiles = NULL;
-    cpu->tile_workers = 0;
     return NDM_OK;
 }
 
