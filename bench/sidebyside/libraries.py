@@ -13,6 +13,8 @@ from sidebyside.data import DLPACK_CODES, Data, Operand
 
 Step = Callable[[], Any]
 
+CROWDED_TARGET = 10_000  # updates
+
 ML_DTYPES = {"bf16": "bfloat16", "f8e4m3": "float8_e4m3fn", "f8e5m2": "float8_e5m2"}
 
 
@@ -103,7 +105,8 @@ class Torch(Library):
 
     def prepare(self, data: Data) -> Step | None:
         narrow_sum = data.op.endswith("add") and data.dst.dtype in ("i8", "u8", "i16")
-        if self.on_gpu and narrow_sum and data.case["pattern"] in ("hot", "zipf"):
+        few_targets = data.src.initial.size > CROWDED_TARGET * data.dst.initial.size
+        if self.on_gpu and narrow_sum and (few_targets or data.case["pattern"] in ("hot", "zipf")):
             raise TimeoutError("a crowded target can take it over a minute")
         self.torch.use_deterministic_algorithms(
             isinstance(self, TorchDeterministic) and data.writes_table
