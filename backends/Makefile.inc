@@ -18,13 +18,18 @@ libndmove_la_SOURCES += \
 	backends/cuda/grid.c \
 	backends/cuda/index.c \
 	backends/cuda/index.h \
+	backends/cuda/index_hop.c \
 	backends/cuda/index_lanes.c \
+	backends/cuda/index_panels.c \
 	backends/cuda/index_read.c \
 	backends/cuda/index_sorted.c \
+	backends/cuda/index_tally.c \
 	backends/cuda/index_write.c \
 	backends/cuda/ledger.c \
 	backends/cuda/memory.c \
 	backends/cuda/nest.c \
+	backends/cuda/panel_shape.c \
+	backends/cuda/panel_shape.h \
 	backends/cuda/queue.h \
 	backends/cuda/runtime.c \
 	backends/cuda/sheet_plan.c \

@@ -64,10 +64,14 @@ cuda_sources = \
 	kernels/cuda/lanes.cu \
 	kernels/cuda/list.cu \
 	kernels/cuda/modules.cu \
+	kernels/cuda/panel.cu \
 	kernels/cuda/rows.cu \
 	kernels/cuda/sheet.cu \
 	kernels/cuda/slab.cu \
 	kernels/cuda/sort.cu \
+	kernels/cuda/tally.cu \
+	kernels/cuda/tally_lanes.cu \
+	kernels/cuda/tally_merge.cu \
 	kernels/cuda/tile.cu \
 	kernels/cuda/window.cu
 
@@ -83,9 +87,11 @@ cuda_headers = \
 	kernels/cuda/fold_short.cuh \
 	kernels/cuda/grid.cuh \
 	kernels/cuda/index.cuh \
+	kernels/cuda/lanes.cuh \
 	kernels/cuda/module.cuh \
 	kernels/cuda/nest.cuh \
 	kernels/cuda/rows.cuh \
+	kernels/cuda/tally.cuh \
 	kernels/cuda/vector.cuh \
 	kernels/cuda/grid.h \
 	kernels/cuda/index_jobs.h \

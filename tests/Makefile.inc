@@ -83,6 +83,7 @@ tests_suite_SOURCES = \
 	tests/unit/test_dlpack.c \
 	tests/unit/test_errors.c \
 	tests/unit/test_free_order.c \
+	tests/unit/test_index_layouts.c \
 	tests/unit/test_large.c \
 	tests/unit/test_overlap.c \
 	tests/unit/test_reductions.c \

@@ -79,6 +79,8 @@ static cudaError_t learn_limits(ndmi_cuda_queue *cuda)
         error =
             cudaDeviceGetAttribute(&cuda->multiprocessors, cudaDevAttrMultiProcessorCount, device);
     if (!error)
+        error = cudaDeviceGetAttribute(&cuda->cache_bytes, cudaDevAttrL2CacheSize, device);
+    if (!error)
         error = cudaDeviceGetAttribute(&cuda->shared_limit, cudaDevAttrMaxSharedMemoryPerBlockOptin,
                                        device);
     return error;
@@ -201,16 +203,20 @@ static const char *const kernel_names[NDMI_CUDA_KERNELS + 1] = {
     [NDMI_CUDA_READ] = "cuda.read",
     [NDMI_CUDA_READ_ROWS] = "cuda.read_rows",
     [NDMI_CUDA_READ_SLABS] = "cuda.read_slabs",
+    [NDMI_CUDA_READ_PANELS] = "cuda.read_panels",
     [NDMI_CUDA_WRITE_FEW] = "cuda.write_few",
     [NDMI_CUDA_WRITE_LANES] = "cuda.write_lanes",
     [NDMI_CUDA_ASSIGN] = "cuda.assign",
     [NDMI_CUDA_ASSIGN_ROWS] = "cuda.assign_rows",
+    [NDMI_CUDA_ASSIGN_PANELS] = "cuda.assign_panels",
     [NDMI_CUDA_FOLD_VECTORS] = "cuda.fold_vectors",
     [NDMI_CUDA_FOLD_SHIFTED] = "cuda.fold_shifted",
     [NDMI_CUDA_FOLD_ELEMENTS] = "cuda.fold_elements",
     [NDMI_CUDA_FOLD_VALUES] = "cuda.fold_values",
     [NDMI_CUDA_FOLD_ANY] = "cuda.fold_any",
     [NDMI_CUDA_ATOMICS] = "cuda.atomics",
+    [NDMI_CUDA_TALLY] = "cuda.tally",
+    [NDMI_CUDA_TALLY_LANES] = "cuda.tally_lanes",
     [NDMI_CUDA_CHECK] = "cuda.check",
     [NDMI_CUDA_CLAIM] = "cuda.claim",
     [NDMI_CUDA_SORT] = "cuda.sort",

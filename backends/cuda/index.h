@@ -14,6 +14,24 @@ ndm_status ndmi_cuda_end_indexing(ndmi_queue *queue, const ndmi_index_source *in
 /* Moves over a loop whose picks do not meet, or may meet in any order. */
 ndm_status ndmi_cuda_hop(ndmi_queue *queue, const ndmi_hop *hop, ndmi_layout *loop);
 
+/* Whether the indexed axis suits a job with a compact nest. */
+bool ndmi_cuda_has_compact_table(const ndmi_hop *hop);
+
+/* The bytes of the table over which the picks spread at any one time: the indexed axis, by the
+ * loop's axes that are faster than they are. */
+int64_t ndmi_cuda_live_table_bytes(const ndmi_hop *hop, const ndmi_layout *loop);
+
+/* In bytes. A warp's picks of a short axis share cache lines, and a multiprocessor's own cache
+ * holds a near table. */
+enum { NDMI_SHORT_AXIS = 2 << 10, NDMI_NEAR_TABLE = 64 << 10 };
+
+/* The index elements that a loop reads. */
+int64_t ndmi_cuda_count_index_values(const ndmi_layout *loop);
+
+/* Fills in the job. False if the move is not one for panels. */
+bool ndmi_cuda_plan_panels(ndmi_panel_job *job, const ndmi_hop *hop, const ndmi_layout *loop,
+                           int64_t cache_bytes);
+
 ndm_status ndmi_cuda_check(ndmi_queue *queue, const ndmi_index_source *index,
                            const ndmi_layout *loop);
 
@@ -35,6 +53,9 @@ ndmi_fold_kind ndmi_cuda_fold_kind(ndmi_cast cast);
  */
 enum { NDMI_SCRATCH_HEAD = 256 };
 
+/* Allocates write->scratch, with no head. */
+ndm_status ndmi_cuda_take_raw_scratch(ndmi_cuda_write *write, int64_t bytes);
+
 /* Allocates write->scratch, with `bytes` after its head, and zeroes the head and `zeroed` of them.
  */
 ndm_status ndmi_cuda_take_scratch(ndmi_cuda_write *write, int64_t bytes, int64_t zeroed);
@@ -47,8 +68,13 @@ ndmi_numbering ndmi_cuda_number_targets(ndmi_cuda_write *write);
 ndm_status ndmi_cuda_list_targets(ndmi_targets *targets, const ndmi_cuda_write *write,
                                   ndmi_numbering numbering);
 
-/* Fills in the job, but for its hop and its groups. False if the write is not one for lanes. */
-bool ndmi_cuda_plan_lanes(ndmi_lanes_job *job, ndmi_layout *groups, const ndmi_cuda_write *write);
+/* These fill in a job but for its hop. False if the write is not one for that kernel. */
+bool ndmi_cuda_plan_lanes(ndmi_lanes_job *job, const ndmi_cuda_write *write);
+bool ndmi_cuda_plan_lane_tally(ndmi_lane_tally_job *job, const ndmi_cuda_write *write);
+
+/* Whether a write is a sum of integers that ndmi_cuda_tally can do. */
+bool ndmi_cuda_can_tally(const ndmi_cuda_write *write);
+ndm_status ndmi_cuda_tally(ndmi_cuda_write *write);
 
 ndm_status ndmi_cuda_reduce_sorted(ndmi_cuda_write *write);
 

@@ -4,33 +4,49 @@
 #include "src/error.h"
 
 enum {
-    LEAST_SLAB = 2 << 10,  /* bytes; the cache serves smaller ones as well */
+    /* In bytes. The cache serves a smaller slab as well, unless it has many picks, whose index is
+     * in the cache too since other slabs share it. */
+    LEAST_SLAB = 8 << 10,
+    BUSY_PICKS = 4096,
     LEAST_PICKS = 1024,    /* for a block */
     BYTES_FOR_A_PICK = 16, /* of a slab; with more, most of its sectors would be read for nothing */
     LEAST_RUN = 32,        /* elements */
-    LEAST_SHARE = 16 << 10,
-    SLAB_ROOM = 1 << 10 /* for the kernel's own use */
+    LEAST_SHARE = 8 << 10,
+    SLAB_ROOM = 2 << 10 /* for the kernel's own use, and the driver's */
 };
+
+/* With fewer than two blocks on a multiprocessor, it would stand still while a slab loads. */
+static bool slab_size_suits(const ndmi_layout *loop, int64_t bytes, int64_t width, int shared_limit)
+{
+    int64_t picks = loop->axis[0].extent;
+    bool shared_index = loop->rank > 1 && ndmi_layout_stride_bits(loop, NDMI_INDEX, 1) == 0;
+    int64_t least =
+        shared_index && picks >= BUSY_PICKS && width <= 4 ? NDMI_SHORT_AXIS : LEAST_SLAB;
+    int64_t most = shared_limit / (shared_index ? 2 : 3) - SLAB_ROOM;
+    return bytes >= least && bytes <= most && picks >= LEAST_PICKS &&
+           bytes / BYTES_FOR_A_PICK <= picks;
+}
 
 /* Sets the slab's bounds, and returns whether the read should go through shared memory. */
 static bool find_slab(ndmi_slab_job *job, const ndmi_read_plan *plan, int shared_limit)
 {
     const ndmi_indexing *io = &plan->io;
-    const ndmi_axis *picks = &plan->layout.axis[0];
+    const int64_t *stride = plan->layout.axis[0].stride;
     int64_t width = ndmi_width(io->cast.to), reach = (io->rule.extent - 1) * plan->table_stride;
     int64_t bytes = ndmi_abs(reach) + width;
     job->lowest = (int32_t)ndmi_min(reach, 0);
     job->bytes = (int32_t)bytes;
-    return !io->far_table && picks->extent >= LEAST_PICKS && picks->stride[NDMI_INDEX] != 0 &&
-           picks->stride[NDMI_SRC] == 0 && io->cast.from == io->cast.to && bytes >= LEAST_SLAB &&
-           bytes <= shared_limit - SLAB_ROOM && bytes / BYTES_FOR_A_PICK <= picks->extent &&
+    return !io->far_table && io->cast.from == io->cast.to && stride[NDMI_INDEX] != 0 &&
+           stride[NDMI_SRC] == 0 && ndmi_abs(stride[NDMI_DST]) == width &&
+           ndmi_abs(plan->table_stride) <= ndmi_max(width, NDMI_SECTOR / 4) &&
+           slab_size_suits(&plan->layout, bytes, width, shared_limit) &&
            ((uintptr_t)io->dst | (uintptr_t)io->src) % (uintptr_t)width == 0;
 }
 
 static ndm_status read_slabs(ndmi_queue *queue, ndmi_slab_job *job, ndmi_layout *loop)
 {
     job->picks = loop->axis[0];
-    int64_t most = ndmi_max(LEAST_SHARE, job->bytes);
+    int64_t most = ndmi_max(LEAST_SHARE, job->bytes / 2);
     job->share = (int32_t)ndmi_ceil_div(job->picks.extent, ndmi_ceil_div(job->picks.extent, most));
     ndmi_layout_remove(loop, 0);
     ndmi_layout_count_parts(loop, job->picks, job->share);

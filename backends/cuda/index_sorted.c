@@ -10,7 +10,10 @@ enum {
     BYTES_FOR_AN_UPDATE = 7500000,
     LEAST_PICK_BYTES = 128, /* what sorting a pick costs, in bytes moved */
     LEAST_SHIFTED = 64,     /* bytes of a line; shorter ones have few whole vectors */
+    PICKS_FOR_A_BUSY_TARGET = 4,
     LEAST_LONG = 32,
+    LINES_FOR_AN_UPDATE = 32,
+    FULL_BLOCK = 512, /* updates of a long run that keep a block busy */
     MOST_LONG = 1 << 30
 };
 
@@ -41,18 +44,27 @@ static void cut_into_vectors(ndmi_fold_job *job, const ndmi_layout *lines)
     }
 }
 
+/* Whether the order of the work should suit the source alone, which is then most of the traffic. */
+static bool source_dominates(const ndmi_fold_job *job, const ndmi_cuda_write *write)
+{
+    return write->pick_count >= PICKS_FOR_A_BUSY_TARGET * job->most_runs;
+}
+
 /* Neighbouring threads should read neighbouring bytes: those of one pick's row as far as that lies
  * together, and then those of other picks. */
 static int64_t pieces_across(const ndmi_fold_job *job, const ndmi_cuda_write *write)
 {
-    const ndmi_axis *pick = write->plan->loop.axis;
-    if (!ndmi_is_row_axis(pick))
-        return 1;
-    while (ndmi_is_row_axis(pick) && pick + 1 < write->plan->loop.axis + write->plan->loop.rank)
+    const ndmi_layout *loop = &write->plan->loop;
+    const ndmi_axis *pick = loop->axis;
+    while (ndmi_is_row_axis(pick) && pick + 1 < loop->axis + loop->rank)
         pick++;
+    int64_t pick_step = ndmi_abs(pick->stride[NDMI_SRC]);
+    if (pick == loop->axis &&
+        !(source_dominates(job, write) && ndmi_abs(job->line.stride[NDMI_SRC]) < pick_step))
+        return 1;
     int64_t across = job->pieces;
     for (int k = 0; k < write->row.rank; k++) {
-        if (ndmi_abs(write->row.axis[k].stride[NDMI_SRC]) >= ndmi_abs(pick->stride[NDMI_SRC]))
+        if (ndmi_abs(write->row.axis[k].stride[NDMI_SRC]) >= pick_step)
             break;
         across *= write->row.axis[k].extent;
     }
@@ -64,6 +76,8 @@ static ndm_status cut_row(ndmi_fold_job *job, ndmi_cuda_write *write, bool carri
     int width = ndmi_width(job->fold.cast.from);
     bool any = job->fold.kind == NDMI_FOLD_ANY;
     ndmi_source_span(&write->plan->loop, write->hop.src, width, &job->src_begin, &job->src_end);
+    if (source_dominates(job, write))
+        ndmi_layout_sort(&write->row, NDMI_SRC);
     job->line = write->row.axis[0];
     ndmi_layout_remove(&write->row, 0);
     job->piece = carries_values ? NDMI_PIECE_VALUE : NDMI_PIECE_ELEMENTS;
@@ -106,11 +120,14 @@ static bool plan_values(sorting *s, ndmi_cuda_write *write, int64_t target_count
     return carries;
 }
 
-static uint32_t least_long_run(const ndmi_cuda_write *write)
+static uint32_t least_long_run(const ndmi_fold_job *job, const ndmi_cuda_write *write)
 {
     int64_t row_bytes = write->row_count * ndmi_width(write->fold.cast.from);
     int64_t bytes = ndmi_product(write->pick_count, ndmi_max(row_bytes, LEAST_PICK_BYTES));
-    return (uint32_t)ndmi_min(ndmi_max(bytes / BYTES_FOR_AN_UPDATE, LEAST_LONG), MOST_LONG);
+    /* Each line of a long run takes a block, which few updates leave mostly idle. */
+    int64_t least =
+        ndmi_min(ndmi_max(job->lines.count / LINES_FOR_AN_UPDATE, LEAST_LONG), FULL_BLOCK);
+    return (uint32_t)ndmi_min(ndmi_max(bytes / BYTES_FOR_AN_UPDATE, least), MOST_LONG);
 }
 
 /* After the head come the list twice over, the long runs, and the sort's own scratch. */
@@ -176,9 +193,9 @@ ndm_status ndmi_cuda_reduce_sorted(ndmi_cuda_write *write)
     job->most_runs = ndmi_min(write->pick_count, targets.count + drops);
     job->multiprocessors = ((ndmi_cuda_queue *)queue)->multiprocessors;
     job->runs.dropped_target = (uint64_t)targets.count;
-    job->runs.least_long = least_long_run(write);
     s.bits = ndmi_bit_length((uint64_t)(targets.count - !drops) | 1);
     NDMI_TRY(cut_row(job, write, plan_values(&s, write, targets.count)));
+    job->runs.least_long = least_long_run(job, write);
     NDMI_TRY(lay_out_scratch(&s, write));
     NDMI_TRY(ndmi_cuda_list_targets(&s.list.targets, write, targets));
     NDMI_TRY(ndmi_cuda_launched(queue, NDMI_CUDA_SORT, sort_into_runs(&s, queue->stream)));

@@ -6,7 +6,7 @@
 enum {
     FEW_ITEMS =
         1 << 20, /* beyond this, finding the duplicates once costs less than in each block */
-    TARGETS_FOR_A_PICK = 4, /* with more, a hash table is smaller than a slot for each target */
+    SLOT_BYTES_FOR_A_PICK = 40, /* the most; a hash table takes less, but is twice as slow */
     /* Atomics lose to a sort on wider rows, in bytes, and where few targets make them queue. */
     WIDEST_ATOMIC_ROW = 32,
     LEAST_ATOMIC_TARGETS = 4096
@@ -88,13 +88,15 @@ static ndm_status keep_last_picks(ndmi_cuda_write *write)
 {
     ndmi_claim_job job;
     ndmi_numbering targets = ndmi_cuda_number_targets(write);
-    bool hashes = targets.count > TARGETS_FOR_A_PICK * write->pick_count;
-    job.slots = (uint64_t)(hashes ? 2 * write->pick_count : targets.count);
-    int64_t words = (int64_t)job.slots * (hashes ? 2 : 1);
-    NDMI_TRY(ndmi_cuda_take_scratch(write, 8 * (words + write->pick_count), 8 * words));
-    job.last_picks = (void *)((char *)write->scratch + NDMI_SCRATCH_HEAD);
-    job.holders = hashes ? job.last_picks + job.slots : NULL;
-    job.coordinates = (void *)(job.last_picks + words);
+    int64_t picks = write->pick_count;
+    job.word_bytes = ndmi_max(picks, targets.count) <= UINT32_MAX ? 4 : 8;
+    job.hashes = targets.count > SLOT_BYTES_FOR_A_PICK / job.word_bytes * picks;
+    job.slot_count = (uint64_t)(job.hashes ? 2 * picks : targets.count);
+    int64_t bytes =
+        ndmi_round_up((int64_t)job.slot_count * job.word_bytes * (job.hashes ? 2 : 1), 8);
+    NDMI_TRY(ndmi_cuda_take_scratch(write, bytes + 8 * picks, bytes));
+    job.slots = (char *)write->scratch + NDMI_SCRATCH_HEAD;
+    job.coordinates = (void *)((char *)job.slots + bytes);
     NDMI_TRY(ndmi_cuda_list_targets(&job.targets, write, targets));
     use_coordinates(write, job.coordinates);
     return ndmi_cuda_launched(write->queue, NDMI_CUDA_CLAIM,
@@ -115,19 +117,23 @@ static bool may_race(const ndmi_cuda_write *write)
 static bool allows_atomics(const ndmi_cuda_write *write)
 {
     ndmi_cast cast = write->fold.cast;
-    return write->plan->any_order && write->fold.reduction == NDM_SUM &&
-           !write->plan->io.far_table && cast.from == cast.to && ndmi_width(cast.to) >= 4 &&
-           !(cast.saturate && ndmi_is_float(cast.to));
+    if (!write->plan->any_order || write->fold.reduction != NDM_SUM || write->plan->io.far_table ||
+        cast.from != cast.to)
+        return false;
+    if (ndmi_is_integer(cast.to))
+        return ndmi_cuda_can_tally(write);
+    return ndmi_width(cast.to) >= 4 && !cast.saturate;
 }
 
-static bool atomics_are_faster(const ndmi_cuda_write *write)
+static bool has_narrow_rows(const ndmi_cuda_write *write)
 {
-    return write->row_count * ndmi_width(write->fold.cast.to) <= WIDEST_ATOMIC_ROW &&
-           write->hop.index.rule.extent >= LEAST_ATOMIC_TARGETS;
+    return write->row_count * ndmi_max(ndmi_width(write->fold.cast.to), 4) <= WIDEST_ATOMIC_ROW;
 }
 
 static ndm_status add_atomically(ndmi_cuda_write *write)
 {
+    if (ndmi_is_integer(write->fold.cast.to))
+        return ndmi_cuda_tally(write);
     ndmi_hop_job job;
     NDMI_TRY(ndmi_cuda_check_first(write));
     job.hop = write->hop;
@@ -136,12 +142,10 @@ static ndm_status add_atomically(ndmi_cuda_write *write)
                               ndmi_launch_atomics(&job, write->queue->stream));
 }
 
-static ndm_status write_lanes(ndmi_cuda_write *write, ndmi_lanes_job *job,
-                              const ndmi_layout *groups)
+static ndm_status write_lanes(ndmi_cuda_write *write, ndmi_lanes_job *job)
 {
     NDMI_TRY(ndmi_cuda_check_first(write));
-    job->hop = write->hop;
-    NDMI_TRY(ndmi_cuda_index_nest(&job->groups, groups));
+    job->groups.hop = write->hop;
     return ndmi_cuda_launched(write->queue, NDMI_CUDA_WRITE_LANES,
                               ndmi_launch_lanes(job, write->queue->stream));
 }
@@ -166,7 +170,8 @@ static ndm_status assign(ndmi_cuda_write *write)
 /* Atomics need no memory for each pick, so they also serve where a sort cannot. */
 static ndm_status reduce(ndmi_cuda_write *write)
 {
-    if (allows_atomics(write) && atomics_are_faster(write))
+    if (allows_atomics(write) && has_narrow_rows(write) &&
+        write->hop.index.rule.extent >= LEAST_ATOMIC_TARGETS)
         return add_atomically(write);
     ndm_status status =
         write->pick_count > UINT32_MAX ? refuse_for_size(write) : ndmi_cuda_reduce_sorted(write);
@@ -178,11 +183,12 @@ static ndm_status reduce(ndmi_cuda_write *write)
 static ndm_status choose_kernels(ndmi_cuda_write *write)
 {
     ndmi_lanes_job lanes;
-    ndmi_layout groups;
     if (write->pick_count <= NDMI_FEW_PICKS && write->pick_count * write->row_count <= FEW_ITEMS)
         return write_few(write);
-    if (ndmi_cuda_plan_lanes(&lanes, &groups, write))
-        return write_lanes(write, &lanes, &groups);
+    if (ndmi_is_integer(write->fold.cast.to) && allows_atomics(write) && has_narrow_rows(write))
+        return ndmi_cuda_tally(write);
+    if (ndmi_cuda_plan_lanes(&lanes, write))
+        return write_lanes(write, &lanes);
     return write->fold.reduction ? reduce(write) : assign(write);
 }
 

@@ -20,16 +20,20 @@ enum {
     NDMI_CUDA_READ,
     NDMI_CUDA_READ_ROWS,
     NDMI_CUDA_READ_SLABS,
+    NDMI_CUDA_READ_PANELS,
     NDMI_CUDA_WRITE_FEW,
     NDMI_CUDA_WRITE_LANES,
     NDMI_CUDA_ASSIGN,
     NDMI_CUDA_ASSIGN_ROWS,
+    NDMI_CUDA_ASSIGN_PANELS,
     NDMI_CUDA_FOLD_VECTORS,
     NDMI_CUDA_FOLD_SHIFTED,
     NDMI_CUDA_FOLD_ELEMENTS,
     NDMI_CUDA_FOLD_VALUES,
     NDMI_CUDA_FOLD_ANY,
     NDMI_CUDA_ATOMICS,
+    NDMI_CUDA_TALLY,
+    NDMI_CUDA_TALLY_LANES,
     NDMI_CUDA_CHECK,
     NDMI_CUDA_CLAIM,
     NDMI_CUDA_SORT,
@@ -44,6 +48,7 @@ typedef struct ndmi_cuda_queue {
     cudaEvent_t fences[NDMI_FENCES];
     int64_t memory_bytes;
     int multiprocessors;
+    int cache_bytes;  /* L2 */
     int shared_limit; /* bytes that a block can ask for */
     struct ndmi_tile_memo *tile_memo;
     unsigned long long index_calls;

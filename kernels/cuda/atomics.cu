@@ -1,4 +1,4 @@
-// Sums whose order is free.
+// Sums of floats whose order is free.
 #include "kernels/cuda/index.cuh"
 
 namespace
@@ -31,10 +31,6 @@ __global__ void __launch_bounds__(THREADS, 6)
 
 cudaError_t ndmi_launch_atomics(const ndmi_hop_job *job, cudaStream_t stream)
 {
-    int32_t dtype = job->hop.cast.to;
-    auto kernel =
-        ndmi_width(dtype) == 4 ? atomics_kernel<unsigned> : atomics_kernel<unsigned long long>;
-    if (ndmi_is_float(dtype))
-        kernel = dtype == NDM_F32 ? atomics_kernel<float> : atomics_kernel<double>;
+    auto kernel = job->hop.cast.to == NDM_F32 ? atomics_kernel<float> : atomics_kernel<double>;
     return launch(kernel, job, job->nest.count, UNROLL, stream);
 }

@@ -4,30 +4,33 @@
 namespace
 {
 
-using Word = unsigned long long;
 constexpr int UNROLL = 2;
 
-NDMI_DEVICE_INLINE Word peek(const Word *word) { return *static_cast<const volatile Word *>(word); }
-
-// Takes a slot for the target, unless it has one. The table is at most half full.
-NDMI_DEVICE_INLINE uint64_t slot_of(const ndmi_claim_job &job, uint64_t target)
+template <class Word> NDMI_DEVICE_INLINE Word peek(const Word *word)
 {
-    if (!job.holders)
-        return target;
-    Word mark = target + 1, mixed = mark * 0x9E3779B97F4A7C15;
-    uint64_t slot = __umul64hi((mixed ^ mixed >> 32) * 0x9E3779B97F4A7C15, job.slots);
-    for (;; slot = slot + 1 < job.slots ? slot + 1 : 0) {
-        Word holder = peek(job.holders + slot);
+    return *static_cast<const volatile Word *>(word);
+}
+
+// Takes a slot for the target, unless it has one. A hash table is at most half full.
+template <class Word> NDMI_DEVICE_INLINE Word *slot_of(const ndmi_claim_job &job, uint64_t target)
+{
+    Word *words = static_cast<Word *>(job.slots), mark = static_cast<Word>(target + 1);
+    if (!job.hashes)
+        return words + target;
+    uint64_t mixed = (target + 1) * 0x9E3779B97F4A7C15;
+    uint64_t slot = __umul64hi((mixed ^ mixed >> 32) * 0x9E3779B97F4A7C15, job.slot_count);
+    for (;; slot = slot + 1 < job.slot_count ? slot + 1 : 0) {
+        Word holder = peek(words + 2 * slot + 1);
         if (holder == 0)
-            holder = atomicCAS(job.holders + slot, 0ULL, mark);
+            holder = atomicCAS(words + 2 * slot + 1, Word{0}, mark);
         if (holder == 0 || holder == mark)
-            return slot;
+            return words + 2 * slot;
     }
 }
 
 // Blocks start from the end, so most picks of a hot target see that they have lost, and need no
 // atomic.
-template <bool DECIDES>
+template <class Word, bool DECIDES>
 __global__ void __launch_bounds__(THREADS) claim_kernel(const __grid_constant__ ndmi_claim_job job)
 {
     const ndmi_targets &targets = job.targets;
@@ -37,12 +40,11 @@ __global__ void __launch_bounds__(THREADS) claim_kernel(const __grid_constant__ 
     bool failed = DECIDES && found_bad(targets.index.any_bad);
 #pragma unroll
     for (int u = 0; u < UNROLL; u++) {
-        Word pick = first + u * THREADS;
+        Word pick = static_cast<Word>(first + u * THREADS);
         bool last = false;
         if (coordinate[u] >= 0 && !failed) {
             Word *rival =
-                job.last_picks +
-                slot_of(job, target_of(targets, items.offset[u][NDMI_DST], coordinate[u]));
+                slot_of<Word>(job, target_of(targets, items.offset[u][NDMI_DST], coordinate[u]));
             if (DECIDES)
                 last = *rival == pick;
             else if (peek(rival) < pick)
@@ -55,11 +57,17 @@ __global__ void __launch_bounds__(THREADS) claim_kernel(const __grid_constant__ 
         coordinate.report(targets.index, targets.picks, first);
 }
 
+template <class Word> cudaError_t launch_both(const ndmi_claim_job *job, cudaStream_t stream)
+{
+    int64_t count = job->targets.picks.count;
+    cudaError_t error = launch(claim_kernel<Word, false>, job, count, UNROLL, stream);
+    return error ? error : launch(claim_kernel<Word, true>, job, count, UNROLL, stream);
+}
+
 } // namespace
 
 cudaError_t ndmi_launch_claims(const ndmi_claim_job *job, cudaStream_t stream)
 {
-    int64_t count = job->targets.picks.count;
-    cudaError_t error = launch(claim_kernel<false>, job, count, UNROLL, stream);
-    return error ? error : launch(claim_kernel<true>, job, count, UNROLL, stream);
+    return job->word_bytes == 4 ? launch_both<unsigned>(job, stream)
+                                : launch_both<unsigned long long>(job, stream);
 }

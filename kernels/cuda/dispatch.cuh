@@ -64,7 +64,7 @@ template <class Kernel> cudaError_t allow_all_shared_memory(Kernel kernel)
 
 template <class Job>
 cudaError_t launch_blocks(void (*kernel)(Job), const Job *job, int64_t blocks, unsigned threads,
-                          size_t shared_bytes, cudaStream_t stream)
+                          size_t shared_bytes, cudaStream_t stream, bool early = false)
 {
     static_assert(sizeof(Job) <= 4096, "a job must fit in the kernel's parameters");
     if (blocks > INT32_MAX) // over 2^39 items
@@ -74,8 +74,14 @@ cudaError_t launch_blocks(void (*kernel)(Job), const Job *job, int64_t blocks, u
             return error;
     }
     void *arguments[] = {const_cast<Job *>(job)};
-    return cudaLaunchKernel(kernel, dim3(static_cast<unsigned>(blocks)), dim3(threads), arguments,
-                            shared_bytes, stream);
+    dim3 grid(static_cast<unsigned>(blocks));
+    if (!early)
+        return cudaLaunchKernel(kernel, grid, dim3(threads), arguments, shared_bytes, stream);
+    cudaLaunchAttribute attribute = {};
+    attribute.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    attribute.val.programmaticStreamSerializationAllowed = 1;
+    cudaLaunchConfig_t config = {grid, dim3(threads), shared_bytes, stream, &attribute, 1};
+    return cudaLaunchKernelExC(&config, reinterpret_cast<const void *>(kernel), arguments);
 }
 
 // A kernel that is launched early calls this before it touches global memory.
@@ -97,20 +103,23 @@ template <class Kernel> bool may_start_early(Kernel kernel, cudaStream_t stream)
            cudaFuncGetAttributes(&attributes, kernel) == cudaSuccess && attributes.ptxVersion >= 90;
 }
 
-// Lets a large kernel's first blocks prepare while the stream's previous kernel drains.
+// Lets a kernel's first blocks prepare while the stream's previous kernel drains.
+template <class Job>
+cudaError_t launch_overlapping(void (*kernel)(Job), const Job *job, int64_t blocks,
+                               unsigned threads, size_t shared_bytes, cudaStream_t stream)
+{
+    return launch_blocks(kernel, job, blocks, threads, shared_bytes, stream,
+                         may_start_early(kernel, stream));
+}
+
+// The same, if the kernel is large.
 template <class Job>
 cudaError_t launch_early(void (*kernel)(Job), const Job *job, int64_t blocks, unsigned threads,
                          size_t shared_bytes, cudaStream_t stream)
 {
-    constexpr int64_t MANY_BLOCKS = 2048; // with fewer, asking costs more than it gains
-    if (blocks < MANY_BLOCKS || blocks > INT32_MAX || !may_start_early(kernel, stream))
-        return launch_blocks(kernel, job, blocks, threads, shared_bytes, stream);
-    cudaLaunchAttribute early = {};
-    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    early.val.programmaticStreamSerializationAllowed = 1;
-    cudaLaunchConfig_t config = {
-        dim3(static_cast<unsigned>(blocks)), dim3(threads), shared_bytes, stream, &early, 1};
-    return cudaLaunchKernelEx(&config, kernel, *job);
+    constexpr int64_t MANY_BLOCKS = 512; // with fewer, asking costs more than it gains
+    return launch_blocks(kernel, job, blocks, threads, shared_bytes, stream,
+                         blocks >= MANY_BLOCKS && may_start_early(kernel, stream));
 }
 
 inline int64_t blocks_for(int64_t items, int unroll)
@@ -125,6 +134,9 @@ cudaError_t launch(void (*kernel)(Job), const Job *job, int64_t items, int unrol
 {
     return launch_blocks(kernel, job, blocks_for(items, unroll), THREADS, shared_bytes, stream);
 }
+
+// For kernels whose blocks do not always have THREADS.
+NDMI_DEVICE_INLINE int threads() { return static_cast<int>(blockDim.x); }
 
 template <int UNROLL> NDMI_DEVICE_INLINE int64_t first_item()
 {

@@ -60,8 +60,7 @@ template <class F> struct ShiftedPiece {
     NDMI_DEVICE_INLINE void prefetch(const char *row) const
     {
         if (last > first)
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(
-                __cvta_generic_to_global(row + at + (last - 1) * F::width)));
+            ::prefetch(row + at + (last - 1) * F::width);
     }
 
     NDMI_DEVICE_INLINE Packed terms(const Loading &in) const { return in.get(); }

@@ -1,16 +1,13 @@
 // Indexed moves, an element or a 16-byte unit at a time, and the check of an index alone.
 #include "kernels/cuda/index.cuh"
 
-#include <cstdlib>
-
 namespace
 {
 
 // Blocks for a multiprocessor: as many as leave the kernel the registers that it needs.
 template <class W, class Job, int U>
 constexpr int RESIDENT = W::casts || (std::is_same_v<Job, ndmi_hop_job> && U > 2) ? 5
-                         : U == 2                                                 ? 8
-                         : U == 4                                                 ? 6
+                         : U <= 2                                                 ? 8
                                                                                   : 4;
 
 template <class W, class Job, int U>
@@ -33,10 +30,12 @@ __global__ void __launch_bounds__(THREADS, RESIDENT<W, Job, U>)
         if (coordinate[u] >= 0)
             in[u] = load_element<W::src>(hop.src + offset(u, NDMI_SRC));
     W::convert(hop.cast, in, out);
+    with_store<W::dst>(hop.stores_once, [&](auto store) {
 #pragma unroll
-    for (int u = 0; u < U; u++)
-        if (hop.writes_table ? coordinate[u] >= 0 : items.exists(u))
-            store_element<W::dst>(hop.dst + offset(u, NDMI_DST), out[u]);
+        for (int u = 0; u < U; u++)
+            if (hop.writes_table ? coordinate[u] >= 0 : items.exists(u))
+                store(hop.dst + offset(u, NDMI_DST), out[u]);
+    });
     coordinate.report(hop.index, job.nest);
 }
 
@@ -56,15 +55,13 @@ cudaError_t launch_job(const Job *job, cudaStream_t stream)
                         stream);
 }
 
-// Single elements from all over a table wait on memory, which more threads hide best. Otherwise
-// instructions are the cost, and a thread shares them among its elements.
 template <class W> cudaError_t launch_plain(const ndmi_compact_hop_job *job, cudaStream_t stream)
 {
-    constexpr int64_t CACHED_TABLE = 256 << 10; // bytes
-    int64_t span = job->hop.index.rule.extent * std::abs(job->hop.table_stride);
-    if (W::src == 16 || (job->nest.axis[0].stride[NDMI_INDEX] != 0 && span > CACHED_TABLE))
-        return launch_job<W, 2>(job, stream);
-    return launch_job < W, W::src == 16 ? 2 : W::src == 8 ? 4 : 8 > (job, stream);
+    if constexpr (W::src < 16) {
+        if (job->unrolls)
+            return launch_job<W, 8>(job, stream);
+    }
+    return launch_job<W, 2>(job, stream);
 }
 
 } // namespace

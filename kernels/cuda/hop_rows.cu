@@ -13,6 +13,7 @@ __global__ void __launch_bounds__(THREADS, 6)
 {
     const ndmi_hop &hop = job.hop;
     RowVectors<UNROLL, W::dst, NDMI_VECTOR(W::src, W::dst), 3> vectors(job.nest, hop.row_length);
+    await_earlier_work();
     Coordinates<UNROLL> coordinate(hop.index, job.nest, vectors.offset);
 #pragma unroll
     for (int u = 0; u < UNROLL; u++) {
@@ -31,8 +32,9 @@ cudaError_t ndmi_launch_row_hops(const ndmi_hop_job *job, cudaStream_t stream)
 {
     return with_widths(job->hop.cast, [&](auto widths) {
         using W = decltype(widths);
-        if constexpr (W::casts ? W::src <= 4 && W::dst <= 4 : W::src <= 8)
-            return launch(row_hop_kernel<W>, job, job->nest.count, UNROLL, stream);
+        if constexpr (W::src <= 4 && W::dst <= 4)
+            return launch_early(row_hop_kernel<W>, job, blocks_for(job->nest.count, UNROLL),
+                                THREADS, 0, stream);
         else
             return cudaErrorNotSupported;
     });

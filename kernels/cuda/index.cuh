@@ -21,7 +21,9 @@ NDMI_DEVICE_INLINE void load_indices(const ndmi_index_source &index, uint64_t (&
         for (int u = 0; u < U; u++)
             value[u] = load(index.data + offset(u));
     };
-    if (dtype >= NDM_I64)
+    if (dtype >= NDM_I64 && index.read_once)
+        load_all([](const char *at) { return load_once<8>(at); });
+    else if (dtype >= NDM_I64)
         load_all([](const char *at) { return load_aligned<8>(at); });
     else if (dtype >= NDM_I32)
         load_all([=](const char *at) { return load_extended<4>(at, dtype == NDM_I32); });
@@ -129,6 +131,15 @@ template <int U, class Int = int64_t> struct Coordinates {
             report_bad_items(index, nest, first, bad);
     }
 };
+
+// Reports one item's index if it is bad.
+template <class Nest>
+NDMI_DEVICE_INLINE void check_item(const ndmi_index_source &index, const Nest &nest,
+                                   Whole<Nest> item)
+{
+    Items<1, 3, Whole<Nest>> one(nest, item);
+    Coordinates<1, Whole<Nest>>(index, nest, one.offset, item).report(index, nest, item);
+}
 
 NDMI_DEVICE_INLINE bool found_bad(const uint32_t *any_bad) { return any_bad && *any_bad; }
 

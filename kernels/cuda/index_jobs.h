@@ -54,6 +54,7 @@ typedef struct ndmi_index_source {
     /* If not NULL, set by a write's first kernel, so that the later ones write nothing. */
     uint32_t *any_bad;
     int32_t few_values; /* how many it has, if up to NDMI_FEW_PICKS; otherwise 0 */
+    bool read_once;     /* no value is read twice, so the cache should keep the table instead */
 } ndmi_index_source;
 
 typedef struct ndmi_check_job {
@@ -69,6 +70,7 @@ typedef struct ndmi_hop {
     const char *src;
     int64_t table_stride;
     bool writes_table;
+    bool stores_once; /* likewise, a hint: the stores are aligned, and fill their sectors */
     ndmi_cast cast;
     ndmi_index_source index;
     /* For rows alone, as in ndmi_rows_job. */
@@ -96,14 +98,42 @@ typedef struct ndmi_compact_nest {
 
 typedef struct ndmi_compact_hop_job {
     ndmi_hop hop;
+    bool unrolls; /* a thread takes many elements, and not just two; only without a cast */
     ndmi_compact_nest nest;
 } ndmi_compact_hop_job;
 cudaError_t ndmi_launch_compact_hops(const ndmi_compact_hop_job *job, cudaStream_t stream);
 
-/* For casts between dtypes of up to 4 bytes, and for plain moves of up to 8. */
+/* For dtypes of up to 4 bytes. */
 cudaError_t ndmi_launch_row_hops(const ndmi_hop_job *job, cudaStream_t stream);
 
-/* Sums of 4- and 8-byte numbers, with no cast. */
+/* A block moves a panel: `size[0]` items of one nest by `size[1]` of the other. So it works out
+ * offsets for the panel's edges only. All offsets fit in 31 bits, and there is no cast. */
+typedef struct ndmi_panel_job {
+    ndmi_hop hop;
+    ndmi_compact_nest side[2];
+    ndmi_divisor size[2];
+    bool down_first;     /* blocks go along side 1 before side 0 */
+    ndmi_divisor panels; /* along the side that they go first */
+    bool fills; /* the stores leave gaps, so the destination is fetched into the cache ahead of them
+                 */
+    int32_t blocks, threads;
+    /* If not 0, loads go along side 1, and into shared memory with rows so many bytes apart. Stores
+     * always go along side 0. */
+    int32_t pitch;
+    /* The side along which the index moves, or NDMI_BOTH_SIDES. That is only for a read, and not
+     * for few values. */
+    int32_t indexed_side;
+} ndmi_panel_job;
+enum { NDMI_BOTH_SIDES = 2, NDMI_PANEL_THREADS = 256 };
+
+/* The elements that a thread loads at once. Side 1 of a straight panel is a whole number of them
+ * for each. */
+#define NDMI_PANEL_BATCH(width, both_sides) \
+    ((width) == 16 ? 2 : (width) == 8 || (both_sides) ? 4 : 8)
+
+cudaError_t ndmi_launch_panels(const ndmi_panel_job *job, cudaStream_t stream);
+
+/* Sums of f32 or f64, with no cast. The index has been checked. */
 cudaError_t ndmi_launch_atomics(const ndmi_hop_job *job, cudaStream_t stream);
 
 /* A block copies one slab, the table's whole indexed axis, to shared memory, and serves up to
@@ -129,9 +159,12 @@ typedef struct ndmi_targets {
 /* Gives each target's last pick its coordinate, and all others NDMI_SKIPPED. */
 typedef struct ndmi_claim_job {
     ndmi_targets targets;
-    uint64_t slots;
-    /* Zeroed. Without `holders`, a target is its own slot; with it, slots are a hash table. */
-    unsigned long long *last_picks, *holders;
+    /* A slot is a word for its last pick, zeroed. In a hash table, a word for the target that holds
+     * it follows; otherwise each target has its own. */
+    void *slots;
+    uint64_t slot_count;
+    int32_t word_bytes; /* 4 or 8 */
+    bool hashes;
     int64_t *coordinates;
 } ndmi_claim_job;
 cudaError_t ndmi_launch_claims(const ndmi_claim_job *job, cudaStream_t stream);
@@ -160,19 +193,81 @@ typedef struct ndmi_few_job {
 } ndmi_few_job;
 cudaError_t ndmi_launch_few(const ndmi_few_job *job, cudaStream_t stream);
 
-/* A block holds `group` lanes in shared memory, and folds their picks in. Axis 0 of the nest counts
- * groups. Within one, offsets fit in 31 bits. The index has been checked. Not for NDMI_FOLD_ANY. */
-typedef struct ndmi_lanes_job {
+/* Lanes in groups that a block can hold in shared memory, as cells. Axis 0 of the nest counts
+ * groups. Within one, offsets fit in 31 bits. */
+typedef struct ndmi_lane_groups {
     ndmi_hop hop;
-    ndmi_fold fold;
     ndmi_axis picks, lanes;
     int32_t group;
     bool lanes_first;                    /* in memory, and so in the order of picks and of cells */
     ndmi_divisor fast_picks, fast_cells; /* the extents of the faster of the two */
-    ndmi_index_nest groups;
+    ndmi_index_nest nest;
+} ndmi_lane_groups;
+
+/* A block folds in the picks of one group. The index has been checked. Not for NDMI_FOLD_ANY. */
+typedef struct ndmi_lanes_job {
+    ndmi_fold fold;
+    ndmi_lane_groups groups;
 } ndmi_lanes_job;
 size_t ndmi_lanes_shared_bytes(ndmi_fold_kind kind, int64_t cells);
 cudaError_t ndmi_launch_lanes(const ndmi_lanes_job *job, cudaStream_t stream);
+
+/* ---- Tallies: sums of integers, with no cast ----
+ *
+ * They check the index as they add. If it is bad, a second kernel takes away what was added, which
+ * is exact since integers wrap. */
+
+/* Each block leaves a byte that says whether it met a bad index, so nothing needs clearing. */
+typedef struct ndmi_verdicts {
+    uint8_t *bad; /* NULL if no index can be bad */
+    int64_t blocks;
+    int32_t multiprocessors;
+    bool undoes; /* this is the second kernel */
+} ndmi_verdicts;
+
+/* A block adds up `share` picks of one group. Elements under 4 bytes have no atomics, so there that
+ * must be all its picks. Not for an index with few values. */
+typedef struct ndmi_lane_tally_job {
+    ndmi_verdicts verdicts;
+    int32_t share, shares;
+    ndmi_lane_groups groups;
+} ndmi_lane_tally_job;
+cudaError_t ndmi_launch_lane_tally(ndmi_lane_tally_job *job, cudaStream_t stream);
+
+/* Any layout, by atomics. For elements under 4 bytes, the hop's destination is an array of their
+ * own in scratch, which starts as NDMI_TALLY_ZERO. Its element k is then added to the one at
+ * table + k * unit. */
+enum { NDMI_TALLY_ZERO = 0x80 }; /* in each byte; far from a carry either way */
+typedef struct ndmi_tally {
+    ndmi_verdicts verdicts;
+    /* A launch takes the picks of so many coordinates, whose part of the table stays in the cache.
+     */
+    int64_t window, lowest;
+    ndmi_hop hop;
+} ndmi_tally;
+enum { NDMI_TALLY_BATCH = 512 }; /* items for a block */
+
+typedef struct ndmi_tally_job {
+    ndmi_tally tally;
+    ndmi_index_nest nest;
+} ndmi_tally_job;
+cudaError_t ndmi_launch_tally(ndmi_tally_job *job, cudaStream_t stream);
+
+typedef struct ndmi_compact_tally_job {
+    ndmi_tally tally;
+    ndmi_compact_nest nest;
+} ndmi_compact_tally_job;
+cudaError_t ndmi_launch_compact_tally(ndmi_compact_tally_job *job, cudaStream_t stream);
+
+typedef struct ndmi_merge_job {
+    char *table;
+    const char *packed;
+    int64_t count, unit;
+    int32_t width;
+    bool in_vectors; /* all `count` elements are the destination's, with no gaps, aligned to 16 */
+    const uint32_t *any_bad;
+} ndmi_merge_job;
+cudaError_t ndmi_launch_merge(const ndmi_merge_job *job, cudaStream_t stream);
 
 /* ---- Sorted reductions: list, sort, find runs, fold ---- */
 

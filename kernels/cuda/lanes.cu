@@ -3,8 +3,7 @@
 // earliest wins, so each cell gets its updates in order. Those of a crowded cell are gathered by
 // one thread instead.
 #include "kernels/cuda/fold.cuh"
-#include "kernels/cuda/grid.cuh"
-#include "kernels/cuda/index.cuh"
+#include "kernels/cuda/lanes.cuh"
 
 namespace
 {
@@ -38,23 +37,6 @@ template <class F> struct Cells {
     uint32_t round = 0;
 
     static NDMI_DEVICE_INLINE int place(int u) { return u * BLOCK + threadIdx.x; }
-
-    // A sum of integers cannot show its order, and up to 32 bits it has a fast atomic.
-    static NDMI_DEVICE_INLINE bool adds_atomically(const ndmi_fold &fold)
-    {
-        return F::width < 8 && fold.reduction == NDM_SUM && !ndmi_is_float(fold.cast.to);
-    }
-
-    NDMI_DEVICE_INLINE void add(const Picks<F> &picks)
-    {
-#pragma unroll
-        for (int u = 0; u < UNROLL; u++) {
-            if constexpr (F::width < 8) {
-                if (picks.cell[u] != NO_CELL)
-                    atomicAdd(&sums[picks.cell[u]], picks.update[u]);
-            }
-        }
-    }
 
     NDMI_DEVICE_INLINE void bid(const Picks<F> &picks)
     {
@@ -140,136 +122,69 @@ template <class F> struct Cells {
     }
 };
 
-// A block's lanes in global memory.
-template <class F> struct Group {
-    const ndmi_lanes_job &job;
-    int64_t offset[1][3] = {};
-    int lanes, pick_count, cell_count; // the last two as if the group were full
-
-    NDMI_DEVICE_INLINE explicit Group(const ndmi_lanes_job &job) : job(job)
-    {
-        int64_t number[1] = {blockIdx.x};
-        add_offsets(job.groups, 0, number, offset);
-        int64_t first =
-            int64_t{blockIdx.x % static_cast<uint32_t>(job.groups.axis[0].extent)} * job.group;
-        lanes = static_cast<int>(min(job.lanes.extent - first, int64_t{job.group}));
-        pick_count = static_cast<int>(job.picks.extent) * job.group;
-        cell_count = static_cast<int>(job.hop.index.rule.extent) * job.group;
-    }
-
-    // Splits the number of a pick or a cell into its lane, and its place along the lane.
-    NDMI_DEVICE_INLINE int2 split(int number, ndmi_divisor fast_extent) const
-    {
-        int slow = divide(number, fast_extent),
-            fast = number - slow * static_cast<int>(fast_extent.value);
-        return job.lanes_first ? int2{fast, slow} : int2{slow, fast};
-    }
-
-    NDMI_DEVICE_INLINE int64_t offset_in(int role, int2 at, int64_t step) const
-    {
-        return offset[0][role] +
-               (at.x * static_cast<int>(job.lanes.stride[role]) + at.y * static_cast<int>(step));
-    }
-
-    // NULL past the group's last lane or cell.
-    NDMI_DEVICE_INLINE char *element(int cell) const
-    {
-        int2 at = split(cell, job.fast_cells);
-        if (cell >= cell_count || at.x >= lanes)
-            return nullptr;
-        return job.hop.dst + offset_in(NDMI_DST, at, job.hop.table_stride);
-    }
-
-    // A chunk on its way from memory. A pick that does not exist has lane -1.
-    struct Loading {
-        uint64_t value[UNROLL];
-        typename F::Update update[UNROLL];
-        int lane[UNROLL];
-    };
-
-    NDMI_DEVICE_INLINE Loading load(int first) const
-    {
-        Loading chunk;
-        int2 at[UNROLL];
+template <class F, class Loading>
+NDMI_DEVICE_INLINE Picks<F> aim(const LaneGroup &group, const Loading &chunk)
+{
+    Picks<F> picks;
 #pragma unroll
-        for (int u = 0; u < UNROLL; u++) {
-            int pick = first + u * BLOCK + static_cast<int>(threadIdx.x);
-            at[u] = split(pick, job.fast_picks);
-            chunk.lane[u] = pick < pick_count && at[u].x < lanes ? at[u].x : -1;
-            if (chunk.lane[u] < 0)
-                at[u] = {0, 0};
-            chunk.update[u] = F::load_update(
-                job.fold, job.hop.src + offset_in(NDMI_SRC, at[u], job.picks.stride[NDMI_SRC]));
-        }
-        load_indices(job.hop.index, chunk.value, [&](int u) {
-            return offset_in(NDMI_INDEX, at[u], job.picks.stride[NDMI_INDEX]);
-        });
-        return chunk;
+    for (int u = 0; u < UNROLL; u++) {
+        int lane = chunk.lane[u],
+            coordinate = static_cast<int>(resolve(group.groups.hop.index.rule, chunk.value[u]));
+        picks.cell[u] = lane < 0 || coordinate < 0 ? NO_CELL : group.cell_of(lane, coordinate);
+        picks.update[u] = chunk.update[u];
     }
+    return picks;
+}
 
-    NDMI_DEVICE_INLINE Picks<F> aim(const Loading &chunk) const
-    {
-        Picks<F> picks;
-        int fast = static_cast<int>(job.fast_cells.value);
+template <class F>
+NDMI_DEVICE_INLINE void load_cells(const LaneGroup &group, const ndmi_fold &fold, Cells<F> &cells)
+{
+    constexpr int BATCH = 4;
+    for (int first = threadIdx.x; first < group.cell_count; first += BATCH * BLOCK) {
+        typename F::Sum sum[BATCH] = {};
 #pragma unroll
-        for (int u = 0; u < UNROLL; u++) {
-            int lane = chunk.lane[u],
-                coordinate = static_cast<int>(resolve(job.hop.index.rule, chunk.value[u]));
-            picks.cell[u] = job.lanes_first ? coordinate * fast + lane : lane * fast + coordinate;
-            if (lane < 0 || coordinate < 0)
-                picks.cell[u] = NO_CELL;
-            picks.update[u] = chunk.update[u];
-        }
-        return picks;
-    }
-
-    NDMI_DEVICE_INLINE void load_cells(Cells<F> &cells) const
-    {
-        constexpr int BATCH = 4;
-        for (int first = threadIdx.x; first < cell_count; first += BATCH * BLOCK) {
-            typename F::Sum sum[BATCH] = {};
+        for (int k = 0; k < BATCH; k++)
+            if (const char *address = group.element(first + k * BLOCK); address && fold.reduction)
+                sum[k] = F::load_sum(fold, address);
 #pragma unroll
-            for (int k = 0; k < BATCH; k++)
-                if (const char *address = element(first + k * BLOCK); address && job.fold.reduction)
-                    sum[k] = F::load_sum(job.fold, address);
-#pragma unroll
-            for (int k = 0, cell = first; k < BATCH; k++, cell += BLOCK) {
-                if (cell < cell_count) {
-                    cells.sums[cell] = sum[k];
-                    cells.named[cell] = 0;
-                }
+        for (int k = 0, cell = first; k < BATCH; k++, cell += BLOCK) {
+            if (cell < group.cell_count) {
+                cells.sums[cell] = sum[k];
+                cells.named[cell] = 0;
             }
         }
     }
-};
+}
 
 template <class F>
 __global__ void __launch_bounds__(BLOCK, 2) lanes_kernel(const __grid_constant__ ndmi_lanes_job job)
 {
-    if (found_bad(job.hop.index.any_bad))
+    if (found_bad(job.groups.hop.index.any_bad))
         return;
-    Group<F> group(job);
+    LaneGroup group(job.groups, blockIdx.x);
     auto *sums = shared_array<typename F::Sum>(sizeof(Room<F>));
     Cells<F> cells = {*shared_array<Room<F>>(0), sums,
                       reinterpret_cast<uint8_t *>(sums + group.cell_count)};
-    auto next = group.load(0);
+    auto load_chunk = [&](int first) {
+        return group.load_picks<UNROLL>(
+            first + static_cast<int>(threadIdx.x), BLOCK, group.pick_count,
+            [&](const char *address) { return F::load_update(job.fold, address); });
+    };
+    auto next = load_chunk(0);
     for (int slot = threadIdx.x; slot < Room<F>::SLOTS; slot += BLOCK)
         cells.room.bids[slot] = 0;
-    group.load_cells(cells);
+    load_cells(group, job.fold, cells);
     __syncthreads();
     for (int first = 0; first < group.pick_count; first += CHUNK) {
-        Picks<F> picks = group.aim(next);
+        Picks<F> picks = aim<F>(group, next);
         if (first + CHUNK < group.pick_count)
-            next = group.load(first + CHUNK);
-        if (Cells<F>::adds_atomically(job.fold))
-            cells.add(picks);
-        else
-            F::template with_operation<true>(job.fold,
-                                             [&](auto combine) { cells.serve(picks, combine); });
+            next = load_chunk(first + CHUNK);
+        F::template with_operation<true>(job.fold,
+                                         [&](auto combine) { cells.serve(picks, combine); });
     }
     __syncthreads();
     for (int cell = threadIdx.x; cell < group.cell_count; cell += BLOCK)
-        if (cells.named[cell] || (Cells<F>::adds_atomically(job.fold) && group.element(cell)))
+        if (cells.named[cell])
             F::store_sum(job.fold, group.element(cell), sums[cell]);
 }
 
@@ -283,9 +198,10 @@ size_t ndmi_lanes_shared_bytes(ndmi_fold_kind kind, int64_t cells)
 
 cudaError_t ndmi_launch_lanes(const ndmi_lanes_job *job, cudaStream_t stream)
 {
-    size_t bytes = ndmi_lanes_shared_bytes(job->fold.kind, job->hop.index.rule.extent * job->group);
+    size_t bytes = ndmi_lanes_shared_bytes(job->fold.kind,
+                                           job->groups.hop.index.rule.extent * job->groups.group);
     return with_fold(job->fold.kind, [&](auto kind) {
-        return launch_blocks(lanes_kernel<decltype(kind)>, job, job->groups.count, BLOCK, bytes,
-                             stream);
+        return launch_blocks(lanes_kernel<decltype(kind)>, job, job->groups.nest.count, BLOCK,
+                             bytes, stream);
     });
 }

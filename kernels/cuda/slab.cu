@@ -7,13 +7,15 @@ namespace
 {
 
 constexpr int UNROLL = 8, CHUNK = 16, SLAB_AT = 16; // after the barrier
+constexpr int LARGE_SLAB =
+    72 << 10; // bytes; few such blocks fit at once, so each gets more threads
 
 // The slab keeps its address modulo a chunk. Returns where its first byte goes.
-NDMI_DEVICE_INLINE const char *stage_slab(const char *slab, int bytes)
+template <int BLOCK> NDMI_DEVICE_INLINE const char *stage_slab(const char *slab, int bytes)
 {
     int lead = misalignment<CHUNK>(slab);
     char *staged = shared_memory + SLAB_AT + lead;
-    for (int at = static_cast<int>(threadIdx.x) * CHUNK - lead; at < bytes; at += THREADS * CHUNK) {
+    for (int at = static_cast<int>(threadIdx.x) * CHUNK - lead; at < bytes; at += BLOCK * CHUNK) {
         if (at >= 0 && at + CHUNK <= bytes)
             stage_chunk(staged + at, slab + at, CHUNK);
         else
@@ -22,8 +24,9 @@ NDMI_DEVICE_INLINE const char *stage_slab(const char *slab, int bytes)
     return staged;
 }
 
-template <int W>
-__global__ void __launch_bounds__(THREADS, 5) slab_kernel(const __grid_constant__ ndmi_slab_job job)
+template <int W, int BLOCK>
+__global__ void __launch_bounds__(BLOCK, 5 * THREADS / BLOCK)
+    slab_kernel(const __grid_constant__ ndmi_slab_job job)
 {
     const ndmi_hop &hop = job.hop;
     const int64_t *step = job.picks.stride;
@@ -35,18 +38,19 @@ __global__ void __launch_bounds__(THREADS, 5) slab_kernel(const __grid_constant_
 
     init_barrier(shared_memory);
     __syncthreads();
+    await_earlier_work();
     const char *slab =
-        stage_slab(hop.src + offset[0][NDMI_SRC] + job.lowest, job.bytes) - job.lowest;
-    for (int base = 0; base < count; base += UNROLL * THREADS) {
+        stage_slab<BLOCK>(hop.src + offset[0][NDMI_SRC] + job.lowest, job.bytes) - job.lowest;
+    for (int base = 0; base < count; base += UNROLL * BLOCK) {
         int pick = base + static_cast<int>(threadIdx.x);
         uint64_t value[UNROLL];
         load_indices(hop.index, value, [&](int u) {
-            return offset[0][NDMI_INDEX] + min(pick + u * THREADS, count - 1) * step[NDMI_INDEX];
+            return offset[0][NDMI_INDEX] + min(pick + u * BLOCK, count - 1) * step[NDMI_INDEX];
         });
         if (base == 0)
             await_staged(shared_memory);
 #pragma unroll
-        for (int u = 0; u < UNROLL; u++, pick += THREADS) {
+        for (int u = 0; u < UNROLL; u++, pick += BLOCK) {
             if (pick >= count)
                 break;
             int coordinate = static_cast<int>(resolve(hop.index.rule, value[u]));
@@ -66,7 +70,10 @@ __global__ void __launch_bounds__(THREADS, 5) slab_kernel(const __grid_constant_
 cudaError_t ndmi_launch_slabs(const ndmi_slab_job *job, cudaStream_t stream)
 {
     return with_width(ndmi_width(job->hop.cast.to), [&](auto width) {
-        return launch_blocks(slab_kernel<decltype(width)::value>, job, job->slabs.count, THREADS,
-                             SLAB_AT + CHUNK + job->bytes, stream);
+        constexpr int W = decltype(width)::value;
+        bool large = job->bytes > LARGE_SLAB;
+        return launch_early(large ? slab_kernel<W, 2 * THREADS> : slab_kernel<W, THREADS>, job,
+                            job->slabs.count, large ? 2 * THREADS : THREADS,
+                            SLAB_AT + CHUNK + job->bytes, stream);
     });
 }

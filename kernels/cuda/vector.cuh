@@ -28,6 +28,20 @@ template <int W> NDMI_DEVICE_INLINE void store_aligned(char *address, Bits<W> bi
     *reinterpret_cast<Stored<W> *>(address) = static_cast<Stored<W>>(bits);
 }
 
+// These two mark their bytes as the first to leave the caches.
+template <int W> NDMI_DEVICE_INLINE Bits<W> load_once(const char *address)
+{
+    return __ldcs(reinterpret_cast<const Stored<W> *>(address));
+}
+
+template <int W> NDMI_DEVICE_INLINE void store_once(char *address, Bits<W> bits)
+{
+    if constexpr (W == 16)
+        __stcs(reinterpret_cast<ulonglong2 *>(address), ulonglong2{bits.real, bits.imaginary});
+    else
+        __stcs(reinterpret_cast<Stored<W> *>(address), static_cast<Stored<W>>(bits));
+}
+
 template <int W> NDMI_DEVICE_INLINE int misalignment(const void *address)
 {
     return static_cast<int>(reinterpret_cast<uintptr_t>(address) % W);
@@ -63,6 +77,15 @@ template <int W> NDMI_DEVICE_INLINE void store_element(char *address, Bits<W> bi
         }
     }
     store_aligned<W>(address, bits);
+}
+
+// Calls function(store), with the choice of store made once for a whole loop.
+template <int W, class Function> NDMI_DEVICE_INLINE void with_store(bool once, Function function)
+{
+    if (once)
+        function([](char *address, Bits<W> bits) { store_once<W>(address, bits); });
+    else
+        function([](char *address, Bits<W> bits) { store_element<W>(address, bits); });
 }
 
 // N elements of W bytes, packed as in memory. Indices must be known at compile time.
@@ -181,6 +204,11 @@ NDMI_DEVICE_INLINE Vector<W, N> shift_down(const Vector<W, N> &low, const Vector
     if (W * N == 2) // half a word
         out.word[0] = (word[0] | word[1] << 16) >> 8 * shift;
     return out;
+}
+
+NDMI_DEVICE_INLINE void prefetch(const char *address)
+{
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
 }
 
 // For addresses that were read from memory, which the compiler cannot know to be global.

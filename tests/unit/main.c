@@ -36,6 +36,7 @@ static void usual_tests(void)
     batch_tests();
     reduction_tests();
     free_order_tests();
+    index_layout_tests();
     cast_tests();
     cpu_tests();
     topology_tests();

@@ -32,6 +32,7 @@ void cuda_tests(void);
 void dlpack_tests(void);
 void error_tests(void);
 void free_order_tests(void);
+void index_layout_tests(void);
 void large_tests(void);
 void memory_tests(void);
 void overlap_tests(void);

@@ -1,0 +1,211 @@
+/* Decides which indexed moves go in panels, and along which axes. */
+#include "backends/cuda/panel_shape.h"
+#include "backends/cuda/tile_plan.h"
+#include "src/arith.h"
+
+enum {
+    LEAST_ITEMS = 1 << 15,     /* with fewer, the launch is the cost */
+    LEAST_FEW_ITEMS = 1 << 18, /* for the calls of decoding, which feel each byte of a job */
+    /* Elements of a turning panel. The smaller one suits loads that are scattered. */
+    LARGE_AREA = 8192,
+    SMALL_AREA = 2048,
+    /* For a gather in strips. */
+    LEAST_LANES = 128,
+    LEAST_STRIP_PICKS = 16
+};
+
+/* How far apart neighbouring threads' addresses lie, if they go along an axis. Picks spread a warp
+ * over the indexed axis. Of a gather's loads, only those of the index can be put in order. */
+static int64_t step_along(const panelling *p, int side, const ndmi_axis *axis)
+{
+    const ndmi_hop *hop = p->hop;
+    if (side == LOADS && p->per_element)
+        return ndmi_abs(axis->stride[NDMI_INDEX]);
+    int64_t step = ndmi_abs(axis->stride[side == STORES ? NDMI_DST : NDMI_SRC]);
+    if (axis->stride[NDMI_INDEX] == 0 || hop->writes_table != (side == STORES))
+        return step;
+    int64_t bytes = ndmi_abs(hop->table_stride) * hop->index.rule.extent;
+    int64_t spread = ndmi_ceil_div(bytes, NDMI_SHORT_AXIS / NDMI_SECTOR);
+    return step + ndmi_min(spread, NDMI_CUDA_LINE);
+}
+
+static void sort_axes(panelling *p, int side)
+{
+    int *order = p->order[side];
+    for (int k = 0; k < p->loop->rank; k++) {
+        int64_t step = step_along(p, side, &p->loop->axis[k]);
+        int place = k;
+        for (; place > 0 && step_along(p, side, axis_at(p, side, place - 1)) > step; place--)
+            order[place] = order[place - 1];
+        order[place] = k;
+    }
+}
+
+static bool shares_sectors(const panelling *p, const ndmi_axis *axis)
+{
+    return step_along(p, LOADS, axis) < NDMI_SECTOR;
+}
+
+/* The place in the loads' order of an axis that shares sectors, but along which a warp that stores
+ * does not move; or -1. */
+static int find_missed_sharing(const panelling *p)
+{
+    bool reached[NDMI_COMPACT_AXES] = {false};
+    int64_t run = 1;
+    for (int k = 0; k < p->loop->rank && run < WARP; run *= axis_at(p, STORES, k++)->extent)
+        reached[p->order[STORES][k]] = true;
+    run = 1;
+    for (int k = 0; k < p->loop->rank && run < WARP && shares_sectors(p, axis_at(p, LOADS, k));
+         run *= axis_at(p, LOADS, k++)->extent)
+        if (!reached[p->order[LOADS][k]])
+            return k;
+    return -1;
+}
+
+/* The axis of a read's picks, or -1. Gives the items that are stored from one pick to the next. */
+static int find_picks(const panelling *p, int64_t *lanes)
+{
+    *lanes = 1;
+    for (int k = 0; k < p->loop->rank && !p->hop->writes_table; k++) {
+        const ndmi_axis *axis = axis_at(p, STORES, k);
+        if (axis->stride[NDMI_INDEX] != 0 && axis->stride[NDMI_SRC] == 0)
+            return p->order[STORES][k];
+        *lanes *= axis->extent;
+    }
+    return -1;
+}
+
+/* A gather along a slow axis goes through many picks with one strip of lanes. If the axis is short,
+ * the multiprocessor's cache then serves the loads; if the table is large, the card's. */
+static bool shape_strips(ndmi_panel_job *job, panelling *p)
+{
+    int64_t lanes = 0, extent = p->hop->index.rule.extent;
+    int axis = find_picks(p, &lanes);
+    if (axis < 0 || lanes < LEAST_LANES || (has_gaps(p) && p->width > 2))
+        return false;
+    int64_t picks = p->loop->axis[axis].extent;
+    bool stays_near = extent * p->width <= NDMI_SHORT_AXIS && 2 * picks >= extent &&
+                      lanes * extent * p->width > NDMI_NEAR_TABLE;
+    bool revisits =
+        p->beyond_cache && p->width <= 4 && picks * NDMI_SECTOR >= 2 * extent * p->width;
+    job->down_first = p->beyond_cache;
+    job->hop.index.read_once = p->beyond_cache;
+    return picks >= LEAST_STRIP_PICKS && (stays_near || revisits) &&
+           ndmi_shape_straight(job, p, axis, WARP);
+}
+
+/* No axis has loads that share sectors. But a read's picks may name each sector of a dense indexed
+ * axis several times, and then the loads go along them. */
+static bool shape_along_picks(ndmi_panel_job *job, panelling *p)
+{
+    int64_t lanes = 0, step = ndmi_abs(p->hop->table_stride);
+    int axis = find_picks(p, &lanes), *order = p->order[LOADS], place = 0;
+    if (axis < 0 || lanes == 1 || axis_at(p, STORES, 0)->extent <= WARP || step >= NDMI_SECTOR ||
+        p->loop->axis[axis].extent * NDMI_SECTOR < 2 * p->hop->index.rule.extent * step)
+        return false;
+    while (order[place] != axis)
+        place++;
+    for (; place > 0; place--)
+        order[place] = order[place - 1];
+    order[0] = axis;
+    job->down_first = p->beyond_cache;
+    return ndmi_shape_turning(job, p, 1, SMALL_AREA, WARP);
+}
+
+/* Whether a move that follows memory on both sides would be bound by its arithmetic. */
+static bool is_instruction_bound(const panelling *p)
+{
+    const ndmi_axis *first = axis_at(p, STORES, 0), *second = axis_at(p, STORES, 1);
+    int64_t run = first->extent * p->width;
+    if (has_gaps(p))
+        return p->hop->writes_table ||
+               (p->width <= 2 && ndmi_abs(first->stride[NDMI_DST]) < NDMI_SECTOR / 2);
+    if (!p->hop->writes_table && p->width > 2 && run < NDMI_CUDA_LINE &&
+        ndmi_abs(second->stride[NDMI_DST]) > run)
+        return false;
+    if (p->width != 8)
+        return p->width < 8;
+    return first->stride[NDMI_INDEX] != 0 ||
+           ndmi_cuda_count_index_values(p->loop) >= 4 * p->hop->index.rule.extent;
+}
+
+/* Loads and stores follow memory along the same axis. Long rows that are read several times go in
+ * strips, so that only the first read misses the cache. */
+static bool shape_following_memory(ndmi_panel_job *job, panelling *p)
+{
+    const ndmi_axis *first = axis_at(p, STORES, 0);
+    job->down_first = !p->hop->writes_table && p->beyond_cache && !has_gaps(p) &&
+                      first->stride[NDMI_INDEX] == 0 && first->extent >= LONGEST_EDGE &&
+                      ndmi_cuda_count_index_values(p->loop) >= p->hop->index.rule.extent;
+    return (job->down_first || is_instruction_bound(p)) &&
+           ndmi_shape_straight(job, p, -1, NDMI_PANEL_THREADS);
+}
+
+/* Shapes the panels, and sets the job's fields that say of what kind they are. */
+static bool choose_shape(ndmi_panel_job *job, panelling *p)
+{
+    int missed = find_missed_sharing(p);
+    bool scattered_loads = !shares_sectors(p, axis_at(p, STORES, 0));
+    job->threads = NDMI_PANEL_THREADS;
+    job->down_first = job->fills = false;
+    if (p->per_element)
+        return missed >= 0 ? ndmi_shape_turning(job, p, missed + 1, SMALL_AREA, 2 * (int64_t)WARP)
+                           : shape_strips(job, p);
+    if (missed < 0 && !scattered_loads)
+        return shape_following_memory(job, p);
+    if (!shares_sectors(p, axis_at(p, LOADS, 0)))
+        return shape_along_picks(job, p);
+    /* Stores with gaps are the cost, whatever is done for loads from the cache. */
+    if (!p->hop->writes_table && has_gaps(p) && p->width > 2 &&
+        axis_at(p, STORES, 0)->stride[NDMI_INDEX] != 0 &&
+        p->hop->index.rule.extent * NDMI_SECTOR <= NDMI_NEAR_TABLE)
+        return false;
+    return (missed >= 0 &&
+            ndmi_shape_turning(job, p, missed + 1, LARGE_AREA, p->width <= 2 ? 128 : 64)) ||
+           ndmi_shape_straight(job, p, p->order[LOADS][ndmi_max(missed, 0)], NDMI_PANEL_THREADS);
+}
+
+static bool offsets_fit(const ndmi_hop *hop, const ndmi_layout *loop)
+{
+    int64_t extent = hop->index.rule.extent;
+    for (int role = 0; role < NDMI_ROLES; role++) {
+        bool is_table = role == (hop->writes_table ? NDMI_DST : NDMI_SRC);
+        int64_t span = is_table ? (extent - 1) * ndmi_abs(hop->table_stride) : 0;
+        for (int k = 0; k < loop->rank; k++)
+            span += (loop->axis[k].extent - 1) * ndmi_abs(loop->axis[k].stride[role]);
+        if (span > INT32_MAX)
+            return false;
+    }
+    return extent > 0 && extent <= INT32_MAX;
+}
+
+static bool could_take_panels(const ndmi_hop *hop, const ndmi_layout *loop)
+{
+    int64_t count = ndmi_layout_count(loop);
+    return count > (hop->index.few_values ? LEAST_FEW_ITEMS : LEAST_ITEMS) && count <= INT32_MAX &&
+           hop->cast.from == hop->cast.to && loop->rank > 1 && loop->rank <= NDMI_COMPACT_AXES &&
+           offsets_fit(hop, loop);
+}
+
+bool ndmi_cuda_plan_panels(ndmi_panel_job *job, const ndmi_hop *hop, const ndmi_layout *loop,
+                           int64_t cache_bytes)
+{
+    if (!could_take_panels(hop, loop))
+        return false;
+    panelling p;
+    p.hop = hop;
+    p.loop = loop;
+    p.width = ndmi_width(hop->cast.to);
+    p.per_element = true;
+    for (int k = 0; k < loop->rank; k++)
+        p.per_element &= loop->axis[k].stride[NDMI_INDEX] != 0;
+    sort_axes(&p, STORES);
+    sort_axes(&p, LOADS);
+    ndmi_layout by_stores;
+    by_stores.rank = 0;
+    for (int k = 0; k < loop->rank; k++)
+        ndmi_layout_push(&by_stores, *axis_at(&p, STORES, k));
+    p.beyond_cache = ndmi_cuda_live_table_bytes(hop, &by_stores) > cache_bytes / 2;
+    job->hop = *hop;
+    return choose_shape(job, &p) && ndmi_describe_sides(job, &p);
+}

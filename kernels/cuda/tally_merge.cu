@@ -1,0 +1,73 @@
+// Adds the packed sums of 1- and 2-byte integers to their table.
+#include "kernels/cuda/tally.cuh"
+
+namespace
+{
+
+constexpr int THREAD_BYTES = 16;
+
+// For each element of a word.
+template <int W> NDMI_DEVICE_INLINE uint32_t add_sums(uint32_t old, uint32_t packed)
+{
+    constexpr uint32_t ZERO = 0x01010101U * NDMI_TALLY_ZERO;
+    return subtract_elements<W>(old, subtract_elements<W>(ZERO, packed));
+}
+
+template <int W> NDMI_DEVICE_INLINE void merge_vector(const ndmi_merge_job &job, int64_t at)
+{
+    using Words = Vector<4, THREAD_BYTES / 4>;
+    Words sums = Words::load(job.packed + at), old = Words::load(job.table + at);
+    bool changes = false;
+#pragma unroll
+    for (int k = 0; k < Words::words; k++) {
+        sums.word[k] = add_sums<W>(old.word[k], sums.word[k]);
+        changes |= sums.word[k] != old.word[k];
+    }
+    if (changes)
+        sums.store(job.table + at);
+}
+
+// An element whose sum is 0 is left alone, and so are the gaps between the table's elements.
+template <int W, int U>
+NDMI_DEVICE_INLINE void merge_elements(const ndmi_merge_job &job, int64_t first)
+{
+    Stored<W> sum[U] = {};
+    Bits<W> old[U];
+    char *element = job.table + first * job.unit;
+#pragma unroll
+    for (int u = 0; u < U; u++)
+        if (int64_t number = first + u * THREADS; number < job.count)
+            sum[u] =
+                static_cast<Stored<W>>(add_sums<W>(0, load_aligned<W>(job.packed + number * W)));
+#pragma unroll
+    for (int u = 0; u < U; u++)
+        old[u] = sum[u] ? load_aligned<W>(element + u * THREADS * job.unit) : 0;
+#pragma unroll
+    for (int u = 0; u < U; u++)
+        if (sum[u])
+            store_aligned<W>(element + u * THREADS * job.unit, old[u] + sum[u]);
+}
+
+template <int W>
+__global__ void __launch_bounds__(THREADS, 6)
+    merge_kernel(const __grid_constant__ ndmi_merge_job job)
+{
+    constexpr int N = THREAD_BYTES / W, UNROLL = 8;
+    await_earlier_work();
+    if (found_bad(job.any_bad))
+        return;
+    if (job.in_vectors && (int64_t{blockIdx.x} + 1) * (THREADS * N) <= job.count)
+        return merge_vector<W>(job, first_item<1>() * THREAD_BYTES);
+#pragma unroll 1
+    for (int done = 0; done < N; done += UNROLL)
+        merge_elements<W, UNROLL>(job, first_item<N>() + done * THREADS);
+}
+
+} // namespace
+
+cudaError_t ndmi_launch_merge(const ndmi_merge_job *job, cudaStream_t stream)
+{
+    return launch_overlapping(job->width == 1 ? merge_kernel<1> : merge_kernel<2>, job,
+                              blocks_for(job->count, THREAD_BYTES / job->width), THREADS, 0,
+                              stream);
+}
