@@ -73,7 +73,8 @@ int64_t ndmi_cuda_count_index_values(const ndmi_layout *loop)
 ndm_status ndmi_cuda_take_raw_scratch(ndmi_cuda_write *write, int64_t bytes)
 {
     write->scratch_bytes = bytes;
-    return ndmi_blame("sorting index", ndmi_take_scratch(write->queue, bytes, &write->scratch));
+    return ndmi_blame("sorting or checking index",
+                      ndmi_take_scratch(write->queue, bytes, &write->scratch));
 }
 
 ndm_status ndmi_cuda_take_scratch(ndmi_cuda_write *write, int64_t bytes, int64_t zeroed)

@@ -109,7 +109,7 @@ static bool gains_from_unrolling(const ndmi_hop *hop, const ndmi_layout *loop)
     if (!hop->writes_table && ndmi_width(hop->cast.to) > 2 && dense_run(hop, loop) < NDMI_CUDA_LINE)
         return false;
     if (first->stride[NDMI_INDEX] != 0)
-        return live <= CACHED_TABLE;
+        return live <= CACHED_TABLE && !hop->writes_table;
     return is_near || follows_memory(first) ||
            (first->extent < NDMI_SECTOR && follows_memory(second));
 }

@@ -9,6 +9,7 @@ enum {
     /* Elements of a turning panel. The smaller one suits loads that are scattered. */
     LARGE_AREA = 8192,
     SMALL_AREA = 2048,
+    LONGEST_SCATTERED_AXIS = 256 << 10, /* bytes */
     /* For a gather in strips. */
     LEAST_LANES = 128,
     LEAST_STRIP_PICKS = 16
@@ -86,8 +87,8 @@ static bool shape_strips(ndmi_panel_job *job, panelling *p)
     int64_t picks = p->loop->axis[axis].extent;
     bool stays_near = extent * p->width <= NDMI_SHORT_AXIS && 2 * picks >= extent &&
                       lanes * extent * p->width > NDMI_NEAR_TABLE;
-    bool revisits =
-        p->beyond_cache && p->width <= 4 && picks * NDMI_SECTOR >= 2 * extent * p->width;
+    bool revisits = p->beyond_cache && p->width <= 4 && lanes >= 2 * (int64_t)LEAST_LANES &&
+                    picks * NDMI_SECTOR >= extent * p->width;
     job->down_first = p->beyond_cache;
     job->hop.index.read_once = p->beyond_cache;
     return picks >= LEAST_STRIP_PICKS && (stays_near || revisits) &&
@@ -103,6 +104,9 @@ static bool shape_along_picks(ndmi_panel_job *job, panelling *p)
     if (axis < 0 || lanes == 1 || axis_at(p, STORES, 0)->extent <= WARP || step >= NDMI_SECTOR ||
         p->loop->axis[axis].extent * NDMI_SECTOR < 2 * p->hop->index.rule.extent * step)
         return false;
+    if (!p->beyond_cache && p->width > 2 &&
+        p->hop->index.rule.extent * step > 2 * (int64_t)NDMI_SHORT_AXIS)
+        return false; /* one panel's picks would share too few sectors */
     while (order[place] != axis)
         place++;
     for (; place > 0; place--)
@@ -141,13 +145,27 @@ static bool shape_following_memory(ndmi_panel_job *job, panelling *p)
            ndmi_shape_straight(job, p, -1, NDMI_PANEL_THREADS);
 }
 
+/* A panel would leave more of a write's sectors half filled at one time than the cache can hold. */
+static bool scatters_short_rows(const panelling *p)
+{
+    const ndmi_hop *hop = p->hop;
+    int64_t row = p->width;
+    for (int k = 0; k < p->loop->rank && axis_at(p, STORES, k)->stride[NDMI_INDEX] == 0; k++)
+        row *= axis_at(p, STORES, k)->extent;
+    return hop->writes_table && row < NDMI_SECTOR &&
+           hop->index.rule.extent * ndmi_abs(hop->table_stride) > LONGEST_SCATTERED_AXIS;
+}
+
 /* Shapes the panels, and sets the job's fields that say of what kind they are. */
 static bool choose_shape(ndmi_panel_job *job, panelling *p)
 {
     int missed = find_missed_sharing(p);
     bool scattered_loads = !shares_sectors(p, axis_at(p, STORES, 0));
     job->threads = NDMI_PANEL_THREADS;
-    job->down_first = job->fills = false;
+    job->down_first = false;
+    job->prefetches = !p->hop->writes_table && has_gaps(p) && p->width <= 2;
+    if (scatters_short_rows(p))
+        return false;
     if (p->per_element)
         return missed >= 0 ? ndmi_shape_turning(job, p, missed + 1, SMALL_AREA, 2 * (int64_t)WARP)
                            : shape_strips(job, p);

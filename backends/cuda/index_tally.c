@@ -1,4 +1,4 @@
-/* Sums of integers. Their order cannot show, so they take atomics, and one pass over the index. */
+/* Sums of integers. Their order cannot show, so they take atomics, and check as they add. */
 #include "backends/cuda/index.h"
 #include "src/arith.h"
 #include "src/error.h"
@@ -69,6 +69,15 @@ static ndm_status pack_elements(ndmi_merge_job *merge, ndmi_cuda_write *write)
         "clearing scratch");
 }
 
+/* The items from one pick of a lane to its next. */
+static int64_t count_lanes(const ndmi_layout *loop)
+{
+    int64_t lanes = 1;
+    for (int k = 0; k < loop->rank && loop->axis[k].stride[NDMI_DST] != 0; k++)
+        lanes *= loop->axis[k].extent;
+    return lanes;
+}
+
 /* An atomic that misses the cache is several times slower. So a table that is a few times too large
  * is summed in parts, if its sectors take several updates each and reading those again is cheap. */
 static int64_t count_passes(const ndmi_cuda_write *write)
@@ -76,8 +85,7 @@ static int64_t count_passes(const ndmi_cuda_write *write)
     const ndmi_layout *loop = &write->plan->loop;
     int64_t room = (int64_t)((const ndmi_cuda_queue *)write->queue)->cache_bytes / 3 * 2;
     int64_t live = ndmi_cuda_live_table_bytes(&write->hop, loop);
-    int64_t lanes = live / write->hop.index.rule.extent / ndmi_width(write->hop.cast.to);
-    if (live <= room || live > MOST_PASSES * room || lanes > MOST_LANES_IN_PASSES ||
+    if (live <= room || live > MOST_PASSES * room || count_lanes(loop) > MOST_LANES_IN_PASSES ||
         ndmi_layout_count(loop) < live / NDMI_SECTOR ||
         ndmi_abs(loop->axis[0].stride[NDMI_SRC]) >= NDMI_SECTOR)
         return 1;
@@ -86,10 +94,12 @@ static int64_t count_passes(const ndmi_cuda_write *write)
 
 static ndmi_tally divide_work(const ndmi_cuda_write *write)
 {
-    int64_t blocks = ndmi_ceil_div(ndmi_layout_count(&write->plan->loop), NDMI_TALLY_BATCH);
-    ndmi_tally tally = {no_verdicts(write, blocks),
-                        ndmi_ceil_div(write->hop.index.rule.extent, count_passes(write)), 0,
-                        write->hop};
+    const ndmi_layout *loop = &write->plan->loop;
+    ndmi_tally tally = {
+        .verdicts = no_verdicts(write, ndmi_ceil_div(ndmi_layout_count(loop), NDMI_TALLY_BATCH)),
+        .window = ndmi_ceil_div(write->hop.index.rule.extent, count_passes(write)),
+        .combines = count_lanes(loop) <= NDMI_TALLY_BATCH / 2,
+        .hop = write->hop};
     tally.hop.index.read_once = write->row_count == 1;
     return tally;
 }
@@ -105,10 +115,17 @@ static ndm_status launch_tally(ndmi_queue *queue, const ndmi_tally *tally, const
     return ndmi_cuda_launched(queue, NDMI_CUDA_TALLY, ndmi_launch_tally(&job, queue->stream));
 }
 
+/* With very wide rows, the verdicts would outgrow the index, and checking that first costs little.
+ */
 static ndm_status tally_in_place(ndmi_cuda_write *write)
 {
+    bool checks_first = write->row_count > NDMI_TALLY_BATCH;
+    if (checks_first)
+        NDMI_TRY(ndmi_cuda_check_first(write));
     ndmi_tally tally = divide_work(write);
-    NDMI_TRY(take_verdicts(&tally.verdicts, write));
+    tally.found_bad = write->hop.index.any_bad;
+    if (!checks_first)
+        NDMI_TRY(take_verdicts(&tally.verdicts, write));
     return launch_tally(write->queue, &tally, &write->plan->loop);
 }
 

@@ -167,7 +167,7 @@ static ndm_status assign(ndmi_cuda_write *write)
     return ndmi_cuda_hop(write->queue, &write->hop, &write->plan->loop);
 }
 
-/* Atomics need no memory for each pick, so they also serve where a sort cannot. */
+/* Atomics on 4 and 8 bytes need next to no memory, so they also serve where a sort cannot. */
 static ndm_status reduce(ndmi_cuda_write *write)
 {
     if (allows_atomics(write) && has_narrow_rows(write) &&

@@ -105,7 +105,6 @@ bool ndmi_shape_straight(ndmi_panel_job *job, panelling *p, int first, int64_t e
                                    lines * NDMI_PANEL_BATCH(p->width, p->per_element));
     job->pitch = 0;
     job->threads = (int32_t)(lines * p->size[STORES]);
-    job->fills = !p->hop->writes_table && has_gaps(p) && p->width <= 2;
     return p->size[STORES] >= LEAST_WIDTH && depth >= LEAST_DEPTH;
 }
 

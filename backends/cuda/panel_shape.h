@@ -7,7 +7,7 @@
 
 enum { WARP = 32, LONGEST_EDGE = 1024 };
 
-/* A panel's sides, in the job's order. */
+/* A panel's sides, in the job's order. A straight panel's loads go along side 0 as well. */
 enum { STORES, LOADS };
 
 typedef struct panelling {

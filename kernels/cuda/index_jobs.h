@@ -54,7 +54,7 @@ typedef struct ndmi_index_source {
     /* If not NULL, set by a write's first kernel, so that the later ones write nothing. */
     uint32_t *any_bad;
     int32_t few_values; /* how many it has, if up to NDMI_FEW_PICKS; otherwise 0 */
-    bool read_once;     /* no value is read twice, so the cache should keep the table instead */
+    bool read_once;     /* a kernel reads each value once, so the cache need not keep it */
 } ndmi_index_source;
 
 typedef struct ndmi_check_job {
@@ -70,7 +70,7 @@ typedef struct ndmi_hop {
     const char *src;
     int64_t table_stride;
     bool writes_table;
-    bool stores_once; /* likewise, a hint: the stores are aligned, and fill their sectors */
+    bool stores_once; /* the cache need not keep them; they are aligned, and fill their sectors */
     ndmi_cast cast;
     ndmi_index_source index;
     /* For rows alone, as in ndmi_rows_job. */
@@ -114,8 +114,9 @@ typedef struct ndmi_panel_job {
     ndmi_divisor size[2];
     bool down_first;     /* blocks go along side 1 before side 0 */
     ndmi_divisor panels; /* along the side that they go first */
-    bool fills; /* the stores leave gaps, so the destination is fetched into the cache ahead of them
-                 */
+    bool prefetches; /* the stores leave gaps, so the destination is fetched into the cache ahead of
+                      * them
+                      */
     int32_t blocks, threads;
     /* If not 0, loads go along side 1, and into shared memory with rows so many bytes apart. Stores
      * always go along side 0. */
@@ -243,6 +244,8 @@ typedef struct ndmi_tally {
     /* A launch takes the picks of so many coordinates, whose part of the table stays in the cache.
      */
     int64_t window, lowest;
+    const uint32_t *found_bad; /* if not NULL, the flag of a check that ran first */
+    bool combines;             /* a block has several picks of one lane, so they may meet */
     ndmi_hop hop;
 } ndmi_tally;
 enum { NDMI_TALLY_BATCH = 512 }; /* items for a block */

@@ -90,7 +90,8 @@ template <bool PER_ELEMENT> struct Panel {
     {
         await_earlier_work();
         for_each_place([&](int side, int place) { list(side, place); });
-        if (!PER_ELEMENT && bad) // here, a call has no registers to save
+        // Reporting is a call, which would spill registers if it came later.
+        if (!PER_ELEMENT && bad)
             for_each_place([&](int side, int place) {
                 if (side == job.indexed_side)
                     check_item(job.hop.index, job.side[side], item(side, place));
@@ -109,6 +110,23 @@ template <bool PER_ELEMENT> struct Panel {
              place += threads())
             if (edge(side)[place].dst != NONE)
                 function(place, first, step);
+    }
+
+    NDMI_DEVICE_INLINE void prefetch_destination()
+    {
+        if (job.prefetches)
+            for_each_line(0, [&](int x, int first, int step) {
+                const char *line = job.hop.dst + edge(0)[x].dst;
+                for (int y = first; y < size(1); y += step)
+                    if (int at = edge(1)[y].dst; at != NONE)
+                        prefetch(line + at);
+            });
+    }
+
+    NDMI_DEVICE_INLINE void start()
+    {
+        list_edges();
+        prefetch_destination();
     }
 
     // NONE past the edge's end.
@@ -213,14 +231,10 @@ __global__ void __launch_bounds__(THREADS, 6)
 {
     constexpr int U = NDMI_PANEL_BATCH(W, PER_ELEMENT);
     Panel<PER_ELEMENT> panel = {job};
-    panel.list_edges();
+    panel.start();
     panel.for_each_line(0, [&](int x, int first, int step) {
         Line dst(job.hop.dst, panel.edge(0)[x].dst);
         Line src(job.hop.src, panel.edge(0)[x].src);
-        if (job.fills)
-            for (int y = first; y < panel.size(1); y += step)
-                if (int at = panel.edge(1)[y].dst; at != NONE)
-                    prefetch(dst.start + at);
 #pragma unroll 1
         for (int y = first; y < panel.size(1); y += U * step) {
             Bits<W> bits[U];
@@ -240,7 +254,7 @@ __global__ void __launch_bounds__(THREADS, 6)
 {
     constexpr int U = NDMI_PANEL_BATCH(W, PER_ELEMENT);
     Panel<PER_ELEMENT> panel = {job};
-    panel.list_edges();
+    panel.start();
     panel.for_each_line(1, [&](int y, int first, int step) {
         Line src(job.hop.src, panel.edge(1)[y].src);
 #pragma unroll 1

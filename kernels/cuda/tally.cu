@@ -72,7 +72,7 @@ NDMI_DEVICE_INLINE bool add_items(const Job &job, Combined<W> &combined,
                         int64_t{coordinate[u]} * static_cast<Int>(hop.table_stride);
         term[u] = tally.verdicts.undoes ? 0 - term[u] : term[u];
         if (place >= 0 && place < static_cast<Int>(tally.window) &&
-            !combined.takes(element, term[u]))
+            !(tally.combines && combined.takes(element, term[u])))
             add<W>(element, term[u]);
     }
     return coordinate.bad;
@@ -86,7 +86,7 @@ __global__ void __launch_bounds__(THREADS, std::is_same_v<Job, ndmi_tally_job> ?
     const ndmi_tally &tally = job.tally;
     auto &combined = *shared_array<Combined<W>>(0);
     bool bad = false;
-    if (!start_tally(tally.verdicts))
+    if (!start_tally(tally.verdicts) || found_bad(tally.found_bad))
         return;
     for (uint32_t block = blockIdx.x; block < tally.verdicts.blocks; block += gridDim.x) {
 #pragma unroll
@@ -103,7 +103,8 @@ __global__ void __launch_bounds__(THREADS, std::is_same_v<Job, ndmi_tally_job> ?
     }
     if (!bad || tally.verdicts.undoes)
         return;
-    for (int u = 0; u < UNROLL; u++) // here, a call has no registers to save
+    // Reporting is a call, which would spill registers if it came before the end.
+    for (int u = 0; u < UNROLL; u++)
         check_item(tally.hop.index, job.nest, static_cast<Int>(first_item<UNROLL>() + u * THREADS));
 }
 

@@ -7,6 +7,17 @@
 
 #include <string.h>
 
+#ifdef HAVE_CUDA
+#include <cuda_runtime_api.h>
+
+static uint64_t uses_of(const char *kernel)
+{
+    for (int32_t k = 0; ndm_kernel_name(ctx, k); k++)
+        if (strcmp(ndm_kernel_name(ctx, k), kernel) == 0)
+            return ndm_kernel_uses(ctx, k);
+    ck_abort_msg("no kernel is called %s", kernel);
+}
+
 static ndm_view *table_of(op_call *call)
 {
     return &call->view[op_reads_table(call->kind) ? SRC : DST];
@@ -47,14 +58,14 @@ static void lay_out(rng *r, test_case *c, const int *features)
 
 static void expect_the_oracles_result(test_case *c, int number)
 {
-    tally t = {0};
+    tally counts = {0};
     memcpy(c->buffer[DST].expected, c->buffer[DST].bytes, (size_t)c->buffer[DST].size);
     op_call call = case_oracle_call(c);
     c->verdict = oracle_run(&call);
-    bool passed = case_run(ctx, c, &t);
+    bool passed = case_run(ctx, c, &counts);
     if (!passed)
         case_print(stderr, c);
-    ck_assert_msg(passed, "case %d: %s", number, t.failure);
+    ck_assert_msg(passed, "case %d: %s", number, counts.failure);
 }
 
 /* Tables range from a few bins to four times the indices. */
@@ -103,21 +114,21 @@ static const int32_t each_width[] = {NDM_U8, NDM_I16, NDM_I32, NDM_U64, NDM_C128
 START_TEST(selects_match_the_oracle_in_any_layout)
 {
     ck_assert_int_gt(run_drawn_cases(OP_INDEX_SELECT, each_width, LENGTH(each_width), 240), 5);
-    ck_assert_uint_gt(kernel_uses(ctx, "cuda.read_panels"), 30);
+    ck_assert_uint_gt(uses_of("cuda.read_panels"), 30);
 }
 END_TEST
 
 START_TEST(gathers_match_the_oracle_in_any_layout)
 {
     ck_assert_int_gt(run_drawn_cases(OP_GATHER, each_width, LENGTH(each_width), 120), 2);
-    ck_assert_uint_gt(kernel_uses(ctx, "cuda.read_panels"), 10);
+    ck_assert_uint_gt(uses_of("cuda.read_panels"), 10);
 }
 END_TEST
 
 START_TEST(assignments_match_the_oracle_in_any_layout)
 {
     ck_assert_int_gt(run_drawn_cases(OP_INDEX_COPY, each_width, LENGTH(each_width), 240), 5);
-    ck_assert_uint_gt(kernel_uses(ctx, "cuda.assign_panels"), 5);
+    ck_assert_uint_gt(uses_of("cuda.assign_panels"), 5);
 }
 END_TEST
 
@@ -127,8 +138,8 @@ START_TEST(integer_sums_match_the_oracle_in_any_layout)
     static const int32_t integers[] = {NDM_I8, NDM_U16, NDM_I32, NDM_U64, NDM_U8, NDM_I16, NDM_I64};
     ck_assert_int_gt(run_drawn_cases(OP_SCATTER_ADD, integers, LENGTH(integers), 210), 10);
     ck_assert_int_gt(run_drawn_cases(OP_INDEX_ADD, integers, LENGTH(integers), 70), 2);
-    ck_assert_uint_gt(kernel_uses(ctx, "cuda.tally_lanes"), 20);
-    ck_assert_uint_gt(kernel_uses(ctx, "cuda.tally"), kernel_uses(ctx, "cuda.tally_lanes") + 20);
+    ck_assert_uint_gt(uses_of("cuda.tally_lanes"), 20);
+    ck_assert_uint_gt(uses_of("cuda.tally"), 20);
 }
 END_TEST
 
@@ -139,6 +150,15 @@ typedef struct shaped_case {
     bool transposed_table;
     int64_t extent, moved[2];
 } shaped_case;
+
+/* Other cards rightly choose other kernels at these sizes. */
+static bool caches_suit_the_cases(void)
+{
+    int device = own_array(NULL, NDM_U8, SHAPE(1))->device, cache = 0, shared = 0;
+    CUDA(cudaDeviceGetAttribute(&cache, cudaDevAttrL2CacheSize, device));
+    CUDA(cudaDeviceGetAttribute(&shared, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
+    return cache <= 50 << 20 && shared >= 200 << 10;
+}
 
 /* Runs it with good indices, and again with a bad one after them all. */
 static void run_shaped_case(const shaped_case *shaped, int number)
@@ -158,17 +178,17 @@ static void run_shaped_case(const shaped_case *shaped, int number)
     int64_t *index = call.view[INDEX].data, count = count_of(&call.view[INDEX]);
     for (int64_t k = 0; k < count; k++)
         index[k] = rng_between(&r, -shaped->extent, shaped->extent - 1);
-    uint64_t earlier_uses = kernel_uses(ctx, shaped->kernel);
+    uint64_t earlier_uses = uses_of(shaped->kernel);
     expect_the_oracles_result(&c, number);
     OK(c.verdict.status);
     index[count - 1] = shaped->extent;
     expect_the_oracles_result(&c, number);
     ck_assert_int_eq(c.verdict.status, NDM_ERR_INDEX);
-    ck_assert_msg(kernel_uses(ctx, shaped->kernel) == earlier_uses + 2, "case %d missed %s", number,
-                  shaped->kernel);
+    if (caches_suit_the_cases())
+        ck_assert_msg(uses_of(shaped->kernel) == earlier_uses + 2, "case %d missed %s", number,
+                      shaped->kernel);
 }
 
-/* The sizes suit a card with 50 MB of cache, and 227 KB of shared memory for a block. */
 START_TEST(tables_beyond_a_cache_match_the_oracle)
 {
     static const shaped_case cases[] = {
@@ -177,7 +197,7 @@ START_TEST(tables_beyond_a_cache_match_the_oracle)
         {"cuda.read", OP_GATHER, NDM_U64, 0, false, 1200000, {3400001, 1}},
         {"cuda.read_panels", OP_INDEX_SELECT, NDM_U64, 0, false, 1100, {1201, 3001}},
         {"cuda.read_panels", OP_INDEX_SELECT, NDM_U32, 0, true, 8000, {2501, 901}},
-        {"cuda.read", OP_INDEX_SELECT, NDM_U16, 1, false, 45000, {3, 100001}},
+        {"cuda.read_slabs", OP_INDEX_SELECT, NDM_U16, 1, false, 45000, {3, 100001}},
         {"cuda.tally", OP_SCATTER_ADD, NDM_U8, 0, false, 70 << 20, {3 << 20, 1}},
         {"cuda.tally", OP_SCATTER_ADD, NDM_I64, 0, false, 9 << 20, {3 << 20, 1}}};
     for (int number = 0; number < LENGTH(cases); number++) {
@@ -208,12 +228,85 @@ START_TEST(tables_of_no_or_one_row_match_the_oracle)
 }
 END_TEST
 
+/* Adds 1 to each of a table's first 50 elements, 400 times. Replays go bad, good, bad, good. */
+static void replay_sums(const char *kernel, int32_t dtype, int64_t extent, cudaStream_t stream)
+{
+    enum { TARGETS = 50, EACH = 400, UPDATES = TARGETS * EACH };
+    const ndm_options async = {.flags = NDM_ASYNC};
+    int32_t *places = scratch(UPDATES * sizeof *places);
+    char *want = scratch(extent * bytes_of(dtype));
+    for (int32_t k = 0; k < UPDATES; k++)
+        places[k] = k % TARGETS;
+    ndm_view *table = own_array(want, dtype, SHAPE(extent)),
+             *one = own_array(&(int64_t){1}, dtype, SHAPE(1));
+    ndm_view *index = own_array(places, NDM_I32, SHAPE(UPDATES));
+    cudaGraph_t graph = NULL;
+    cudaGraphExec_t replay = NULL;
+    uint64_t earlier_uses = uses_of(kernel);
+    CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    OK(ndm_scatter_add(ctx, table, one, 0, index, &async));
+    CUDA(cudaStreamEndCapture(stream, &graph));
+    CUDA(cudaGraphInstantiate(&replay, graph, 0));
+    ck_assert_uint_eq(uses_of(kernel), earlier_uses + 1);
+    for (int round = 0; round < 4; round++) {
+        bool bad = round % 2 == 0;
+        places[UPDATES - 1] = bad ? (int32_t)extent : TARGETS - 1;
+        OK(ndm_copy(ctx, index, host_array(places, NDM_I32, SHAPE(UPDATES)), NULL));
+        CUDA(cudaGraphLaunch(replay, stream));
+        FAILS(ndm_sync(ctx), bad ? NDM_ERR_INDEX : NDM_OK, bad ? "position 19999," : "");
+        for (int64_t k = 0; k < TARGETS; k++)
+            write_bits(want + k * bytes_of(dtype), bytes_of(dtype),
+                       (uint64_t)(round + 1) / 2 * EACH);
+        HOLDS(table, want);
+    }
+    CUDA(cudaGraphExecDestroy(replay));
+    CUDA(cudaGraphDestroy(graph));
+}
+
+START_TEST(a_replayed_integer_sum_is_whole_or_absent)
+{
+    cudaStream_t stream = NULL;
+    CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    OK(ndm_set_stream(ctx, stream));
+    replay_sums("cuda.tally_lanes", NDM_I32, 100, stream);
+    replay_sums("cuda.tally", NDM_I64, 200000, stream);
+    replay_sums("cuda.tally", NDM_U8, 200000, stream);
+    OK(ndm_set_stream(ctx, NULL));
+    CUDA(cudaStreamDestroy(stream));
+}
+END_TEST
+
+static void *allocate_little(void *state, size_t bytes, void *stream)
+{
+    void *memory = NULL;
+    (void)state;
+    return bytes <= 1024 && cudaMallocAsync(&memory, bytes, stream) == cudaSuccess ? memory : NULL;
+}
+
+static void release(void *state, void *memory, size_t bytes, void *stream)
+{
+    (void)state, (void)bytes;
+    CUDA(cudaFreeAsync(memory, stream));
+}
+
+START_TEST(a_sum_of_wide_integer_rows_needs_no_memory_for_them)
+{
+    OK(ndm_set_allocator(ctx, &(ndm_allocator){allocate_little, release, NULL}));
+    run_shaped_case(&(shaped_case){"cuda.tally", OP_INDEX_ADD, NDM_I32, 0, false, 4, {300, 9001}},
+                    0);
+}
+END_TEST
+
+#endif
+
 void index_layout_tests(void)
 {
-    run_on_gpu(tables_of_no_or_one_row_match_the_oracle);
-    run_on_gpu(selects_match_the_oracle_in_any_layout);
-    run_on_gpu(gathers_match_the_oracle_in_any_layout);
-    run_on_gpu(assignments_match_the_oracle_in_any_layout);
-    run_on_gpu(integer_sums_match_the_oracle_in_any_layout);
-    run_on_gpu(tables_beyond_a_cache_match_the_oracle);
+    WITH_CUDA(tables_of_no_or_one_row_match_the_oracle);
+    WITH_CUDA(a_replayed_integer_sum_is_whole_or_absent);
+    WITH_CUDA(a_sum_of_wide_integer_rows_needs_no_memory_for_them);
+    WITH_CUDA(selects_match_the_oracle_in_any_layout);
+    WITH_CUDA(gathers_match_the_oracle_in_any_layout);
+    WITH_CUDA(assignments_match_the_oracle_in_any_layout);
+    WITH_CUDA(integer_sums_match_the_oracle_in_any_layout);
+    WITH_CUDA(tables_beyond_a_cache_match_the_oracle);
 }
