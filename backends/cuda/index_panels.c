@@ -10,6 +10,7 @@ enum {
     LARGE_AREA = 8192,
     SMALL_AREA = 2048,
     LONGEST_SCATTERED_AXIS = 256 << 10, /* bytes */
+    MOSTLY_DUPLICATES = 8,              /* picks for a target */
     /* For a gather in strips. */
     LEAST_LANES = 128,
     LEAST_STRIP_PICKS = 16
@@ -145,14 +146,14 @@ static bool shape_following_memory(ndmi_panel_job *job, panelling *p)
            ndmi_shape_straight(job, p, -1, NDMI_PANEL_THREADS);
 }
 
-/* A panel would leave more of a write's sectors half filled at one time than the cache can hold. */
-static bool scatters_short_rows(const panelling *p)
+/* In a write of single elements along a long axis, a panel would leave more sectors half filled
+ * than the cache can hold. That does not matter if most picks have been dropped as duplicates. */
+static bool scatters_elements(const panelling *p)
 {
     const ndmi_hop *hop = p->hop;
-    int64_t row = p->width;
-    for (int k = 0; k < p->loop->rank && axis_at(p, STORES, k)->stride[NDMI_INDEX] == 0; k++)
-        row *= axis_at(p, STORES, k)->extent;
-    return hop->writes_table && row < NDMI_SECTOR &&
+    const ndmi_axis *first = axis_at(p, STORES, 0);
+    return hop->writes_table && first->stride[NDMI_INDEX] != 0 &&
+           first->extent < MOSTLY_DUPLICATES * hop->index.rule.extent &&
            hop->index.rule.extent * ndmi_abs(hop->table_stride) > LONGEST_SCATTERED_AXIS;
 }
 
@@ -164,7 +165,7 @@ static bool choose_shape(ndmi_panel_job *job, panelling *p)
     job->threads = NDMI_PANEL_THREADS;
     job->down_first = false;
     job->prefetches = !p->hop->writes_table && has_gaps(p) && p->width <= 2;
-    if (scatters_short_rows(p))
+    if (scatters_elements(p))
         return false;
     if (p->per_element)
         return missed >= 0 ? ndmi_shape_turning(job, p, missed + 1, SMALL_AREA, 2 * (int64_t)WARP)
