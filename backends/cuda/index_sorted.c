@@ -8,8 +8,10 @@ enum {
     /* A thread waits on memory for every few updates of a short run. So a run is long once that
      * would be a noticeable part of the call: one update for this many bytes of all updates. */
     BYTES_FOR_AN_UPDATE = 7500000,
-    LEAST_PICK_BYTES = 128, /* what sorting a pick costs, in bytes moved */
-    LEAST_SHIFTED = 64,     /* bytes of a line; shorter ones have few whole vectors */
+    LEAST_PICK_BYTES = 128,     /* what sorting a pick costs, in bytes moved */
+    LEAST_SHIFTED = 64,         /* bytes of a line; shorter ones have few whole vectors */
+    LEAST_FOR_LONG_PIECES = 16, /* elements of a line */
+    WIDEST_STRIP = 128,         /* bytes */
     PICKS_FOR_A_BUSY_TARGET = 4,
     LEAST_LONG = 32,
     LINES_FOR_AN_UPDATE = 32,
@@ -50,6 +52,29 @@ static bool source_dominates(const ndmi_fold_job *job, const ndmi_cuda_write *wr
     return write->pick_count >= PICKS_FOR_A_BUSY_TARGET * job->most_runs;
 }
 
+/* A source that is transposed against the table shares each sector among picks. If all runs take a
+ * strip of the row before the next, the cache holds that part of the source. Gives a strip's
+ * pieces, or 0. */
+static int64_t pieces_in_strip(const ndmi_fold_job *job, const ndmi_cuda_write *write,
+                               int64_t pick_step)
+{
+    int64_t step = ndmi_abs(job->line.stride[NDMI_DST]);
+    if (job->piece != NDMI_PIECE_ELEMENTS || write->row_count == 1 || pick_step == 0 ||
+        pick_step >= NDMI_SECTOR || step >= NDMI_SECTOR ||
+        ndmi_abs(job->line.stride[NDMI_SRC]) < NDMI_SECTOR)
+        return 0;
+    int64_t cache_bytes = ((const ndmi_cuda_queue *)write->queue)->cache_bytes;
+    int64_t piece_bytes = write->pick_count * pick_step * job->piece_length; /* of the source */
+    int64_t pieces = WIDEST_STRIP / step;
+    while (pieces * step >= 2 * (int64_t)NDMI_SECTOR && pieces * piece_bytes > cache_bytes / 3)
+        pieces /= 2;
+    if (pieces * piece_bytes > cache_bytes || pieces >= job->pieces * job->lines.count)
+        return 0;
+    bool spans_far_lines =
+        pieces > job->pieces && ndmi_abs(write->row.axis[0].stride[NDMI_DST]) >= WIDEST_STRIP;
+    return spans_far_lines ? 0 : pieces;
+}
+
 /* Neighbouring threads should read neighbouring bytes: those of one pick's row as far as that lies
  * together, and then those of other picks. */
 static int64_t pieces_across(const ndmi_fold_job *job, const ndmi_cuda_write *write)
@@ -59,6 +84,9 @@ static int64_t pieces_across(const ndmi_fold_job *job, const ndmi_cuda_write *wr
     while (ndmi_is_row_axis(pick) && pick + 1 < loop->axis + loop->rank)
         pick++;
     int64_t pick_step = ndmi_abs(pick->stride[NDMI_SRC]);
+    int64_t strip = pieces_in_strip(job, write, pick_step);
+    if (strip > 0)
+        return strip;
     if (pick == loop->axis &&
         !(source_dominates(job, write) && ndmi_abs(job->line.stride[NDMI_SRC]) < pick_step))
         return 1;
@@ -71,6 +99,16 @@ static int64_t pieces_across(const ndmi_fold_job *job, const ndmi_cuda_write *wr
     return across;
 }
 
+/* Where a line follows memory, four narrow elements are too little work for a thread. */
+static int32_t choose_piece_length(const ndmi_axis *line, int width)
+{
+    bool follows_memory = ndmi_abs(line->stride[NDMI_DST]) < NDMI_SECTOR &&
+                          ndmi_abs(line->stride[NDMI_SRC]) < NDMI_SECTOR;
+    return width == 2 && follows_memory && line->extent >= LEAST_FOR_LONG_PIECES
+               ? NDMI_LONG_PIECE_LENGTH
+               : NDMI_PIECE_LENGTH;
+}
+
 static ndm_status cut_row(ndmi_fold_job *job, ndmi_cuda_write *write, bool carries_values)
 {
     int width = ndmi_width(job->fold.cast.from);
@@ -81,14 +119,17 @@ static ndm_status cut_row(ndmi_fold_job *job, ndmi_cuda_write *write, bool carri
     job->line = write->row.axis[0];
     ndmi_layout_remove(&write->row, 0);
     job->piece = carries_values ? NDMI_PIECE_VALUE : NDMI_PIECE_ELEMENTS;
-    job->pieces = ndmi_ceil_div(job->line.extent, any ? 1 : NDMI_PIECE_LENGTH);
+    job->piece_length = any ? 1 : choose_piece_length(&job->line, width);
+    job->pieces = ndmi_ceil_div(job->line.extent, job->piece_length);
     if (!any && ndmi_width(job->fold.cast.to) == width && job->line.stride[NDMI_DST] == width &&
         job->line.stride[NDMI_SRC] == width)
         cut_into_vectors(job, &write->row);
     job->pieces_magic = ndmi_cuda_magic(job->pieces);
+    NDMI_TRY(ndmi_cuda_copy_nest(&job->lines, &write->row));
     job->across = pieces_across(job, write);
+    job->turns = ndmi_ceil_div(job->pieces * job->lines.count, job->across);
     job->across_magic = ndmi_cuda_magic(job->across);
-    return ndmi_cuda_copy_nest(&job->lines, &write->row);
+    return NDM_OK;
 }
 
 /* Decides what the list's values are. A row of one element goes through the sort itself, which

@@ -83,9 +83,9 @@ template <class F> struct ShiftedPiece {
     }
 };
 
-template <class F> struct ElementsPiece {
-    static constexpr int N = F::width < 16 ? NDMI_PIECE_LENGTH : 1, BATCH = F::width < 8 ? 4 : 2,
-                         AHEAD = 0;
+template <class F, int LENGTH> struct ElementsPiece {
+    static constexpr int N = F::width < 16 ? LENGTH : 1, AHEAD = 0;
+    static constexpr int BATCH = F::width < 8 && LENGTH == NDMI_PIECE_LENGTH ? 4 : 2;
     struct Loading {
         typename F::Update element[N];
         NDMI_DEVICE_INLINE typename F::Update operator[](int k) const { return element[k]; }
@@ -184,6 +184,15 @@ template <class F, class Piece> NDMI_DEVICE_INLINE void fold_piece(const Run<F> 
     piece.store_sums(run, sum);
 }
 
+template <class F> NDMI_DEVICE_INLINE void fold_elements(const Run<F> &run, int64_t piece)
+{
+    if constexpr (F::width == 2) {
+        if (run.job.piece_length == NDMI_LONG_PIECE_LENGTH)
+            return fold_piece(run, ElementsPiece<F, NDMI_LONG_PIECE_LENGTH>(run, piece));
+    }
+    fold_piece(run, ElementsPiece<F, NDMI_PIECE_LENGTH>(run, piece));
+}
+
 // Reads the aligned vectors that cover the run, as far as the list goes.
 template <class F> NDMI_DEVICE_INLINE void fold_values(const Run<F> &run)
 {
@@ -215,7 +224,7 @@ template <class F> NDMI_DEVICE_INLINE void fold_values(const Run<F> &run)
 
 template <class F, ndmi_piece PIECE> NDMI_DEVICE_INLINE void fold_short_runs(const FoldJob &job)
 {
-    int64_t runs = *job.runs.short_count, count = runs * job.pieces * job.lines.count;
+    int64_t runs = *job.runs.short_count, count = runs * job.across * job.turns;
     for (int64_t item = int64_t{blockIdx.x - job.long_blocks} * THREADS + threadIdx.x; item < count;
          item += int64_t{gridDim.x - job.long_blocks} * THREADS) {
         int64_t number = divide(item, job.across, job.across_magic);
@@ -226,7 +235,7 @@ template <class F, ndmi_piece PIECE> NDMI_DEVICE_INLINE void fold_short_runs(con
             line = divide(piece, job.pieces, job.pieces_magic);
             piece -= line * job.pieces;
         }
-        if (listed.length == 0)
+        if (listed.length == 0 || (PIECE == NDMI_PIECE_ELEMENTS && line >= job.lines.count))
             continue;
         Run<F> run(job, listed, line);
         if constexpr (PIECE == NDMI_PIECE_VECTOR)
@@ -234,7 +243,7 @@ template <class F, ndmi_piece PIECE> NDMI_DEVICE_INLINE void fold_short_runs(con
         else if constexpr (PIECE == NDMI_PIECE_SHIFTED)
             fold_piece(run, ShiftedPiece<F>(run, piece));
         else if constexpr (PIECE == NDMI_PIECE_ELEMENTS)
-            fold_piece(run, ElementsPiece<F>(run, piece));
+            fold_elements(run, piece);
         else
             fold_values(run);
     }

@@ -317,10 +317,12 @@ cudaError_t ndmi_launch_runs(const ndmi_runs *job, cudaStream_t stream);
 typedef enum ndmi_piece {
     NDMI_PIECE_VECTOR,   /* 16 aligned bytes, on both sides */
     NDMI_PIECE_SHIFTED,  /* 16 bytes that are aligned in the destination, of any contiguous row */
-    NDMI_PIECE_ELEMENTS, /* NDMI_PIECE_LENGTH elements, spread evenly; one for NDMI_FOLD_ANY */
+    NDMI_PIECE_ELEMENTS, /* `piece_length` elements, spread evenly */
     NDMI_PIECE_VALUE     /* the row is one element, which the list holds */
 } ndmi_piece;
-enum { NDMI_PIECE_LENGTH = 4 };
+
+/* The longer is for elements of 2 bytes. NDMI_FOLD_ANY has pieces of one element. */
+enum { NDMI_PIECE_LENGTH = 4, NDMI_LONG_PIECE_LENGTH = 8 };
 
 /* NDMI_FOLD_ANY has a list of 8 and 8 bytes, and only it has. */
 typedef struct ndmi_fold_job {
@@ -331,11 +333,14 @@ typedef struct ndmi_fold_job {
     ndmi_fold fold;
     ndmi_runs runs;
     ndmi_piece piece;
+    int32_t piece_length;
     ndmi_axis line; /* the row's first axis */
     int64_t pieces;
     uint64_t pieces_magic;
-    int64_t
-        across; /* so many pieces of one run go to neighbouring threads, before the next run's */
+    /* So many pieces of one run go to neighbouring threads, before the next run's. Unless they are
+     * NDMI_PIECE_ELEMENTS, that divides the row's pieces. */
+    int64_t across;
+    int64_t turns; /* that it takes to get through a row */
     uint64_t across_magic;
     int64_t most_runs;
     int32_t multiprocessors;

@@ -132,6 +132,14 @@ START_TEST(assignments_match_the_oracle_in_any_layout)
 }
 END_TEST
 
+START_TEST(float_sums_match_the_oracle_in_any_layout)
+{
+    static const int32_t floats[] = {NDM_F16, NDM_F32, NDM_BF16, NDM_F64, NDM_F8E4M3};
+    ck_assert_int_gt(run_drawn_cases(OP_INDEX_ADD, floats, LENGTH(floats), 300), 5);
+    ck_assert_uint_gt(uses_of("cuda.fold_elements"), 20);
+}
+END_TEST
+
 /* Random bytes make every sum carry and wrap. A refused call must have taken all its sums back. */
 START_TEST(integer_sums_match_the_oracle_in_any_layout)
 {
@@ -307,6 +315,7 @@ void index_layout_tests(void)
     WITH_CUDA(selects_match_the_oracle_in_any_layout);
     WITH_CUDA(gathers_match_the_oracle_in_any_layout);
     WITH_CUDA(assignments_match_the_oracle_in_any_layout);
+    WITH_CUDA(float_sums_match_the_oracle_in_any_layout);
     WITH_CUDA(integer_sums_match_the_oracle_in_any_layout);
     WITH_CUDA(tables_beyond_a_cache_match_the_oracle);
 }
