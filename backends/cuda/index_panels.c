@@ -11,6 +11,7 @@ enum {
     SMALL_AREA = 2048,
     LONGEST_SCATTERED_AXIS = 256 << 10, /* bytes */
     MOSTLY_DUPLICATES = 8,              /* picks for a target */
+    LEAST_WHOLE_ROW = 12,               /* bytes; shorter rows fill little of a sector either way */
     /* For a gather in strips. */
     LEAST_LANES = 128,
     LEAST_STRIP_PICKS = 16
@@ -157,6 +158,15 @@ static bool scatters_elements(const panelling *p)
            hop->index.rule.extent * ndmi_abs(hop->table_stride) > LONGEST_SCATTERED_AXIS;
 }
 
+/* A turning panel gives each axis to one side. If loads and stores both start along the same short
+ * row, the side without it would fill only parts of its sectors. */
+static bool would_split_rows(const panelling *p)
+{
+    const ndmi_axis *first = axis_at(p, STORES, 0);
+    return first == axis_at(p, LOADS, 0) && first->stride[NDMI_INDEX] == 0 &&
+           first->extent * p->width >= LEAST_WHOLE_ROW;
+}
+
 /* Shapes the panels, and sets the job's fields that say of what kind they are. */
 static bool choose_shape(ndmi_panel_job *job, panelling *p)
 {
@@ -174,6 +184,8 @@ static bool choose_shape(ndmi_panel_job *job, panelling *p)
         return shape_following_memory(job, p);
     if (!shares_sectors(p, axis_at(p, LOADS, 0)))
         return shape_along_picks(job, p);
+    if (!p->hop->writes_table && missed >= 0 && would_split_rows(p))
+        return false;
     /* Stores with gaps are the cost, whatever is done for loads from the cache. */
     if (!p->hop->writes_table && has_gaps(p) && p->width > 2 &&
         axis_at(p, STORES, 0)->stride[NDMI_INDEX] != 0 &&
