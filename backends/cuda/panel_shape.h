@@ -5,7 +5,7 @@
 #include "backends/cuda/index.h"
 #include "src/arith.h"
 
-enum { WARP = 32, LONGEST_EDGE = 1024 };
+enum { LONGEST_EDGE = 1024 };
 
 /* A panel's sides, in the job's order. A straight panel's loads go along side 0 as well. */
 enum { STORES, LOADS };

@@ -5,7 +5,6 @@
 #include "src/arith.h"
 
 enum {
-    WARP = 32,
     BANKS = 32,
     PADDINGS = 4,
     MANY_TILES = 2048, /* a smaller copy is over before the paddings have been tried */

@@ -8,6 +8,7 @@
 
 /* No tile depends on the addresses beyond their place in a line of this many bytes. */
 enum { NDMI_CUDA_LINE = 128 };
+enum { WARP = 32 }; /* threads */
 
 /* A copy, and a tile's extent along each axis of its layout. */
 typedef struct ndmi_tiling {

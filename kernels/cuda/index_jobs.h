@@ -114,9 +114,8 @@ typedef struct ndmi_panel_job {
     ndmi_divisor size[2];
     bool down_first;     /* blocks go along side 1 before side 0 */
     ndmi_divisor panels; /* along the side that they go first */
-    bool prefetches; /* the stores leave gaps, so the destination is fetched into the cache ahead of
-                      * them
-                      */
+    /* The stores leave gaps, so the destination is fetched into the cache ahead of them. */
+    bool prefetches;
     int32_t blocks, threads;
     /* If not 0, loads go along side 1, and into shared memory with rows so many bytes apart. Stores
      * always go along side 0. */

@@ -36,11 +36,17 @@ void case_free(test_case *c);
 bool case_generate_scaled(test_case *c, uint64_t seed, int64_t number, int scale);
 
 /* The case's call, on copies of its buffers at these addresses. A case has one set of a batch's
- * views, so each of these two functions replaces the call that either gave before. */
+ * views, so each of these three functions replaces the call that any gave before. */
 op_call case_call(const test_case *c, void *const base[OPERANDS]);
+
+/* The call on the buffers' own `bytes`. */
+op_call case_own_call(const test_case *c);
 
 /* The call that writes to the buffers' `expected`. Its inputs stay in their untouched `bytes`: that
  * is what "read first" means. */
 op_call case_oracle_call(const test_case *c);
+
+/* Sets the buffers' `expected`, and the verdict. False if out of memory. */
+bool case_work_out_expected(test_case *c);
 
 #endif

@@ -21,7 +21,7 @@ op_call case_call(const test_case *c, void *const base[OPERANDS])
     return call;
 }
 
-static op_call call_in_own_buffers(const test_case *c)
+op_call case_own_call(const test_case *c)
 {
     return case_call(
         c, (void *[]){c->buffer[DST].bytes, c->buffer[SRC].bytes, c->buffer[INDEX].bytes});
@@ -29,7 +29,7 @@ static op_call call_in_own_buffers(const test_case *c)
 
 op_call case_oracle_call(const test_case *c)
 {
-    op_call call = call_in_own_buffers(c);
+    op_call call = case_own_call(c);
     for (int k = 0; k < op_output_count(&call); k++)
         op_operand(&call, k)->data = c->buffer[c->buffer_of[k]].expected + c->offset[k];
     return call;
@@ -109,7 +109,7 @@ static index_pattern draw_pattern(rng *r, const case_kind *kind)
 
 static bool draw_contents(rng *r, const test_case *c, const case_kind *kind)
 {
-    op_call call = call_in_own_buffers(c);
+    op_call call = case_own_call(c);
     if (call.kind == OP_COPY_BATCH) {
         draw_batch_values(r, &call);
         return true;
@@ -129,7 +129,7 @@ static bool draw_contents(rng *r, const test_case *c, const case_kind *kind)
     return !must_be_exact || make_exact_in_any_order(r, &call);
 }
 
-static bool work_out_expected(test_case *c)
+bool case_work_out_expected(test_case *c)
 {
     for (const case_buffer *buffer = c->buffer; buffer < c->buffer + OPERANDS; buffer++)
         if (buffer->expected)
@@ -211,7 +211,7 @@ bool case_generate_scaled(test_case *c, uint64_t seed, int64_t number, int scale
     if (!compose(r, c, kind, scale, full))
         return false;
     draw_options(r, c, kind);
-    return draw_buffers(r, c) && draw_contents(r, c, kind) && work_out_expected(c);
+    return draw_buffers(r, c) && draw_contents(r, c, kind) && case_work_out_expected(c);
 }
 
 bool case_generate(test_case *c, uint64_t seed, int64_t number)

@@ -36,12 +36,6 @@ static void shape_operands(op_call *call, int32_t dtype, int64_t extent)
     }
 }
 
-static op_call call_in_buffers(const test_case *c)
-{
-    return case_call(
-        c, (void *[]){c->buffer[DST].bytes, c->buffer[SRC].bytes, c->buffer[INDEX].bytes});
-}
-
 /* Gives each operand a buffer of random bytes. */
 static void lay_out(rng *r, test_case *c, const int *features)
 {
@@ -59,9 +53,7 @@ static void lay_out(rng *r, test_case *c, const int *features)
 static void expect_the_oracles_result(test_case *c, int number)
 {
     tally counts = {0};
-    memcpy(c->buffer[DST].expected, c->buffer[DST].bytes, (size_t)c->buffer[DST].size);
-    op_call call = case_oracle_call(c);
-    c->verdict = oracle_run(&call);
+    ck_assert(case_work_out_expected(c));
     bool passed = case_run(ctx, c, &counts);
     if (!passed)
         case_print(stderr, c);
@@ -98,7 +90,7 @@ static int run_drawn_cases(op_kind kind, const int32_t *dtypes, int dtype_count,
             features[k] = layouts[rng_below(&r, LENGTH(layouts))];
         draw_call(&r, &c.call, kind, dtypes[number % dtype_count]);
         lay_out(&r, &c, features);
-        op_call call = call_in_buffers(&c);
+        op_call call = case_own_call(&c);
         index_pattern pattern = (index_pattern)rng_below(&r, PATTERNS);
         draw_indices(&r, &call.view[INDEX], table_of(&call)->shape[call.axis], pattern,
                      &call.options);
@@ -182,7 +174,7 @@ static void run_shaped_case(const shaped_case *shaped, int number)
         table->strides[0] = 1;
         table->strides[1] = table->shape[0];
     }
-    op_call call = call_in_buffers(&c);
+    op_call call = case_own_call(&c);
     int64_t *index = call.view[INDEX].data, count = count_of(&call.view[INDEX]);
     for (int64_t k = 0; k < count; k++)
         index[k] = rng_between(&r, -shaped->extent, shaped->extent - 1);
