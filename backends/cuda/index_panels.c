@@ -184,16 +184,14 @@ static bool choose_shape(ndmi_panel_job *job, panelling *p)
         return shape_following_memory(job, p);
     if (!shares_sectors(p, axis_at(p, LOADS, 0)))
         return shape_along_picks(job, p);
-    if (!p->hop->writes_table && missed >= 0 && would_split_rows(p))
-        return false;
     /* Stores with gaps are the cost, whatever is done for loads from the cache. */
     if (!p->hop->writes_table && has_gaps(p) && p->width > 2 &&
         axis_at(p, STORES, 0)->stride[NDMI_INDEX] != 0 &&
         p->hop->index.rule.extent * NDMI_SECTOR <= NDMI_NEAR_TABLE)
         return false;
-    return (missed >= 0 &&
-            ndmi_shape_turning(job, p, missed + 1, LARGE_AREA, p->width <= 2 ? 128 : 64)) ||
-           ndmi_shape_straight(job, p, p->order[LOADS][ndmi_max(missed, 0)], NDMI_PANEL_THREADS);
+    if (missed >= 0 && ndmi_shape_turning(job, p, missed + 1, LARGE_AREA, p->width <= 2 ? 128 : 64))
+        return p->hop->writes_table || !would_split_rows(p);
+    return ndmi_shape_straight(job, p, p->order[LOADS][ndmi_max(missed, 0)], NDMI_PANEL_THREADS);
 }
 
 static bool offsets_fit(const ndmi_hop *hop, const ndmi_layout *loop)

@@ -339,8 +339,8 @@ typedef struct ndmi_fold_job {
     /* So many pieces of one run go to neighbouring threads, before the next run's. Unless they are
      * NDMI_PIECE_ELEMENTS, that divides the row's pieces. */
     int64_t across;
-    int64_t turns; /* that it takes to get through a row */
     uint64_t across_magic;
+    int64_t turns; /* that it takes to get through a row */
     int64_t most_runs;
     int32_t multiprocessors;
     ndmi_copy_nest lines; /* the row's other axes */
