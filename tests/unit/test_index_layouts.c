@@ -160,7 +160,30 @@ static bool caches_suit_the_cases(void)
     return cache <= 50 << 20 && shared >= 200 << 10;
 }
 
+static void make_column_major(ndm_view *view)
+{
+    for (int k = 0; k < view->rank; k++)
+        view->strides[k] = k == 0 ? 1 : view->strides[k - 1] * view->shape[k - 1];
+}
+
 /* Runs it with good indices, and again with a bad one after them all. */
+static void run_good_then_bad(rng *r, test_case *c, const char *kernel, int number)
+{
+    op_call call = case_own_call(c);
+    int64_t *index = call.view[INDEX].data, count = count_of(&call.view[INDEX]);
+    int64_t extent = table_of(&call)->shape[call.axis];
+    for (int64_t k = 0; k < count; k++)
+        index[k] = rng_between(r, -extent, extent - 1);
+    uint64_t earlier_uses = uses_of(kernel);
+    expect_the_oracles_result(c, number);
+    OK(c->verdict.status);
+    index[count - 1] = extent;
+    expect_the_oracles_result(c, number);
+    ck_assert_int_eq(c->verdict.status, NDM_ERR_INDEX);
+    if (caches_suit_the_cases())
+        ck_assert_msg(uses_of(kernel) == earlier_uses + 2, "case %d missed %s", number, kernel);
+}
+
 static void run_shaped_case(const shaped_case *shaped, int number)
 {
     rng r = rng_stream(0, (uint64_t)number);
@@ -169,24 +192,9 @@ static void run_shaped_case(const shaped_case *shaped, int number)
         (ndm_view){.dtype = NDM_I64, .rank = 2, .shape = {shaped->moved[0], shaped->moved[1]}};
     shape_operands(&c.call, shaped->dtype, shaped->extent);
     lay_out(&r, &c, (int[]){DENSE, DENSE, DENSE});
-    ndm_view *table = table_of(&c.call);
-    if (shaped->transposed_table) {
-        table->strides[0] = 1;
-        table->strides[1] = table->shape[0];
-    }
-    op_call call = case_own_call(&c);
-    int64_t *index = call.view[INDEX].data, count = count_of(&call.view[INDEX]);
-    for (int64_t k = 0; k < count; k++)
-        index[k] = rng_between(&r, -shaped->extent, shaped->extent - 1);
-    uint64_t earlier_uses = uses_of(shaped->kernel);
-    expect_the_oracles_result(&c, number);
-    OK(c.verdict.status);
-    index[count - 1] = shaped->extent;
-    expect_the_oracles_result(&c, number);
-    ck_assert_int_eq(c.verdict.status, NDM_ERR_INDEX);
-    if (caches_suit_the_cases())
-        ck_assert_msg(uses_of(shaped->kernel) == earlier_uses + 2, "case %d missed %s", number,
-                      shaped->kernel);
+    if (shaped->transposed_table)
+        make_column_major(table_of(&c.call));
+    run_good_then_bad(&r, &c, shaped->kernel, number);
 }
 
 START_TEST(tables_beyond_a_cache_match_the_oracle)
@@ -202,6 +210,34 @@ START_TEST(tables_beyond_a_cache_match_the_oracle)
         {"cuda.tally", OP_SCATTER_ADD, NDM_I64, 0, false, 9 << 20, {3 << 20, 1}}};
     for (int number = 0; number < LENGTH(cases); number++) {
         run_shaped_case(&cases[number], number);
+        free_test_memory();
+    }
+}
+END_TEST
+
+/* Strips that span lines, and strips that end inside one, of which neither divides the row. Then a
+ * line that does not fill its pieces of eight. */
+START_TEST(sums_in_uneven_strips_and_pieces_match_the_oracle)
+{
+    static const struct {
+        int32_t from;
+        bool transposed_source;
+        int64_t picks, lines, length;
+    } cases[] = {
+        {NDM_F32, true, 2000, 9, 21}, {NDM_F32, true, 2000, 3, 150}, {NDM_F16, false, 5000, 1, 17}};
+    for (int number = 0; number < LENGTH(cases); number++) {
+        rng r = rng_stream(2, (uint64_t)number);
+        test_case c = {.call = {.kind = OP_INDEX_ADD}};
+        c.call.view[INDEX] =
+            (ndm_view){.dtype = NDM_I64,
+                       .rank = 3,
+                       .shape = {cases[number].picks, cases[number].lines, cases[number].length}};
+        shape_operands(&c.call, NDM_F32, 1000);
+        c.call.view[SRC].dtype = cases[number].from;
+        lay_out(&r, &c, (int[]){DENSE, DENSE, DENSE});
+        if (cases[number].transposed_source)
+            make_column_major(&c.call.view[SRC]);
+        run_good_then_bad(&r, &c, "cuda.fold_elements", number);
         free_test_memory();
     }
 }
@@ -308,6 +344,7 @@ void index_layout_tests(void)
     WITH_CUDA(gathers_match_the_oracle_in_any_layout);
     WITH_CUDA(assignments_match_the_oracle_in_any_layout);
     WITH_CUDA(float_sums_match_the_oracle_in_any_layout);
+    WITH_CUDA(sums_in_uneven_strips_and_pieces_match_the_oracle);
     WITH_CUDA(integer_sums_match_the_oracle_in_any_layout);
     WITH_CUDA(tables_beyond_a_cache_match_the_oracle);
 }
