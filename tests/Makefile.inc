@@ -130,9 +130,19 @@ check-large: tests/suite$(EXEEXT)
 
 # The planner is not exported, so this test compiles it again.
 tests_tile_plans_CPPFLAGS = $(AM_CPPFLAGS)
-tests_tile_plans_SOURCES = tests/tile_plans.c tests/conformance/draw_layout.c tests/conformance/oracle_cast.c \
+tests_tile_plans_SOURCES = tests/tile_plans.c tests/plans.h \
+	tests/conformance/draw_layout.c tests/conformance/oracle_cast.c \
 	backends/cuda/grid.c backends/cuda/tile_banks.c backends/cuda/tile_cost.c \
 	backends/cuda/tile_layout.c backends/cuda/tile_plan.c \
 	src/dtype.c src/error.c src/layout.c src/operand.c src/plan_copy.c
+
+# The panel planner needs the toolkit's headers, but no GPU.
+if HAVE_CUDA
+check_PROGRAMS += tests/panel-plans
+TESTS += tests/panel-plans
+tests_panel_plans_SOURCES = tests/panel_plans.c tests/plans.h
+tests_panel_plans_LDADD = $(fault_objects)
+tests_panel_plans_DEPENDENCIES = $(fault_dependencies)
+endif
 
 include tests/faults/Makefile.inc

@@ -3,32 +3,12 @@
  * TAP. */
 #include "backends/cuda/tile_plan.h"
 #include "src/arith.h"
-#include "tests/conformance/draw.h"
-
-#include <stdio.h>
-#include <stdlib.h>
+#include "tests/plans.h"
 
 enum { PLANS = 3000, MULTIPROCESSORS = 132, CHUNK = NDMI_TILE_CHUNK };
 
-static int plan_number;
-
 /* The address that each byte of the tile's data was read from, or 0. */
 static intptr_t staged[NDMI_SHARED_LIMIT];
-
-#define REQUIRE(condition) ((condition) ? (void)0 : fail(#condition, __LINE__))
-
-static void fail(const char *condition, int line)
-{
-    printf("not ok 1 - plan %d, line %d: %s\n1..1\n", plan_number, line, condition);
-    exit(1);
-}
-
-static int64_t divide(int64_t number, ndmi_divisor divisor)
-{
-    int64_t quotient = (int64_t)(2 * (uint64_t)number * divisor.magic >> (32 + divisor.shift));
-    REQUIRE(quotient == number / divisor.value);
-    return quotient;
-}
 
 typedef struct place {
     int64_t global, shared;
@@ -147,17 +127,6 @@ static void follow(rng *r, const ndmi_tile_job *job, const ndmi_copy_plan *plan)
     int64_t shift = job->src_step ? 0 : src % CHUNK;
     stage_tile(job, src, shift);
     store_tile(job, plan, dst, shift);
-}
-
-/* The address is never used as one. */
-static void draw_operand(rng *r, ndmi_operand *operand, ndm_view *view, int features)
-{
-    int64_t span = 0, origin = 0;
-    draw_strides(r, view, features, &span, &origin);
-    int64_t start = features & OFFSET ? rng_between(r, 1, 15) * ndmi_width(view->dtype) : 0;
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    view->data = (void *)(intptr_t)((INT64_C(1) << 44) + origin + start);
-    REQUIRE(ndmi_check_view("the view", view, operand) == NDM_OK);
 }
 
 int main(void)
