@@ -10,7 +10,8 @@ enum {
     STRIP = 16,           /* units of 16 bytes */
     STRIPS = 4,           /* in a row that is worth cutting */
     LONG_RUN = 1 << 10,   /* bytes; few of its sectors are shared with another */
-    /* Bytes in use at one time, of which a multiprocessor caches enough to matter. */
+    /* Bytes in use at one time, of which a multiprocessor caches enough to matter. Twice as many
+     * for narrow elements, which take more instructions for their bytes. */
     CACHED_TABLE = 1 << 20
 };
 
@@ -102,14 +103,14 @@ static bool gains_from_unrolling(const ndmi_hop *hop, const ndmi_layout *loop)
     int64_t count = ndmi_layout_count(loop);
     if (count <= MANY_ITEMS)
         return false;
-    int64_t live = ndmi_cuda_live_table_bytes(hop, loop);
+    int64_t live = ndmi_cuda_live_table_bytes(hop, loop), width = ndmi_width(hop->cast.to);
     bool is_near = live <= 2 * (int64_t)NDMI_NEAR_TABLE;
     if (ndmi_cuda_count_index_values(loop) == count || (is_near && first->stride[NDMI_INDEX] != 0))
         return is_near;
-    if (!hop->writes_table && ndmi_width(hop->cast.to) > 2 && dense_run(hop, loop) < NDMI_CUDA_LINE)
+    if (!hop->writes_table && width > 2 && dense_run(hop, loop) < NDMI_CUDA_LINE)
         return false;
     if (first->stride[NDMI_INDEX] != 0)
-        return live <= CACHED_TABLE && !hop->writes_table;
+        return live / (width <= 4 ? 2 : 1) <= CACHED_TABLE && !hop->writes_table;
     return is_near || follows_memory(first) ||
            (first->extent < NDMI_SECTOR && follows_memory(second));
 }
