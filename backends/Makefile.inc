@@ -18,11 +18,14 @@ libndmove_la_SOURCES += \
 	backends/cuda/grid.c \
 	backends/cuda/index.c \
 	backends/cuda/index.h \
+	backends/cuda/index_fold.c \
 	backends/cuda/index_hop.c \
 	backends/cuda/index_lanes.c \
+	backends/cuda/index_packed.c \
 	backends/cuda/index_panels.c \
 	backends/cuda/index_read.c \
 	backends/cuda/index_sorted.c \
+	backends/cuda/index_sorted.h \
 	backends/cuda/index_tally.c \
 	backends/cuda/index_write.c \
 	backends/cuda/ledger.c \

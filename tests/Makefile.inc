@@ -136,13 +136,16 @@ tests_tile_plans_SOURCES = tests/tile_plans.c tests/plans.h \
 	backends/cuda/tile_layout.c backends/cuda/tile_plan.c \
 	src/dtype.c src/error.c src/layout.c src/operand.c src/plan_copy.c
 
-# The panel planner needs the toolkit's headers, but no GPU.
+# These planners need the toolkit's headers, but no GPU.
 if HAVE_CUDA
-check_PROGRAMS += tests/panel-plans
-TESTS += tests/panel-plans
+check_PROGRAMS += tests/panel-plans tests/strip-plans
+TESTS += tests/panel-plans tests/strip-plans
 tests_panel_plans_SOURCES = tests/panel_plans.c tests/plans.h
 tests_panel_plans_LDADD = $(fault_objects)
 tests_panel_plans_DEPENDENCIES = $(fault_dependencies)
+tests_strip_plans_SOURCES = tests/strip_plans.c tests/plans.h
+tests_strip_plans_LDADD = $(fault_objects)
+tests_strip_plans_DEPENDENCIES = $(fault_dependencies)
 endif
 
 include tests/faults/Makefile.inc

@@ -5,18 +5,8 @@
 #include "kernels/cuda/index_jobs.h"
 #include "src/backend.h"
 
+/* Of a call's kernels, the main one comes first here: `ndmove bench` names that. */
 enum {
-    NDMI_CUDA_TRANSFER,
-    NDMI_CUDA_DENSE,
-    NDMI_CUDA_ROWS,
-    NDMI_CUDA_SHEETS,
-    NDMI_CUDA_TILES,
-    NDMI_CUDA_STEPPED_TILES,
-    NDMI_CUDA_ELEMENTS,
-    NDMI_CUDA_FILL_ROWS,
-    NDMI_CUDA_FILL_ELEMENTS,
-    NDMI_CUDA_BATCH,
-    NDMI_CUDA_WINDOW,
     NDMI_CUDA_READ,
     NDMI_CUDA_READ_ROWS,
     NDMI_CUDA_READ_SLABS,
@@ -34,6 +24,17 @@ enum {
     NDMI_CUDA_ATOMICS,
     NDMI_CUDA_TALLY,
     NDMI_CUDA_TALLY_LANES,
+    NDMI_CUDA_TRANSFER,
+    NDMI_CUDA_DENSE,
+    NDMI_CUDA_ROWS,
+    NDMI_CUDA_SHEETS,
+    NDMI_CUDA_TILES,
+    NDMI_CUDA_STEPPED_TILES,
+    NDMI_CUDA_ELEMENTS,
+    NDMI_CUDA_FILL_ROWS,
+    NDMI_CUDA_FILL_ELEMENTS,
+    NDMI_CUDA_BATCH,
+    NDMI_CUDA_WINDOW,
     NDMI_CUDA_CHECK,
     NDMI_CUDA_CLAIM,
     NDMI_CUDA_SORT,

@@ -107,7 +107,10 @@ template <class F, ndmi_piece PIECE> NDMI_DEVICE_INLINE void fold_long_runs(cons
     int64_t runs = *job.runs.long_count, count = runs * job.strips * job.lines.count;
     for (int64_t item = blockIdx.x; item < count; item += job.long_blocks) {
         int64_t number = item / job.strips, line = number / runs;
-        Run<F> run(job, job.runs.long_runs[number - line * runs], line);
+        ndmi_run listed = job.runs.long_runs[number - line * runs];
+        if (listed.length < job.shortest || listed.length > job.longest)
+            continue;
+        Run<F> run(job, listed, line);
         Part{run, (item - number * job.strips) * Part::PER_LOAD << job.strip_shift}.fold();
     }
 }

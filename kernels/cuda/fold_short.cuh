@@ -224,7 +224,7 @@ template <class F> NDMI_DEVICE_INLINE void fold_values(const Run<F> &run)
 
 template <class F, ndmi_piece PIECE> NDMI_DEVICE_INLINE void fold_short_runs(const FoldJob &job)
 {
-    int64_t runs = *job.runs.short_count, count = runs * job.across * job.turns;
+    int64_t runs = *job.runs.short_count, count = runs * job.pieces * job.lines.count;
     for (int64_t item = int64_t{blockIdx.x - job.long_blocks} * THREADS + threadIdx.x; item < count;
          item += int64_t{gridDim.x - job.long_blocks} * THREADS) {
         int64_t number = divide(item, job.across, job.across_magic);
@@ -235,7 +235,7 @@ template <class F, ndmi_piece PIECE> NDMI_DEVICE_INLINE void fold_short_runs(con
             line = divide(piece, job.pieces, job.pieces_magic);
             piece -= line * job.pieces;
         }
-        if (listed.length == 0 || (PIECE == NDMI_PIECE_ELEMENTS && line >= job.lines.count))
+        if (listed.length == 0)
             continue;
         Run<F> run(job, listed, line);
         if constexpr (PIECE == NDMI_PIECE_VECTOR)

@@ -336,12 +336,13 @@ typedef struct ndmi_fold_job {
     ndmi_axis line; /* the row's first axis */
     int64_t pieces;
     uint64_t pieces_magic;
-    /* So many pieces of one run go to neighbouring threads, before the next run's. Unless they are
-     * NDMI_PIECE_ELEMENTS, that divides the row's pieces. */
+    /* So many pieces of one run go to neighbouring threads, before the next run's. That divides
+     * the row's pieces. */
     int64_t across;
     uint64_t across_magic;
-    int64_t turns; /* that it takes to get through a row */
     int64_t most_runs;
+    /* A launch takes the runs of these lengths: all of the short ones, or none. */
+    uint32_t shortest, longest;
     int32_t multiprocessors;
     ndmi_copy_nest lines; /* the row's other axes */
 } ndmi_fold_job;

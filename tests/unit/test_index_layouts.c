@@ -60,6 +60,34 @@ static void expect_the_oracles_result(test_case *c, int number)
     ck_assert_msg(passed, "case %d: %s", number, counts.failure);
 }
 
+typedef struct lender {
+    int64_t allowed, most; /* bytes: for one request, and of the largest so far */
+} lender;
+
+static void *lend(void *state, size_t bytes, void *stream)
+{
+    lender *book = state;
+    void *memory = NULL;
+    book->most = (int64_t)bytes > book->most ? (int64_t)bytes : book->most;
+    return (int64_t)bytes <= book->allowed && cudaMallocAsync(&memory, bytes, stream) == cudaSuccess
+               ? memory
+               : NULL;
+}
+
+static void release(void *state, void *memory, size_t bytes, void *stream)
+{
+    (void)state, (void)bytes;
+    CUDA(cudaFreeAsync(memory, stream));
+}
+
+static const lender *lend_scratch(int64_t allowed)
+{
+    static lender book;
+    book = (lender){allowed};
+    OK(ndm_set_allocator(ctx, &(ndm_allocator){lend, release, &book}));
+    return &book;
+}
+
 /* Tables range from a few bins to four times the indices. */
 static void draw_call(rng *r, op_call *call, op_kind kind, int32_t dtype)
 {
@@ -94,7 +122,9 @@ static int run_drawn_cases(op_kind kind, const int32_t *dtypes, int dtype_count,
         index_pattern pattern = (index_pattern)rng_below(&r, PATTERNS);
         draw_indices(&r, &call.view[INDEX], table_of(&call)->shape[call.axis], pattern,
                      &call.options);
+        const lender *book = lend_scratch(INT64_MAX);
         expect_the_oracles_result(&c, number);
+        ck_assert_int_le(book->most, 48 * count_of(&call.view[INDEX]) + (1 << 20));
         refused += c.verdict.status == NDM_ERR_INDEX;
         free_test_memory();
     }
@@ -215,31 +245,102 @@ START_TEST(tables_beyond_a_cache_match_the_oracle)
 }
 END_TEST
 
-/* Strips that span lines, and strips that end inside one, of which neither divides the row. Then a
- * line that does not fill its pieces of eight. */
-START_TEST(sums_in_uneven_strips_and_pieces_match_the_oracle)
+START_TEST(a_line_that_does_not_fill_its_pieces_matches_the_oracle)
 {
-    static const struct {
-        int32_t from;
-        bool transposed_source;
-        int64_t picks, lines, length;
-    } cases[] = {
-        {NDM_F32, true, 2000, 9, 21}, {NDM_F32, true, 2000, 3, 150}, {NDM_F16, false, 5000, 1, 17}};
-    for (int number = 0; number < LENGTH(cases); number++) {
-        rng r = rng_stream(2, (uint64_t)number);
-        test_case c = {.call = {.kind = OP_INDEX_ADD}};
-        c.call.view[INDEX] =
-            (ndm_view){.dtype = NDM_I64,
-                       .rank = 3,
-                       .shape = {cases[number].picks, cases[number].lines, cases[number].length}};
-        shape_operands(&c.call, NDM_F32, 1000);
-        c.call.view[SRC].dtype = cases[number].from;
-        lay_out(&r, &c, (int[]){DENSE, DENSE, DENSE});
-        if (cases[number].transposed_source)
-            make_column_major(&c.call.view[SRC]);
-        run_good_then_bad(&r, &c, "cuda.fold_elements", number);
-        free_test_memory();
+    rng r = rng_stream(2, 0);
+    test_case c = {.call = {.kind = OP_INDEX_ADD}};
+    c.call.view[INDEX] = (ndm_view){.dtype = NDM_I64, .rank = 2, .shape = {5000, 17}};
+    shape_operands(&c.call, NDM_F32, 1000);
+    c.call.view[SRC].dtype = NDM_F16;
+    lay_out(&r, &c, (int[]){DENSE, DENSE, DENSE});
+    run_good_then_bad(&r, &c, "cuda.fold_elements", 0);
+}
+END_TEST
+
+typedef struct transposed_sum {
+    int32_t from, to, reduction;
+    index_pattern pattern;
+    int table_features;
+    int64_t extent, moved[3]; /* the picks come first */
+    int fastest;              /* of the source's axes */
+    uint64_t folds;
+} transposed_sum;
+
+static uint64_t count_folds(void)
+{
+    return uses_of("cuda.fold_vectors") + uses_of("cuda.fold_shifted") +
+           uses_of("cuda.fold_elements");
+}
+
+/* Makes one axis of a dense view the fastest, and reverses it. */
+static void turn_round(test_case *c, int fastest)
+{
+    ndm_view *view = &c->call.view[SRC];
+    int64_t stride = view->shape[fastest];
+    for (int k = 0; k < view->rank; k++) {
+        view->strides[k] = k == fastest ? -1 : stride;
+        stride *= k == fastest ? 1 : view->shape[k];
     }
+    c->offset[SRC] += (view->shape[fastest] - 1) * bytes_of(view->dtype);
+}
+
+/* Random bytes would turn every long sum into NaN. These terms are under 2, and sums still round.
+ */
+static void tame_floats(case_buffer *buffer, int64_t width)
+{
+    for (int64_t top = width - 1; top < buffer->size && width > 1; top += width)
+        buffer->bytes[top] = (buffer->bytes[top] & 0x80) | 0x3F;
+}
+
+/* Runs it with good indices, and again with a bad one. Returns the scratch that it asked for. */
+static int64_t run_transposed_sum(const transposed_sum *sum, int number, int64_t allowed)
+{
+    rng r = rng_stream(3, (uint64_t)number);
+    test_case c = {.call = {.kind = OP_INDEX_REDUCE, .reduction = sum->reduction}};
+    c.call.view[INDEX] = (ndm_view){.dtype = NDM_I32, .rank = 3};
+    memcpy(c.call.view[INDEX].shape, sum->moved, sizeof sum->moved);
+    shape_operands(&c.call, sum->to, sum->extent);
+    c.call.view[SRC].dtype = sum->from;
+    lay_out(&r, &c, (int[]){sum->table_features, DENSE, DENSE});
+    turn_round(&c, sum->fastest);
+    tame_floats(&c.buffer[SRC], bytes_of(sum->from));
+    op_call call = case_own_call(&c);
+    draw_indices(&r, &call.view[INDEX], sum->extent, sum->pattern, &call.options);
+    int32_t *index = call.view[INDEX].data;
+    for (int64_t k = 0; k < sum->moved[0]; k++)
+        index[k] %= (int32_t)sum->extent; /* some are drawn out of range */
+    const lender *book = lend_scratch(allowed);
+    uint64_t earlier_folds = count_folds();
+    expect_the_oracles_result(&c, number);
+    OK(c.verdict.status);
+    ck_assert_msg(count_folds() - earlier_folds == sum->folds, "case %d took %d folds", number,
+                  (int)(count_folds() - earlier_folds));
+    index[sum->moved[0] - 1] = (int32_t)sum->extent;
+    expect_the_oracles_result(&c, number);
+    ck_assert_int_eq(c.verdict.status, NDM_ERR_INDEX);
+    free_test_memory();
+    return book->most;
+}
+
+START_TEST(reductions_from_a_transposed_source_match_the_oracle)
+{
+    static const transposed_sum sums[] = {
+        {NDM_F32, NDM_F32, NDM_SUM, UNIFORM, DENSE, 3000, {6001, 9, 21}, 0, 1},
+        {NDM_BF16, NDM_BF16, NDM_SUM, SKEWED, DENSE, 900, {2000, 3, 200}, 0, 1},
+        {NDM_F16, NDM_F32, NDM_SUM, ONE_HOT, PADDED | OFFSET, 500, {30000, 5, 8}, 0, 1},
+        {NDM_F32, NDM_BF16, NDM_SUM, FALLING, STEPPED | REVERSED, 900, {700, 40, 41}, 0, 1},
+        {NDM_I8, NDM_I8, NDM_MAX, UNIFORM, OFFSET, 20000, {9000, 1, 131}, 0, 1},
+        {NDM_F16, NDM_F16, NDM_SUM, SKEWED, DENSE, 200, {300, 70, 67}, 1, 1},
+        /* Two strips, of which the second is shorter. Then a fold for crowded targets as well. */
+        {NDM_F64, NDM_F64, NDM_SUM, SKEWED, DENSE, 100, {1000, 1, 8501}, 0, 2},
+        {NDM_F64, NDM_F64, NDM_SUM, ONE_HOT, PADDED, 300, {10000, 29, 31}, 0, 3}};
+    for (int number = 0; number < LENGTH(sums); number++) {
+        const int64_t *moved = sums[number].moved;
+        int64_t source = moved[0] * moved[1] * moved[2] * bytes_of(sums[number].from);
+        int64_t asked = run_transposed_sum(&sums[number], number, 48 * moved[0] + (65 << 20));
+        ck_assert_msg(asked > source / 2, "case %d was not packed", number);
+    }
+    ck_assert_int_gt(run_transposed_sum(&sums[0], 0, 1 << 20), 1 << 20); /* and went without */
 }
 END_TEST
 
@@ -312,22 +413,9 @@ START_TEST(a_replayed_integer_sum_is_whole_or_absent)
 }
 END_TEST
 
-static void *allocate_little(void *state, size_t bytes, void *stream)
-{
-    void *memory = NULL;
-    (void)state;
-    return bytes <= 1024 && cudaMallocAsync(&memory, bytes, stream) == cudaSuccess ? memory : NULL;
-}
-
-static void release(void *state, void *memory, size_t bytes, void *stream)
-{
-    (void)state, (void)bytes;
-    CUDA(cudaFreeAsync(memory, stream));
-}
-
 START_TEST(a_sum_of_wide_integer_rows_needs_no_memory_for_them)
 {
-    OK(ndm_set_allocator(ctx, &(ndm_allocator){allocate_little, release, NULL}));
+    lend_scratch(1024);
     run_shaped_case(&(shaped_case){"cuda.tally", OP_INDEX_ADD, NDM_I32, 0, false, 4, {300, 9001}},
                     0);
 }
@@ -344,7 +432,8 @@ void index_layout_tests(void)
     WITH_CUDA(gathers_match_the_oracle_in_any_layout);
     WITH_CUDA(assignments_match_the_oracle_in_any_layout);
     WITH_CUDA(float_sums_match_the_oracle_in_any_layout);
-    WITH_CUDA(sums_in_uneven_strips_and_pieces_match_the_oracle);
+    WITH_CUDA(a_line_that_does_not_fill_its_pieces_matches_the_oracle);
+    WITH_CUDA(reductions_from_a_transposed_source_match_the_oracle);
     WITH_CUDA(integer_sums_match_the_oracle_in_any_layout);
     WITH_CUDA(tables_beyond_a_cache_match_the_oracle);
 }

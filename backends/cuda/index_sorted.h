@@ -1,0 +1,48 @@
+/* What the files for sorted reductions share. */
+#ifndef NDMI_CUDA_INDEX_SORTED_H
+#define NDMI_CUDA_INDEX_SORTED_H
+
+#include "backends/cuda/index.h"
+
+/* ---- The fold. Each of these takes a job that has its pointers, units and list's count. ---- */
+
+/* Whether the order of the work should suit the source alone, which is then most of the traffic. */
+bool ndmi_cuda_source_dominates(const ndmi_fold_job *job);
+
+/* Cuts a row into pieces, all of which go to neighbouring threads. */
+ndm_status ndmi_cuda_cut_row(ndmi_fold_job *job, const ndmi_layout *row);
+
+/* The same for the write's own row, in an order that suits its source. */
+ndm_status ndmi_cuda_cut_source_row(ndmi_fold_job *job, const ndmi_cuda_write *write);
+
+/* For a launch that folds so many elements of each row, in lines of up to `line`. */
+uint32_t ndmi_cuda_least_long_run(const ndmi_fold_job *job, int64_t elements, int64_t line);
+
+ndm_status ndmi_cuda_fold(ndmi_queue *queue, const ndmi_fold_job *job);
+
+/* ---- A source that is packed for the fold, a strip of its rows at a time ---- */
+
+/* A strip's room, in bytes. The sort takes under 17 for a pick, and docs/contexts.md allows 48. */
+enum { NDMI_ROOM_FOR_A_PICK = 31, NDMI_SPARE_ROOM = 64 << 20 };
+
+typedef struct ndmi_packing {
+    int64_t bytes; /* of scratch; 0 if the source is folded where it is */
+    char *memory;
+    /* A strip's last axis is a part of one of the row's. Axis 0 of `strips` counts those parts. */
+    ndmi_layout strip, strips;
+    int64_t last_part;
+} ndmi_packing;
+
+bool ndmi_cuda_gains_from_packing(const ndmi_fold_job *job, const ndmi_cuda_write *write);
+void ndmi_cuda_plan_packing(ndmi_packing *packing, const ndmi_layout *row, int64_t picks,
+                            int width);
+
+/* Gives the job for one strip, and the copy that must come before it. */
+ndm_status ndmi_cuda_plan_strip(ndmi_fold_job *job, ndmi_copy_plan *copy,
+                                const ndmi_packing *packing, const ndmi_fold_job *whole,
+                                int64_t number);
+
+ndm_status ndmi_cuda_fold_packed(ndmi_queue *queue, const ndmi_packing *packing,
+                                 const ndmi_fold_job *whole);
+
+#endif
