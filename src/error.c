@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MESSAGE_SIZE = 640 };
+enum { MESSAGE_SIZE = sizeof(ndmi_message) };
 
 static _Thread_local char message[MESSAGE_SIZE];
 
@@ -24,6 +24,15 @@ ndm_status ndmi_blame(const char *function, ndm_status status)
 {
     if (status != NDM_OK)
         ndmi_set_error("%s: %s", function, message);
+    return status;
+}
+
+void ndmi_save_error(ndmi_message *saved) { memcpy(saved->text, message, strlen(message) + 1); }
+
+ndm_status ndmi_restore_error_if_ok(const ndmi_message *saved, ndm_status status)
+{
+    if (status == NDM_OK)
+        memcpy(message, saved->text, strlen(saved->text) + 1);
     return status;
 }
 

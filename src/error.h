@@ -21,6 +21,14 @@ void ndmi_set_error(const char *format, ...) __attribute__((format(printf, 1, 2)
 /* Puts a public function's name before the message if `status` is a failure. */
 ndm_status ndmi_blame(const char *function, ndm_status status);
 
+/* For work that may fail one way and succeed in another. A call that succeeds must leave the
+ * thread's message as it was. */
+typedef struct ndmi_message {
+    char text[640];
+} ndmi_message;
+void ndmi_save_error(ndmi_message *saved);
+ndm_status ndmi_restore_error_if_ok(const ndmi_message *saved, ndm_status status);
+
 /* "(2, 3)", for messages. Long shapes are cut short. */
 typedef struct ndmi_shape_text {
     char text[200];

@@ -65,10 +65,12 @@ static ndm_status check_device(const ndmi_backend *backend, int32_t device)
 static ndm_status open_first_usable(ndmi_queue **queue)
 {
     ndm_status status = NDM_ERR_DEVICE;
+    ndmi_message earlier;
+    ndmi_save_error(&earlier);
     for (int k = 0; k < NDMI_LENGTH(registry) && status != NDM_OK; k++)
         if (registry[k].backend)
             status = registry[k].backend->open(queue, NDMI_CURRENT_DEVICE);
-    return status;
+    return ndmi_restore_error_if_ok(&earlier, status);
 }
 
 /* If the machine cannot be surveyed, every device is as near as any other. */

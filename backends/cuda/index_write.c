@@ -173,11 +173,13 @@ static ndm_status reduce(ndmi_cuda_write *write)
     if (allows_atomics(write) && has_narrow_rows(write) &&
         write->hop.index.rule.extent >= LEAST_ATOMIC_TARGETS)
         return add_atomically(write);
+    ndmi_message earlier;
+    ndmi_save_error(&earlier);
     ndm_status status =
         write->pick_count > UINT32_MAX ? refuse_for_size(write) : ndmi_cuda_reduce_sorted(write);
-    return status == NDM_ERR_MEMORY && !write->scratch && allows_atomics(write)
-               ? add_atomically(write)
-               : status;
+    if (status == NDM_ERR_MEMORY && !write->scratch && allows_atomics(write))
+        status = add_atomically(write);
+    return ndmi_restore_error_if_ok(&earlier, status);
 }
 
 static ndm_status choose_kernels(ndmi_cuda_write *write)

@@ -42,6 +42,7 @@ START_TEST(backend_strings)
     expect_opens(NULL, "cpu");
     unsetenv("NDM_BACKEND");
     expect_opens(NULL, has_gpu ? "cuda" : "cpu");
+    ck_assert_ptr_nonnull(strstr(ndm_last_error(), "nonsense")); /* still the latest failure */
 }
 END_TEST
 
