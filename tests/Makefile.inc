@@ -69,6 +69,8 @@ tests_suite_SOURCES = \
 	src/quota.c \
 	src/topology.c \
 	$(unit_sources_for_any_backend) \
+	tests/unit/index_trial.c \
+	tests/unit/index_trial.h \
 	tests/unit/main.c \
 	tests/unit/stream_trial.c \
 	tests/unit/stream_trial.h \
@@ -86,6 +88,7 @@ tests_suite_SOURCES = \
 	tests/unit/test_index_layouts.c \
 	tests/unit/test_large.c \
 	tests/unit/test_overlap.c \
+	tests/unit/test_packed_sums.c \
 	tests/unit/test_reductions.c \
 	tests/unit/test_streams.c \
 	tests/unit/test_streams.h \

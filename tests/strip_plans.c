@@ -52,48 +52,60 @@ static uint64_t follow_row(const ndmi_fold_job *whole, const ndmi_layout *row, i
     return sum;
 }
 
-/* The source's picks lie together, and its row's axes beyond them. */
-static void draw_sum(rng *r, ndmi_fold_job *whole, ndmi_layout *row)
+/* The source's rows start close together, and their axes lie beyond them all. Returns how many
+ * rows there are, of which the picks name half or more. */
+static int64_t draw_sum(rng *r, ndmi_fold_job *whole, ndmi_layout *row)
 {
-    static const int32_t dtypes[] = {NDM_U8, NDM_BF16, NDM_F32, NDM_F64};
-    ndm_view view = {.dtype = dtypes[rng_below(r, 4)]};
+    static const ndmi_cast casts[] = {{NDM_U8, NDM_U8},   {NDM_BF16, NDM_BF16}, {NDM_F16, NDM_F32},
+                                      {NDM_F32, NDM_F32}, {NDM_F32, NDM_BF16},  {NDM_F64, NDM_F64},
+                                      {NDM_F32, NDM_F64}};
+    ndmi_cast cast = casts[rng_below(r, sizeof casts / sizeof *casts)];
+    ndm_view view = {.dtype = cast.to};
     ndmi_operand table, source;
     int64_t picks = rng_between(r, 2, INT64_C(2) << rng_between(r, 12, 30));
+    int64_t rows = rng_one_in(r, 3) ? rng_between(r, picks / 2, 2 * picks) : picks;
+    int64_t step = rng_between(r, 1, 3);
     draw_shape(r, &view, (int)rng_between(r, 1, 4), INT64_C(2) << rng_below(r, 13));
     draw_operand(r, &table, &view, rng_below(r, REPEATED));
+    view.dtype = cast.from;
     draw_operand(r, &source, &view, rng_below(r, REPEATED));
     row->rank = 0;
     for (int k = 0; k < view.rank; k++)
-        ndmi_layout_push(row,
-                         (ndmi_axis){view.shape[k], {table.strides[k], source.strides[k] * picks}});
+        ndmi_layout_push(
+            row, (ndmi_axis){view.shape[k], {table.strides[k], source.strides[k] * rows * step}});
     ndmi_layout_sort(row, NDMI_DST);
     ndmi_layout_merge(row);
-    ndmi_cast cast = {view.dtype, view.dtype};
-    *whole = (ndmi_fold_job){.dst = table.data,
-                             .src = source.data + (INT64_C(1) << 56),
-                             .unit = {0, ndmi_width(view.dtype)},
-                             .fold = {cast, NDM_SUM, ndmi_cuda_fold_kind(cast)},
-                             .runs.list.count = (uint32_t)picks};
+    ndmi_fold_kind kind = ndmi_cuda_fold_kind(cast);
+    int32_t word = kind == NDMI_FOLD_ANY ? 8 : 4;
+    *whole = (ndmi_fold_job){
+        .dst = table.data,
+        .src = source.data + (INT64_C(1) << 56),
+        .unit = {0, step * ndmi_width(cast.from)},
+        .fold = {cast, NDM_SUM, kind},
+        .runs.list = {.count = (uint32_t)picks, .target_bytes = word, .value_bytes = word}};
+    return rows;
 }
 
 /* Returns whether the last part of an axis was shorter than the others. */
-static bool check_strips(rng *r, const ndmi_fold_job *whole, const ndmi_layout *row)
+static bool check_strips(rng *r, const ndmi_fold_job *whole, const ndmi_layout *row, int64_t rows)
 {
-    int64_t picks = whole->runs.list.count, pick = rng_between(r, 0, picks - 1);
-    int width = ndmi_width(whole->fold.cast.from);
-    ndmi_packing packing = {.memory = whole->dst + (INT64_C(1) << 40)};
-    ndmi_cuda_plan_packing(&packing, row, picks, width);
-    int64_t room = NDMI_ROOM_FOR_A_PICK * picks + NDMI_SPARE_ROOM;
-    int64_t count = ndmi_layout_count(&packing.strips);
+    int64_t picks = whole->runs.list.count, pick = rng_between(r, 0, rows - 1);
+    int64_t width = ndmi_width(whole->fold.cast.from);
+    ndmi_packing packing = {.memory = whole->dst + (INT64_C(1) << 40), .rows = rows};
+    REQUIRE(ndmi_cuda_plan_packing(&packing, whole, row));
+    int64_t sort_bytes = (4 * whole->runs.list.value_bytes + 1) * picks;
+    int64_t room = 48 * picks + (64 << 20) - sort_bytes, count = ndmi_layout_count(&packing.strips);
     REQUIRE(packing.bytes <= room);
-    REQUIRE(count <= 1 + 4 * ndmi_layout_count(row) * width / (room / picks));
+    REQUIRE(count <= 1 + 4 * ndmi_layout_count(row) * width / (room / rows));
     uint64_t folded = 0;
     for (int64_t number = 0; number < count; number++) {
         ndmi_fold_job job;
         ndmi_copy_plan copy;
         REQUIRE(ndmi_cuda_plan_strip(&job, &copy, &packing, whole, number) == NDM_OK);
-        REQUIRE(copy.dst == packing.memory &&
-                ndmi_layout_count(&copy.layout) * width <= packing.bytes);
+        int64_t bytes = ndmi_layout_count(&copy.layout) * width;
+        REQUIRE(copy.cast.from == whole->fold.cast.from && copy.cast.to == copy.cast.from);
+        REQUIRE(copy.dst == packing.memory && bytes <= packing.bytes);
+        REQUIRE(job.src_begin == copy.dst && job.src_end == copy.dst + bytes);
         folded += follow_strip(&job, &copy, pick);
     }
     REQUIRE(folded == follow_row(whole, row, pick));
@@ -107,8 +119,8 @@ int main(void)
         rng r = rng_stream(0, (uint64_t)plan_number);
         ndmi_fold_job whole;
         ndmi_layout row;
-        draw_sum(&r, &whole, &row);
-        uneven += check_strips(&r, &whole, &row);
+        int64_t rows = draw_sum(&r, &whole, &row);
+        uneven += check_strips(&r, &whole, &row, rows);
     }
     REQUIRE(uneven > PLANS / 10);
     printf("ok 1 - strips fold each element once, within their room\n1..1\n");

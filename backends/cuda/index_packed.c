@@ -9,6 +9,9 @@ enum {
     LEAST_ELEMENTS = 1 << 20, /* with fewer, the copy's launch costs what it saves */
     LEAST_TABLE_ROW = 4,      /* elements that lie together in the table */
     FEW_TARGETS = 16,
+    /* The bound on scratch, less a byte for what the sort needs beside its lists. */
+    BYTES_FOR_A_PICK = 47,
+    SPARE_BYTES = 64 << 20,
     /* A run's updates are one chain, which each strip would wait for again. So runs of this length
      * are folded whole, from the source. */
     CROWD = 4096
@@ -27,14 +30,13 @@ bool ndmi_cuda_gains_from_packing(const ndmi_fold_job *job, const ndmi_cuda_writ
     int64_t row_step = INT64_MAX; /* the shortest in the source */
     for (const ndmi_axis *axis = line; axis < line + write->row.rank; axis++)
         row_step = ndmi_min(row_step, ndmi_abs(axis->stride[NDMI_SRC]));
-    if (job->fold.kind == NDMI_FOLD_ANY || write->picks.rank > 1 || pick_step == 0 ||
-        row_step == 0 || ndmi_product(write->pick_count, write->row_count) < LEAST_ELEMENTS ||
-        step >= NDMI_SECTOR || ndmi_abs(write->hop.table_stride) < LEAST_TABLE_ROW * step)
+    if (pick_step == 0 || row_step == 0 ||
+        ndmi_product(write->pick_count, write->row_count) < LEAST_ELEMENTS || step >= NDMI_SECTOR ||
+        ndmi_abs(write->hop.table_stride) < LEAST_TABLE_ROW * step)
         return false;
     if (pick_step < row_step)
         return pick_step < NDMI_SECTOR && !has_dense_runs(job);
-    /* The row itself is transposed. The cache makes up for that with wide elements, or short steps.
-     */
+    /* The row itself is transposed. That costs little with wide elements, or short steps. */
     return row_step < NDMI_SECTOR && ndmi_abs(line->stride[NDMI_SRC]) >= NDMI_CUDA_LINE &&
            line->extent * step >= NDMI_SECTOR && ndmi_width(job->fold.cast.from) <= 4 &&
            !ndmi_cuda_source_dominates(job);
@@ -68,12 +70,16 @@ static int64_t part_of(const ndmi_axis *axis, int64_t most)
     return ndmi_round_up(ndmi_ceil_div(axis->extent, parts), unit);
 }
 
-/* A strip takes the axes with the shortest steps on either side, so that both fill their sectors.
- */
-void ndmi_cuda_plan_packing(ndmi_packing *packing, const ndmi_layout *row, int64_t picks, int width)
+/* A strip takes the axes with the shortest steps on either side, so both fill their sectors. */
+bool ndmi_cuda_plan_packing(ndmi_packing *packing, const ndmi_fold_job *job, const ndmi_layout *row)
 {
+    const ndmi_pick_list *list = &job->runs.list;
     ndmi_layout *strip = &packing->strip, *strips = &packing->strips;
-    int64_t room = NDMI_ROOM_FOR_A_PICK + NDMI_SPARE_ROOM / picks, pitch = width;
+    int64_t for_a_pick = BYTES_FOR_A_PICK - 2 * (list->target_bytes + list->value_bytes);
+    int64_t room = (for_a_pick * list->count + SPARE_BYTES) / packing->rows;
+    int64_t pitch = ndmi_width(job->fold.cast.from);
+    if (packing->rows > 2 * (int64_t)list->count || room < pitch)
+        return false;
     ndmi_layout_copy(strips, row);
     strip->rank = 0;
     ndmi_axis axis = take_nearest_axis(strips);
@@ -84,18 +90,19 @@ void ndmi_cuda_plan_packing(ndmi_packing *packing, const ndmi_layout *row, int64
     int64_t part = part_of(&axis, room / pitch);
     ndmi_layout_count_parts(strips, axis, part);
     packing->last_part = (axis.extent - 1) % part + 1;
-    packing->bytes = picks * part * pitch;
+    packing->bytes = packing->rows * part * pitch;
     axis.extent = part;
     strip->axis[strip->rank++] = axis;
+    return true;
 }
 
-/* The picks keep the order of their addresses, so the list's numbers for them still hold. */
+/* Rows keep the order of their addresses, so the list's numbers for them still hold. */
 ndm_status ndmi_cuda_plan_strip(ndmi_fold_job *job, ndmi_copy_plan *copy,
                                 const ndmi_packing *packing, const ndmi_fold_job *whole,
                                 int64_t number)
 {
     int32_t dtype = whole->fold.cast.from;
-    int64_t offset[NDMI_ROLES], pitch = ndmi_width(dtype), picks = whole->runs.list.count;
+    int64_t offset[NDMI_ROLES], pitch = ndmi_width(dtype);
     ndmi_layout strip;
     ndmi_layout_offsets(&packing->strips, number, offset);
     ndmi_layout_copy(&strip, &packing->strip);
@@ -110,13 +117,13 @@ ndm_status ndmi_cuda_plan_strip(ndmi_fold_job *job, ndmi_copy_plan *copy,
         axis->stride[NDMI_SRC] = pitch;
         pitch *= axis->extent;
     }
-    ndmi_layout_push(&copy->layout, (ndmi_axis){picks, {pitch, whole->unit[NDMI_SRC]}});
+    ndmi_layout_push(&copy->layout, (ndmi_axis){packing->rows, {pitch, whole->unit[NDMI_SRC]}});
     ndmi_settle_copy(copy);
 
     *job = *whole;
     job->dst += offset[NDMI_DST];
     job->src = job->src_begin = packing->memory;
-    job->src_end = packing->memory + picks * pitch;
+    job->src_end = packing->memory + packing->rows * pitch;
     job->unit[NDMI_SRC] = pitch;
     ndmi_layout_merge(&strip);
     return ndmi_cuda_cut_row(job, &strip);

@@ -38,6 +38,7 @@ static bool plan_values(sorting *s, ndmi_cuda_write *write, int64_t target_count
     s->list.src = carries && !borrows ? write->hop.src : NULL;
     s->list.src_width = width;
     s->list.first_value = rows.first;
+    s->packing.rows = rows.count;
     bool wide = job->fold.kind == NDMI_FOLD_ANY;
     job->runs.list = (ndmi_pick_list){.count = (uint32_t)write->pick_count,
                                       .target_bytes = wide ? 8 : 4,
@@ -80,9 +81,8 @@ static ndm_status lay_out_scratch(sorting *s, ndmi_cuda_write *write)
 static ndm_status take_scratch(sorting *s, ndmi_cuda_write *write)
 {
     ndmi_fold_job *job = &s->fold;
-    if (ndmi_cuda_gains_from_packing(job, write)) {
-        ndmi_cuda_plan_packing(&s->packing, &write->row, write->pick_count,
-                               ndmi_width(job->fold.cast.from));
+    if (ndmi_cuda_gains_from_packing(job, write) &&
+        ndmi_cuda_plan_packing(&s->packing, job, &write->row)) {
         job->runs.least_long = ndmi_cuda_least_long_run(job, ndmi_layout_count(&s->packing.strip),
                                                         write->row.axis[0].extent);
         ndm_status status = lay_out_scratch(s, write);

@@ -22,20 +22,20 @@ ndm_status ndmi_cuda_fold(ndmi_queue *queue, const ndmi_fold_job *job);
 
 /* ---- A source that is packed for the fold, a strip of its rows at a time ---- */
 
-/* A strip's room, in bytes. The sort takes under 17 for a pick, and docs/contexts.md allows 48. */
-enum { NDMI_ROOM_FOR_A_PICK = 31, NDMI_SPARE_ROOM = 64 << 20 };
-
 typedef struct ndmi_packing {
     int64_t bytes; /* of scratch; 0 if the source is folded where it is */
     char *memory;
+    int64_t rows; /* all that the list's values can number, named or not */
     /* A strip's last axis is a part of one of the row's. Axis 0 of `strips` counts those parts. */
     ndmi_layout strip, strips;
     int64_t last_part;
 } ndmi_packing;
 
 bool ndmi_cuda_gains_from_packing(const ndmi_fold_job *job, const ndmi_cuda_write *write);
-void ndmi_cuda_plan_packing(ndmi_packing *packing, const ndmi_layout *row, int64_t picks,
-                            int width);
+
+/* Takes packing->rows as given. False if most are not named, or if scratch has no room for them. */
+bool ndmi_cuda_plan_packing(ndmi_packing *packing, const ndmi_fold_job *job,
+                            const ndmi_layout *row);
 
 /* Gives the job for one strip, and the copy that must come before it. */
 ndm_status ndmi_cuda_plan_strip(ndmi_fold_job *job, ndmi_copy_plan *copy,

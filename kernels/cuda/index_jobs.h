@@ -341,7 +341,7 @@ typedef struct ndmi_fold_job {
     int64_t across;
     uint64_t across_magic;
     int64_t most_runs;
-    /* A launch takes the runs of these lengths: all of the short ones, or none. */
+    /* A launch takes the long runs of these lengths, and the short runs only if `shortest` is 0. */
     uint32_t shortest, longest;
     int32_t multiprocessors;
     ndmi_copy_nest lines; /* the row's other axes */

@@ -1,22 +1,12 @@
 /* Indexing at sizes where a GPU chooses its kernel by the layout. Most generated cases are too
  * small for that. */
 #include "tests/conformance/box.h"
-#include "tests/conformance/compose.h"
-#include "tests/conformance/run.h"
-#include "tests/unit/suite.h"
+#include "tests/unit/index_trial.h"
 
 #include <string.h>
 
 #ifdef HAVE_CUDA
 #include <cuda_runtime_api.h>
-
-static uint64_t uses_of(const char *kernel)
-{
-    for (int32_t k = 0; ndm_kernel_name(ctx, k); k++)
-        if (strcmp(ndm_kernel_name(ctx, k), kernel) == 0)
-            return ndm_kernel_uses(ctx, k);
-    ck_abort_msg("no kernel is called %s", kernel);
-}
 
 static ndm_view *table_of(op_call *call)
 {
@@ -34,58 +24,6 @@ static void shape_operands(op_call *call, int32_t dtype, int64_t extent)
         index->shape[0] = index->shape[call->axis];
         index->rank = 1;
     }
-}
-
-/* Gives each operand a buffer of random bytes. */
-static void lay_out(rng *r, test_case *c, const int *features)
-{
-    c->buffer[DST].size = GUARD_BYTES;
-    for (int k = 0; k < OPERANDS; k++) {
-        case_buffer *buffer = &c->buffer[k];
-        lay_after(r, c, k, k, features[k]);
-        buffer->size += k == DST ? GUARD_BYTES : 0;
-        buffer->bytes = scratch(buffer->size);
-        draw_bytes(r, buffer->bytes, buffer->size);
-    }
-    c->buffer[DST].expected = scratch(c->buffer[DST].size);
-}
-
-static void expect_the_oracles_result(test_case *c, int number)
-{
-    tally counts = {0};
-    ck_assert(case_work_out_expected(c));
-    bool passed = case_run(ctx, c, &counts);
-    if (!passed)
-        case_print(stderr, c);
-    ck_assert_msg(passed, "case %d: %s", number, counts.failure);
-}
-
-typedef struct lender {
-    int64_t allowed, most; /* bytes: for one request, and of the largest so far */
-} lender;
-
-static void *lend(void *state, size_t bytes, void *stream)
-{
-    lender *book = state;
-    void *memory = NULL;
-    book->most = (int64_t)bytes > book->most ? (int64_t)bytes : book->most;
-    return (int64_t)bytes <= book->allowed && cudaMallocAsync(&memory, bytes, stream) == cudaSuccess
-               ? memory
-               : NULL;
-}
-
-static void release(void *state, void *memory, size_t bytes, void *stream)
-{
-    (void)state, (void)bytes;
-    CUDA(cudaFreeAsync(memory, stream));
-}
-
-static const lender *lend_scratch(int64_t allowed)
-{
-    static lender book;
-    book = (lender){allowed};
-    OK(ndm_set_allocator(ctx, &(ndm_allocator){lend, release, &book}));
-    return &book;
 }
 
 /* Tables range from a few bins to four times the indices. */
@@ -257,93 +195,6 @@ START_TEST(a_line_that_does_not_fill_its_pieces_matches_the_oracle)
 }
 END_TEST
 
-typedef struct transposed_sum {
-    int32_t from, to, reduction;
-    index_pattern pattern;
-    int table_features;
-    int64_t extent, moved[3]; /* the picks come first */
-    int fastest;              /* of the source's axes */
-    uint64_t folds;
-} transposed_sum;
-
-static uint64_t count_folds(void)
-{
-    return uses_of("cuda.fold_vectors") + uses_of("cuda.fold_shifted") +
-           uses_of("cuda.fold_elements");
-}
-
-/* Makes one axis of a dense view the fastest, and reverses it. */
-static void turn_round(test_case *c, int fastest)
-{
-    ndm_view *view = &c->call.view[SRC];
-    int64_t stride = view->shape[fastest];
-    for (int k = 0; k < view->rank; k++) {
-        view->strides[k] = k == fastest ? -1 : stride;
-        stride *= k == fastest ? 1 : view->shape[k];
-    }
-    c->offset[SRC] += (view->shape[fastest] - 1) * bytes_of(view->dtype);
-}
-
-/* Random bytes would turn every long sum into NaN. These terms are under 2, and sums still round.
- */
-static void tame_floats(case_buffer *buffer, int64_t width)
-{
-    for (int64_t top = width - 1; top < buffer->size && width > 1; top += width)
-        buffer->bytes[top] = (buffer->bytes[top] & 0x80) | 0x3F;
-}
-
-/* Runs it with good indices, and again with a bad one. Returns the scratch that it asked for. */
-static int64_t run_transposed_sum(const transposed_sum *sum, int number, int64_t allowed)
-{
-    rng r = rng_stream(3, (uint64_t)number);
-    test_case c = {.call = {.kind = OP_INDEX_REDUCE, .reduction = sum->reduction}};
-    c.call.view[INDEX] = (ndm_view){.dtype = NDM_I32, .rank = 3};
-    memcpy(c.call.view[INDEX].shape, sum->moved, sizeof sum->moved);
-    shape_operands(&c.call, sum->to, sum->extent);
-    c.call.view[SRC].dtype = sum->from;
-    lay_out(&r, &c, (int[]){sum->table_features, DENSE, DENSE});
-    turn_round(&c, sum->fastest);
-    tame_floats(&c.buffer[SRC], bytes_of(sum->from));
-    op_call call = case_own_call(&c);
-    draw_indices(&r, &call.view[INDEX], sum->extent, sum->pattern, &call.options);
-    int32_t *index = call.view[INDEX].data;
-    for (int64_t k = 0; k < sum->moved[0]; k++)
-        index[k] %= (int32_t)sum->extent; /* some are drawn out of range */
-    const lender *book = lend_scratch(allowed);
-    uint64_t earlier_folds = count_folds();
-    expect_the_oracles_result(&c, number);
-    OK(c.verdict.status);
-    ck_assert_msg(count_folds() - earlier_folds == sum->folds, "case %d took %d folds", number,
-                  (int)(count_folds() - earlier_folds));
-    index[sum->moved[0] - 1] = (int32_t)sum->extent;
-    expect_the_oracles_result(&c, number);
-    ck_assert_int_eq(c.verdict.status, NDM_ERR_INDEX);
-    free_test_memory();
-    return book->most;
-}
-
-START_TEST(reductions_from_a_transposed_source_match_the_oracle)
-{
-    static const transposed_sum sums[] = {
-        {NDM_F32, NDM_F32, NDM_SUM, UNIFORM, DENSE, 3000, {6001, 9, 21}, 0, 1},
-        {NDM_BF16, NDM_BF16, NDM_SUM, SKEWED, DENSE, 900, {2000, 3, 200}, 0, 1},
-        {NDM_F16, NDM_F32, NDM_SUM, ONE_HOT, PADDED | OFFSET, 500, {30000, 5, 8}, 0, 1},
-        {NDM_F32, NDM_BF16, NDM_SUM, FALLING, STEPPED | REVERSED, 900, {700, 40, 41}, 0, 1},
-        {NDM_I8, NDM_I8, NDM_MAX, UNIFORM, OFFSET, 20000, {9000, 1, 131}, 0, 1},
-        {NDM_F16, NDM_F16, NDM_SUM, SKEWED, DENSE, 200, {300, 70, 67}, 1, 1},
-        /* Two strips, of which the second is shorter. Then a fold for crowded targets as well. */
-        {NDM_F64, NDM_F64, NDM_SUM, SKEWED, DENSE, 100, {1000, 1, 8501}, 0, 2},
-        {NDM_F64, NDM_F64, NDM_SUM, ONE_HOT, PADDED, 300, {10000, 29, 31}, 0, 3}};
-    for (int number = 0; number < LENGTH(sums); number++) {
-        const int64_t *moved = sums[number].moved;
-        int64_t source = moved[0] * moved[1] * moved[2] * bytes_of(sums[number].from);
-        int64_t asked = run_transposed_sum(&sums[number], number, 48 * moved[0] + (65 << 20));
-        ck_assert_msg(asked > source / 2, "case %d was not packed", number);
-    }
-    ck_assert_int_gt(run_transposed_sum(&sums[0], 0, 1 << 20), 1 << 20); /* and went without */
-}
-END_TEST
-
 /* Planners divide by the table's extent and by its stride, which means nothing at these extents. */
 START_TEST(tables_of_no_or_one_row_match_the_oracle)
 {
@@ -433,7 +284,6 @@ void index_layout_tests(void)
     WITH_CUDA(assignments_match_the_oracle_in_any_layout);
     WITH_CUDA(float_sums_match_the_oracle_in_any_layout);
     WITH_CUDA(a_line_that_does_not_fill_its_pieces_matches_the_oracle);
-    WITH_CUDA(reductions_from_a_transposed_source_match_the_oracle);
     WITH_CUDA(integer_sums_match_the_oracle_in_any_layout);
     WITH_CUDA(tables_beyond_a_cache_match_the_oracle);
 }

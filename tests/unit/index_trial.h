@@ -1,0 +1,22 @@
+/* For tests that build a large indexing case by hand, and run it on a GPU. */
+#ifndef TESTS_INDEX_TRIAL_H
+#define TESTS_INDEX_TRIAL_H
+
+#include "tests/conformance/compose.h"
+#include "tests/unit/suite.h"
+
+uint64_t uses_of(const char *kernel);
+
+/* Gives each operand a buffer of random bytes. */
+void lay_out(rng *r, test_case *c, const int *features);
+
+void expect_the_oracles_result(test_case *c, int number);
+
+typedef struct lender {
+    int64_t allowed, most; /* bytes: for one request, and of the largest so far */
+} lender;
+
+/* Makes the context's scratch come from a lender. */
+const lender *lend_scratch(int64_t allowed);
+
+#endif

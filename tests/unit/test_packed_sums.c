@@ -1,0 +1,155 @@
+/* Reductions on a GPU from a source that it packs first, since it is transposed against the table.
+ */
+#include "tests/conformance/box.h"
+#include "tests/unit/index_trial.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef HAVE_CUDA
+
+/* The source is (layers, picks, lines, length), and the index is its first two axes. */
+typedef struct transposed_sum {
+    int32_t from, to, reduction;
+    index_pattern pattern;
+    int table_features;
+    int64_t extent, shape[4];
+    uint32_t folds;
+    bool by_lines;  /* the source's fastest axis is that of the lines, and not of the picks */
+    int64_t unused; /* picks at the end of each layer that lie in memory, but not in the view */
+} transposed_sum;
+
+static uint64_t count_folds(void)
+{
+    return uses_of("cuda.fold_vectors") + uses_of("cuda.fold_shifted") +
+           uses_of("cuda.fold_elements") + uses_of("cuda.fold_any");
+}
+
+/* Makes one axis of the dense source the fastest, and reverses it. */
+static void turn_source(test_case *c, int fastest)
+{
+    ndm_view *view = &c->call.view[SRC];
+    int64_t stride = view->shape[fastest];
+    for (int k = 0; k < view->rank; k++) {
+        view->strides[k] = k == fastest ? -1 : stride;
+        stride *= k == fastest ? 1 : view->shape[k];
+    }
+    c->offset[SRC] += (view->shape[fastest] - 1) * bytes_of(view->dtype);
+}
+
+/* Random bytes would turn every long sum into NaN. Sums of these terms, under 2, still round. */
+static void tame_floats(case_buffer *buffer, int64_t width)
+{
+    for (int64_t top = width - 1; top < buffer->size && width > 1; top += width)
+        buffer->bytes[top] = (buffer->bytes[top] & 0x80) | 0x3F;
+}
+
+/* Returns the index, which is dense and in range. */
+static int32_t *set_up(test_case *c, const transposed_sum *sum)
+{
+    rng r = rng_stream(3, (uint64_t)sum->shape[1]);
+    const int64_t *shape = sum->shape;
+    *c = (test_case){.call = {.kind = OP_INDEX_REDUCE, .reduction = sum->reduction}};
+    ndm_view *view = c->call.view;
+    view[DST] = (ndm_view){.dtype = sum->to, .rank = 3, .shape = {sum->extent, shape[2], shape[3]}};
+    view[INDEX] = (ndm_view){.dtype = NDM_I32, .rank = 2, .shape = {shape[0], shape[1]}};
+    view[SRC] = (ndm_view){.dtype = sum->from,
+                           .rank = 4,
+                           .shape = {shape[0], shape[1] + sum->unused, shape[2], shape[3]}};
+    lay_out(&r, c, (int[]){sum->table_features, DENSE, DENSE});
+    turn_source(c, sum->by_lines ? 2 : 1);
+    view[SRC].shape[1] = shape[1];
+    tame_floats(&c->buffer[SRC], bytes_of(sum->from));
+    op_call call = case_own_call(c);
+    draw_indices(&r, &call.view[INDEX], sum->extent, sum->pattern, &call.options);
+    int32_t *index = call.view[INDEX].data;
+    for (int64_t k = 0; k < shape[0] * shape[1]; k++)
+        index[k] %= (int32_t)sum->extent; /* some are drawn out of range */
+    return index;
+}
+
+static void expect_folds(test_case *c, uint64_t folds, int number)
+{
+    uint64_t earlier = count_folds();
+    expect_the_oracles_result(c, number);
+    OK(c->verdict.status);
+    ck_assert_msg(count_folds() - earlier == folds, "case %d took %d folds", number,
+                  (int)(count_folds() - earlier));
+}
+
+static const transposed_sum sums[] = {
+    {NDM_F32, NDM_F32, NDM_SUM, UNIFORM, DENSE, 3000, {1, 6001, 9, 21}, 1},
+    {NDM_BF16, NDM_BF16, NDM_SUM, SKEWED, DENSE, 900, {1, 2000, 3, 200}, 1},
+    {NDM_F16, NDM_F32, NDM_SUM, ONE_HOT, PADDED | OFFSET, 500, {1, 30000, 5, 8}, 1},
+    {NDM_F32, NDM_BF16, NDM_SUM, FALLING, STEPPED | REVERSED, 900, {1, 700, 40, 41}, 1},
+    {NDM_I8, NDM_I8, NDM_MAX, UNIFORM, OFFSET, 20000, {1, 9000, 1, 131}, 1},
+    {NDM_F32, NDM_F64, NDM_SUM, SKEWED, DENSE, 700, {1, 5000, 2, 111}, 1},
+    {NDM_F32, NDM_F32, NDM_SUM, SKEWED, DENSE, 800, {7, 900, 4, 50}, 1, .unused = 333},
+    {NDM_F16, NDM_F16, NDM_SUM, SKEWED, DENSE, 200, {1, 300, 70, 67}, 1, .by_lines = true},
+    {NDM_F64, NDM_F64, NDM_SUM, SKEWED, DENSE, 100, {1, 1000, 1, 8501}, 2}};
+
+/* Each runs with good indices, with a bad one, and with that one skipped. */
+START_TEST(packed_reductions_match_the_oracle_within_their_scratch)
+{
+    for (int number = 0; number < LENGTH(sums); number++) {
+        test_case c;
+        const transposed_sum *sum = &sums[number];
+        int32_t *index = set_up(&c, sum);
+        int64_t picks = count_of(&c.call.view[INDEX]);
+        const lender *book = lend_scratch(48 * picks + (65 << 20));
+        expect_folds(&c, sum->folds, number);
+        ck_assert_msg(book->most > c.buffer[SRC].size / 2, "case %d was not packed", number);
+        ck_assert_int_le(book->most, book->allowed);
+        index[picks - 1] = (int32_t)sum->extent;
+        expect_the_oracles_result(&c, number);
+        ck_assert_int_eq(c.verdict.status, NDM_ERR_INDEX);
+        c.call.options.index_mode = NDM_INDEX_SKIP;
+        expect_folds(&c, sum->folds, number);
+        free_test_memory();
+    }
+}
+END_TEST
+
+/* With two strips, a third fold takes the runs of 4096 updates or more. */
+START_TEST(packed_runs_at_the_crowded_length_are_folded_once)
+{
+    static const transposed_sum sum = {NDM_F64, NDM_F64, NDM_SUM,           SKEWED,
+                                       PADDED,  300,     {1, 10000, 29, 31}};
+    test_case c;
+    int32_t *index = set_up(&c, &sum);
+    for (int32_t k = 0; k < sum.shape[1]; k++)
+        index[k] = k < 4096 + 4095 ? k % 2 : 2 + abs(index[k]) % 298;
+    expect_folds(&c, 3, 0);
+}
+END_TEST
+
+START_TEST(packed_sources_may_be_pinned)
+{
+    test_case c;
+    set_up(&c, &sums[0]);
+    c.buffer[SRC].on_host = c.buffer[SRC].pinned = true;
+    expect_folds(&c, 1, 0);
+}
+END_TEST
+
+START_TEST(a_sum_goes_without_packing_if_memory_is_short)
+{
+    test_case c;
+    set_up(&c, &sums[0]);
+    const lender *book = lend_scratch(1 << 20);
+    FAILS(ndm_sync(NULL), NDM_ERR_ARGUMENT, "ctx is NULL");
+    expect_folds(&c, 1, 0);
+    ck_assert_int_gt(book->most, book->allowed);
+    ck_assert_ptr_nonnull(strstr(ndm_last_error(), "ctx is NULL"));
+}
+END_TEST
+
+#endif
+
+void packed_sum_tests(void)
+{
+    WITH_CUDA(packed_reductions_match_the_oracle_within_their_scratch);
+    WITH_CUDA(packed_runs_at_the_crowded_length_are_folded_once);
+    WITH_CUDA(packed_sources_may_be_pinned);
+    WITH_CUDA(a_sum_goes_without_packing_if_memory_is_short);
+}
