@@ -167,6 +167,14 @@ static bool would_split_rows(const panelling *p)
            first->extent * p->width >= LEAST_WHOLE_ROW;
 }
 
+/* A read's stores with gaps are its cost, if the cache serves its loads whatever is done. */
+static bool gaps_are_the_cost(const panelling *p)
+{
+    int64_t lanes = 0;
+    return has_gaps(p) && p->width > 2 && find_picks(p, &lanes) >= 0 &&
+           lanes * p->hop->index.rule.extent <= NDMI_NEAR_TABLE / NDMI_SECTOR;
+}
+
 /* Shapes the panels, and sets the job's fields that say of what kind they are. */
 static bool choose_shape(ndmi_panel_job *job, panelling *p)
 {
@@ -184,10 +192,7 @@ static bool choose_shape(ndmi_panel_job *job, panelling *p)
         return shape_following_memory(job, p);
     if (!shares_sectors(p, axis_at(p, LOADS, 0)))
         return shape_along_picks(job, p);
-    /* Stores with gaps are the cost, whatever is done for loads from the cache. */
-    if (!p->hop->writes_table && has_gaps(p) && p->width > 2 &&
-        axis_at(p, STORES, 0)->stride[NDMI_INDEX] != 0 &&
-        p->hop->index.rule.extent * NDMI_SECTOR <= NDMI_NEAR_TABLE)
+    if (gaps_are_the_cost(p))
         return false;
     if (missed >= 0 && ndmi_shape_turning(job, p, missed + 1, LARGE_AREA, p->width <= 2 ? 128 : 64))
         return p->hop->writes_table || !would_split_rows(p);
