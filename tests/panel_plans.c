@@ -190,6 +190,12 @@ static choice choose_for(const known_select *known)
     return choose(&job, &m);
 }
 
+static void check_choices(const known_select *selects, size_t count)
+{
+    for (plan_number = 0; plan_number < (int)count; plan_number++)
+        REQUIRE(choose_for(&selects[plan_number]) == selects[plan_number].wanted);
+}
+
 /* Both sides start with the same row, and go on along different axes. A turning panel would give
  * the row to its loads, and store parts of sectors. That does not count against a straight one. */
 static void check_whole_rows_stay_whole(void)
@@ -201,14 +207,28 @@ static void check_whole_rows_stay_whole(void)
         {TURNING, NDM_F16, 200, {500, 30, 100, 3}, {9000, 300, 3, 1}, {3, 1500, 300000, 1}},
         {TURNING, NDM_F64, 200, {500, 30, 100, 1}, {3000, 100, 1, 0}, {1, 500, 100000, 0}},
         {STRAIGHT, NDM_F64, 2000, {2, 250, 80, 2}, {2, 320, 4, 1}, {160, 320, 2, 1}}};
-    for (plan_number = 0; plan_number < (int)(sizeof selects / sizeof *selects); plan_number++)
-        REQUIRE(choose_for(&selects[plan_number]) == selects[plan_number].wanted);
+    check_choices(selects, sizeof selects / sizeof *selects);
+}
+
+/* The table is transposed against a result with gaps. Turning is left out only if the elements are
+ * over 2 bytes, and the sectors that neighbouring picks can name stay in the cache. */
+static void check_gaps_from_a_small_table(void)
+{
+    static const known_select selects[] = {
+        {NO_PANEL, NDM_F32, 1000, {1, 30, 900, 1}, {0, 900, 1, 0}, {0, 2, 2000, 0}},
+        {TURNING, NDM_F32, 1000, {1, 30, 900, 1}, {0, 900, 1, 0}, {0, 1, 1000, 0}},
+        {TURNING, NDM_F16, 1000, {1, 30, 900, 1}, {0, 900, 1, 0}, {0, 2, 2000, 0}},
+        {TURNING, NDM_F32, 1000, {1, 3000, 900, 1}, {0, 900, 1, 0}, {0, 2, 2000, 0}},
+        {NO_PANEL, NDM_F32, 1000, {4, 512, 900, 1}, {460800, 900, 1, 0}, {2, 8, 8000, 0}},
+        {TURNING, NDM_F32, 1000, {4, 513, 900, 1}, {461700, 900, 1, 0}, {2, 8, 8000, 0}}};
+    check_choices(selects, sizeof selects / sizeof *selects);
 }
 
 int main(void)
 {
     int chosen[CHOICES] = {0}, followed = 0;
     check_whole_rows_stay_whole();
+    check_gaps_from_a_small_table();
     for (plan_number = 0; plan_number < PLANS; plan_number++) {
         rng r = rng_stream(1, (uint64_t)plan_number);
         ndmi_panel_job job;
