@@ -210,17 +210,28 @@ static void check_whole_rows_stay_whole(void)
     check_choices(selects, sizeof selects / sizeof *selects);
 }
 
-/* The table is transposed against a result with gaps. Turning is left out only if the elements are
- * over 2 bytes, and the sectors that neighbouring picks can name stay in the cache. */
-static void check_gaps_from_a_small_table(void)
+/* The table is transposed against a result with gaps. Turning is left out if the cache keeps the
+ * sectors that one line of stores needs. Narrow elements then still gain from a straight panel. */
+static void check_gaps_from_a_cached_table(void)
 {
     static const known_select selects[] = {
-        {NO_PANEL, NDM_F32, 1000, {1, 30, 900, 1}, {0, 900, 1, 0}, {0, 2, 2000, 0}},
-        {TURNING, NDM_F32, 1000, {1, 30, 900, 1}, {0, 900, 1, 0}, {0, 1, 1000, 0}},
-        {TURNING, NDM_F16, 1000, {1, 30, 900, 1}, {0, 900, 1, 0}, {0, 2, 2000, 0}},
-        {TURNING, NDM_F32, 1000, {1, 3000, 900, 1}, {0, 900, 1, 0}, {0, 2, 2000, 0}},
-        {NO_PANEL, NDM_F32, 1000, {4, 512, 900, 1}, {460800, 900, 1, 0}, {2, 8, 8000, 0}},
-        {TURNING, NDM_F32, 1000, {4, 513, 900, 1}, {461700, 900, 1, 0}, {2, 8, 8000, 0}}};
+        {NO_PANEL, NDM_F32, 1000, {1, 3000, 900, 1}, {0, 900, 1, 0}, {0, 2, 2000, 0}},
+        {TURNING, NDM_F32, 1000, {1, 3000, 900, 1}, {0, 900, 1, 0}, {0, 1, 1000, 0}},
+        {STRAIGHT, NDM_F16, 1000, {1, 3000, 900, 1}, {0, 900, 1, 0}, {0, 2, 2000, 0}},
+        {NO_PANEL, NDM_F32, 400000, {1, 3000, 90, 1}, {0, 90, 1, 0}, {0, 2, 800000, 0}},
+        {TURNING, NDM_F32, 400000, {1, 300000, 90, 1}, {0, 90, 1, 0}, {0, 2, 800000, 0}},
+        {TURNING, NDM_F16, 400000, {1, 300000, 90, 1}, {0, 90, 1, 0}, {0, 2, 800000, 0}}};
+    check_choices(selects, sizeof selects / sizeof *selects);
+}
+
+/* A turn would take the result's fastest axes for its loads, or spare them only a few sectors. */
+static void check_turns_that_gain_nothing(void)
+{
+    static const known_select selects[] = {
+        {STRAIGHT, NDM_F64, 30, {600, 3, 700, 1}, {2100, 1, 3, 0}, {30, 1, 18000, 0}},
+        {STRAIGHT, NDM_F32, 1000, {1, 32, 900, 1}, {0, 900, 1, 0}, {0, 1, 1000, 0}},
+        {TURNING, NDM_F32, 1000, {1, 33, 900, 1}, {0, 900, 1, 0}, {0, 1, 1000, 0}},
+        {NO_PANEL, NDM_F16, 9000, {2, 600, 97, 2}, {582, 1164, 6, 1}, {1, 4, 36000, 2}}};
     check_choices(selects, sizeof selects / sizeof *selects);
 }
 
@@ -228,7 +239,8 @@ int main(void)
 {
     int chosen[CHOICES] = {0}, followed = 0;
     check_whole_rows_stay_whole();
-    check_gaps_from_a_small_table();
+    check_gaps_from_a_cached_table();
+    check_turns_that_gain_nothing();
     for (plan_number = 0; plan_number < PLANS; plan_number++) {
         rng r = rng_stream(1, (uint64_t)plan_number);
         ndmi_panel_job job;

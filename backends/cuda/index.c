@@ -62,6 +62,38 @@ int64_t ndmi_cuda_live_table_bytes(const ndmi_hop *hop, const ndmi_layout *loop)
     return ndmi_product(elements, ndmi_min(nearest, NDMI_SECTOR));
 }
 
+bool ndmi_cuda_loses_sectors(const ndmi_hop *hop, const ndmi_layout *loop, int place,
+                             int64_t cache_bytes)
+{
+    int64_t items = 1, elements = hop->index.rule.extent;
+    for (const ndmi_axis *axis = loop->axis; axis < loop->axis + place; axis++) {
+        items *= axis->extent;
+        elements = ndmi_product(elements, axis->stride[NDMI_SRC] ? axis->extent : 1);
+    }
+    return ndmi_min(items, elements) > cache_bytes / 6 / NDMI_SECTOR;
+}
+
+int64_t ndmi_cuda_dense_run(const ndmi_hop *hop, const ndmi_layout *loop)
+{
+    int64_t run = ndmi_width(hop->cast.to), shorter = 0;
+    while (run > shorter) {
+        shorter = run;
+        for (int k = 0; k < loop->rank; k++)
+            run *= ndmi_abs(loop->axis[k].stride[NDMI_DST]) == run ? loop->axis[k].extent : 1;
+    }
+    return run;
+}
+
+bool ndmi_cuda_has_ragged_runs(const ndmi_hop *hop, const ndmi_layout *loop)
+{
+    int64_t run = ndmi_cuda_dense_run(hop, loop);
+    uint64_t gaps = 0;
+    for (int k = 0; k < loop->rank; k++)
+        if (ndmi_abs(loop->axis[k].stride[NDMI_DST]) > run)
+            gaps |= (uint64_t)loop->axis[k].stride[NDMI_DST];
+    return gaps != 0 && (gaps | (uint64_t)run | (uintptr_t)hop->dst) % NDMI_SECTOR != 0;
+}
+
 int64_t ndmi_cuda_count_index_values(const ndmi_layout *loop)
 {
     int64_t values = 1;

@@ -21,6 +21,17 @@ bool ndmi_cuda_has_compact_table(const ndmi_hop *hop);
  * loop's axes that are faster than they are. */
 int64_t ndmi_cuda_live_table_bytes(const ndmi_hop *hop, const ndmi_layout *loop);
 
+/* Whether a read's cache would lose a sector of the table before the loop takes its next step along
+ * the axis at `place`. */
+bool ndmi_cuda_loses_sectors(const ndmi_hop *hop, const ndmi_layout *loop, int place,
+                             int64_t cache_bytes);
+
+/* The bytes that a read stores without a gap. */
+int64_t ndmi_cuda_dense_run(const ndmi_hop *hop, const ndmi_layout *loop);
+
+/* Whether gaps between a read's runs of stores leave sectors partly filled. */
+bool ndmi_cuda_has_ragged_runs(const ndmi_hop *hop, const ndmi_layout *loop);
+
 /* In bytes. A warp's picks of a short axis share cache lines, and a multiprocessor's own cache
  * holds a near table. */
 enum { NDMI_SHORT_AXIS = 2 << 10, NDMI_NEAR_TABLE = 64 << 10 };

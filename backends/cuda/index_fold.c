@@ -1,5 +1,6 @@
 /* Shares out the rows of a sorted reduction among the fold's threads and blocks. */
 #include "backends/cuda/index_sorted.h"
+#include "backends/cuda/tile_plan.h"
 #include "src/arith.h"
 #include "src/error.h"
 
@@ -11,6 +12,9 @@ enum {
     LEAST_SHIFTED = 64,         /* bytes of a line; shorter ones have few whole vectors */
     LEAST_FOR_LONG_PIECES = 16, /* elements of a line */
     PICKS_FOR_A_BUSY_TARGET = 4,
+    SMALL_TEAM_SHIFT = 3,
+    WARP_SHIFT = 5,
+    LEAST_TEAMS = 4, /* with fewer, the last one's empty places would be a large part of all */
     LEAST_LONG = 32,
     LINES_FOR_AN_UPDATE = 32,
     FULL_BLOCK = 512, /* elements of a long run that keep a block busy */
@@ -59,6 +63,7 @@ ndm_status ndmi_cuda_cut_row(ndmi_fold_job *job, const ndmi_layout *row)
     ndmi_layout_remove(&lines, 0);
     job->line = row->axis[0];
     job->piece = NDMI_PIECE_ELEMENTS;
+    job->team_shift = 0;
     job->piece_length = any ? 1 : choose_piece_length(&job->line, width);
     job->pieces = ndmi_ceil_div(job->line.extent, job->piece_length);
     if (!any && ndmi_width(job->fold.cast.to) == width && job->line.stride[NDMI_DST] == width &&
@@ -72,6 +77,14 @@ ndm_status ndmi_cuda_cut_row(ndmi_fold_job *job, const ndmi_layout *row)
 bool ndmi_cuda_source_dominates(const ndmi_fold_job *job)
 {
     return job->runs.list.count >= PICKS_FOR_A_BUSY_TARGET * job->most_runs;
+}
+
+int64_t ndmi_cuda_shortest_source_step(const ndmi_layout *row)
+{
+    int64_t step = INT64_MAX;
+    for (int k = 0; k < row->rank; k++)
+        step = ndmi_min(step, ndmi_abs(row->axis[k].stride[NDMI_SRC]));
+    return step;
 }
 
 /* Neighbouring threads should read neighbouring bytes: those of one pick's row as far as that lies
@@ -91,6 +104,21 @@ static int64_t pieces_across(const ndmi_fold_job *job, const ndmi_layout *loop,
     return across;
 }
 
+/* If the indexed axis is among the table's fastest, one run's pieces each have a sector to
+ * themselves. Neighbouring runs share those, and a team of them still reads the source's rows in
+ * whole sectors. Where the source is most of the traffic, a small team keeps those reads long. */
+static int32_t choose_team_shift(const ndmi_fold_job *job, const ndmi_cuda_write *write)
+{
+    int64_t pick_step = job->unit[NDMI_SRC], row_step = ndmi_cuda_shortest_source_step(&write->row);
+    if (job->piece != NDMI_PIECE_ELEMENTS || ndmi_abs(write->hop.table_stride) >= NDMI_SECTOR ||
+        pick_step < NDMI_CUDA_LINE || row_step >= pick_step)
+        return 0;
+    int32_t shift = ndmi_cuda_source_dominates(job) ? SMALL_TEAM_SHIFT : WARP_SHIFT;
+    while (shift > 0 && job->most_runs >> shift < LEAST_TEAMS)
+        shift--;
+    return shift;
+}
+
 ndm_status ndmi_cuda_cut_source_row(ndmi_fold_job *job, const ndmi_cuda_write *write)
 {
     const ndmi_layout *loop = &write->plan->loop;
@@ -99,7 +127,9 @@ ndm_status ndmi_cuda_cut_source_row(ndmi_fold_job *job, const ndmi_cuda_write *w
     if (ndmi_cuda_source_dominates(job))
         ndmi_layout_sort(&row, NDMI_SRC);
     NDMI_TRY(ndmi_cuda_cut_row(job, &row));
-    deal_pieces(job, pieces_across(job, loop, &row));
+    job->team_shift = choose_team_shift(job, write);
+    if (job->team_shift == 0)
+        deal_pieces(job, pieces_across(job, loop, &row));
     ndmi_source_span(loop, write->hop.src, ndmi_width(job->fold.cast.from), &job->src_begin,
                      &job->src_end);
     return NDM_OK;

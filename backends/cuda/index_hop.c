@@ -66,18 +66,6 @@ static bool has_compact_kernel(const ndmi_hop *hop)
            (cast.from == cast.to || (ndmi_width(cast.from) <= 4 && ndmi_width(cast.to) <= 4));
 }
 
-/* The bytes that a read stores without a gap. */
-static int64_t dense_run(const ndmi_hop *hop, const ndmi_layout *loop)
-{
-    int64_t run = ndmi_width(hop->cast.to), shorter = 0;
-    while (run > shorter) {
-        shorter = run;
-        for (int k = 0; k < loop->rank; k++)
-            run *= ndmi_abs(loop->axis[k].stride[NDMI_DST]) == run ? loop->axis[k].extent : 1;
-    }
-    return run;
-}
-
 /* A large read's index and results would push its table out of the cache. */
 static void spare_the_cache(const ndmi_cuda_queue *cuda, ndmi_hop *hop, const ndmi_layout *loop)
 {
@@ -86,7 +74,8 @@ static void spare_the_cache(const ndmi_cuda_queue *cuda, ndmi_hop *hop, const nd
         return;
     hop->index.read_once = ndmi_cuda_count_index_values(loop) == count &&
                            ndmi_cuda_live_table_bytes(hop, loop) > cuda->cache_bytes / 6;
-    hop->stores_once = count > cuda->cache_bytes / 2 / width && dense_run(hop, loop) >= LONG_RUN &&
+    hop->stores_once = count > cuda->cache_bytes / 2 / width &&
+                       ndmi_cuda_dense_run(hop, loop) >= LONG_RUN &&
                        (uintptr_t)hop->dst % (uintptr_t)width == 0;
 }
 
@@ -105,9 +94,12 @@ static bool gains_from_unrolling(const ndmi_hop *hop, const ndmi_layout *loop)
         return false;
     int64_t live = ndmi_cuda_live_table_bytes(hop, loop), width = ndmi_width(hop->cast.to);
     bool is_near = live <= 2 * (int64_t)NDMI_NEAR_TABLE;
-    if (ndmi_cuda_count_index_values(loop) == count || (is_near && first->stride[NDMI_INDEX] != 0))
-        return is_near;
-    if (!hop->writes_table && width > 2 && dense_run(hop, loop) < NDMI_CUDA_LINE)
+    bool has_gaps = !hop->writes_table && ndmi_cuda_dense_run(hop, loop) < NDMI_CUDA_LINE;
+    if (ndmi_cuda_count_index_values(loop) == count)
+        return is_near && !has_gaps;
+    if (is_near && first->stride[NDMI_INDEX] != 0)
+        return true;
+    if (has_gaps && width > 2)
         return false;
     if (first->stride[NDMI_INDEX] != 0)
         return live / (width <= 4 ? 2 : 1) <= CACHED_TABLE && !hop->writes_table;
@@ -115,10 +107,25 @@ static bool gains_from_unrolling(const ndmi_hop *hop, const ndmi_layout *loop)
            (first->extent < NDMI_SECTOR && follows_memory(second));
 }
 
+/* Fetching a sector that stores will not fill starts its merge early. That pays if the table leaves
+ * memory idle, and a store brings few bytes or a run whole sectors. */
+static bool gains_from_prefetching(const ndmi_hop *hop, const ndmi_layout *loop,
+                                   int64_t cache_bytes)
+{
+    if (hop->writes_table || ndmi_layout_count(loop) <= MANY_ITEMS)
+        return false;
+    int64_t run = ndmi_cuda_dense_run(hop, loop);
+    return run < NDMI_CUDA_LINE && (ndmi_width(hop->cast.to) <= 2 || run >= NDMI_SECTOR) &&
+           ndmi_cuda_has_ragged_runs(hop, loop) &&
+           ndmi_cuda_live_table_bytes(hop, loop) <= cache_bytes / 12;
+}
+
 static ndm_status hop_elements(ndmi_queue *queue, ndmi_hop_job *job, const ndmi_layout *loop)
 {
     int kernel = job->hop.writes_table ? NDMI_CUDA_ASSIGN : NDMI_CUDA_READ;
     ndmi_compact_hop_job compact;
+    job->hop.prefetches =
+        gains_from_prefetching(&job->hop, loop, ((ndmi_cuda_queue *)queue)->cache_bytes);
     compact.hop = job->hop;
     compact.unrolls = gains_from_unrolling(&job->hop, loop);
     if (has_compact_kernel(&job->hop) && ndmi_cuda_compact_nest(&compact.nest, loop))

@@ -23,23 +23,43 @@ static bool has_dense_runs(const ndmi_fold_job *job)
     return job->most_runs <= FEW_TARGETS && job->runs.list.count >= FEW_TARGETS * job->most_runs;
 }
 
+/* Whether the source and the table lie on opposite sides of the indexed axis: the source shares
+ * sectors along an axis that is slower than that in the table, and what lies together in the table
+ * spreads over more than the picks do in the source. No order of the work then suits both. */
+static bool crosses_the_picks(const ndmi_cuda_write *write, int64_t pick_step)
+{
+    int64_t together = ndmi_width(write->fold.cast.to);
+    bool spreads = false, shares_beyond = false;
+    for (const ndmi_axis *axis = write->row.axis; axis < write->row.axis + write->row.rank;
+         axis++) {
+        int64_t step = ndmi_abs(axis->stride[NDMI_SRC]);
+        if (ndmi_abs(axis->stride[NDMI_DST]) < ndmi_abs(write->hop.table_stride)) {
+            together *= axis->extent;
+            spreads |= step > pick_step;
+        } else {
+            shares_beyond |= step == ndmi_cuda_shortest_source_step(&write->row);
+        }
+    }
+    return spreads && shares_beyond && together >= 2 * (int64_t)NDMI_SECTOR;
+}
+
 bool ndmi_cuda_gains_from_packing(const ndmi_fold_job *job, const ndmi_cuda_write *write)
 {
     const ndmi_axis *line = write->row.axis;
     int64_t step = ndmi_abs(line->stride[NDMI_DST]), pick_step = job->unit[NDMI_SRC];
-    int64_t row_step = INT64_MAX; /* the shortest in the source */
-    for (const ndmi_axis *axis = line; axis < line + write->row.rank; axis++)
-        row_step = ndmi_min(row_step, ndmi_abs(axis->stride[NDMI_SRC]));
+    int64_t row_step = ndmi_cuda_shortest_source_step(&write->row);
     if (pick_step == 0 || row_step == 0 ||
         ndmi_product(write->pick_count, write->row_count) < LEAST_ELEMENTS || step >= NDMI_SECTOR ||
         ndmi_abs(write->hop.table_stride) < LEAST_TABLE_ROW * step)
         return false;
     if (pick_step < row_step)
         return pick_step < NDMI_SECTOR && !has_dense_runs(job);
+    if (row_step >= NDMI_SECTOR || ndmi_cuda_source_dominates(job))
+        return false;
     /* The row itself is transposed. That costs little with wide elements, or short steps. */
-    return row_step < NDMI_SECTOR && ndmi_abs(line->stride[NDMI_SRC]) >= NDMI_CUDA_LINE &&
-           line->extent * step >= NDMI_SECTOR && ndmi_width(job->fold.cast.from) <= 4 &&
-           !ndmi_cuda_source_dominates(job);
+    return crosses_the_picks(write, pick_step) ||
+           (ndmi_abs(line->stride[NDMI_SRC]) >= NDMI_CUDA_LINE &&
+            line->extent * step >= NDMI_SECTOR && ndmi_width(job->fold.cast.from) <= 4);
 }
 
 static int64_t shorter_step(const ndmi_axis *axis)

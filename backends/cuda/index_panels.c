@@ -12,6 +12,11 @@ enum {
     LONGEST_SCATTERED_AXIS = 256 << 10, /* bytes */
     MOSTLY_DUPLICATES = 8,              /* picks for a target */
     LEAST_WHOLE_ROW = 12,               /* bytes; shorter rows fill little of a sector either way */
+    /* Bytes of a row. Blocks that go down the panels leave its parts to be stored far apart in
+       time. */
+    LEAST_CUT_ROW = 16 << 10,
+    LEAST_CUT_TURNED_ROW = 4 << 10,
+    LONGEST_PREFETCHED_RUN = 255, /* bytes; longer ones fill most of their sectors */
     /* For a gather in strips. */
     LEAST_LANES = 128,
     LEAST_STRIP_PICKS = 16
@@ -88,10 +93,9 @@ static bool shape_strips(ndmi_panel_job *job, panelling *p)
         return false;
     int64_t picks = p->loop->axis[axis].extent;
     bool stays_near = extent * p->width <= NDMI_SHORT_AXIS && 2 * picks >= extent &&
-                      lanes * extent * p->width > NDMI_NEAR_TABLE;
-    bool revisits = p->beyond_cache && p->width <= 4 && lanes >= 2 * (int64_t)LEAST_LANES &&
+                      p->live_bytes > NDMI_NEAR_TABLE && (p->width == 1 || !has_gaps(p));
+    bool revisits = p->beyond_cache && p->width <= 4 && lanes >= 4 * (int64_t)LEAST_LANES &&
                     picks * NDMI_SECTOR >= extent * p->width;
-    job->down_first = p->beyond_cache;
     job->hop.index.read_once = p->beyond_cache;
     return picks >= LEAST_STRIP_PICKS && (stays_near || revisits) &&
            ndmi_shape_straight(job, p, axis, WARP);
@@ -141,7 +145,7 @@ static bool shape_following_memory(ndmi_panel_job *job, panelling *p)
 {
     const ndmi_axis *first = axis_at(p, STORES, 0);
     job->down_first = !p->hop->writes_table && p->beyond_cache && !has_gaps(p) &&
-                      first->stride[NDMI_INDEX] == 0 && first->extent >= LONGEST_EDGE &&
+                      first->stride[NDMI_INDEX] == 0 && first->extent * p->width >= LEAST_CUT_ROW &&
                       ndmi_cuda_count_index_values(p->loop) >= p->hop->index.rule.extent;
     return (job->down_first || is_instruction_bound(p)) &&
            ndmi_shape_straight(job, p, -1, NDMI_PANEL_THREADS);
@@ -159,44 +163,82 @@ static bool scatters_elements(const panelling *p)
 }
 
 /* A turning panel gives each axis to one side. If loads and stores both start along the same short
- * row, the side without it would fill only parts of its sectors. */
+ * row, the side without it would fill only parts of its sectors. So would stores
+ * that the loads have left only a pair. */
 static bool would_split_rows(const panelling *p)
 {
     const ndmi_axis *first = axis_at(p, STORES, 0);
-    return first == axis_at(p, LOADS, 0) && first->stride[NDMI_INDEX] == 0 &&
-           first->extent * p->width >= LEAST_WHOLE_ROW;
+    return p->size[STORES] <= 2 ||
+           (first == axis_at(p, LOADS, 0) && first->stride[NDMI_INDEX] == 0 &&
+            first->extent * p->width >= LEAST_WHOLE_ROW);
 }
 
 /* A read's stores with gaps are its cost, if the cache serves its loads whatever is done. */
-static bool gaps_are_the_cost(const panelling *p)
+static bool gaps_are_the_cost(const panelling *p, int missed)
+{
+    if (p->hop->writes_table || !has_gaps(p))
+        return false;
+    int place = 0;
+    while (missed >= 0 && p->order[STORES][place] != p->order[LOADS][missed])
+        place++;
+    return !ndmi_cuda_loses_sectors(p->hop, &p->by_stores, place, p->cache_bytes);
+}
+
+/* A warp that stores along the picks of a short axis loads from few places as it is. The wider the
+ * elements, the more places cost less than a turn. */
+static bool picks_among_few(const panelling *p)
 {
     int64_t lanes = 0;
-    return has_gaps(p) && p->width > 2 && find_picks(p, &lanes) >= 0 &&
-           lanes * p->hop->index.rule.extent <= NDMI_NEAR_TABLE / NDMI_SECTOR;
+    return find_picks(p, &lanes) >= 0 && lanes == 1 && p->hop->index.rule.extent <= 8 * p->width;
+}
+
+static bool shape_gather(ndmi_panel_job *job, panelling *p, int missed)
+{
+    job->down_first = !p->hop->writes_table && p->beyond_cache;
+    return missed >= 0 ? ndmi_shape_turning(job, p, missed + 1, SMALL_AREA, 2 * (int64_t)WARP)
+                       : shape_strips(job, p);
+}
+
+/* Loads share sectors along an axis that is not the stores' first. */
+static bool shape_transposed(ndmi_panel_job *job, panelling *p, int missed)
+{
+    bool reads = !p->hop->writes_table;
+    if (gaps_are_the_cost(p, missed))
+        return p->width <= 2 && ndmi_shape_straight(job, p, -1, NDMI_PANEL_THREADS);
+    if (picks_among_few(p))
+        return ndmi_shape_straight(job, p, -1, NDMI_PANEL_THREADS);
+    if (missed < 0 || !ndmi_shape_turning(job, p, missed + 1, LARGE_AREA, p->width <= 2 ? 128 : 64))
+        return ndmi_shape_straight(job, p, p->order[LOADS][ndmi_max(missed, 0)],
+                                   NDMI_PANEL_THREADS);
+    job->down_first = reads && p->beyond_cache &&
+                      axis_at(p, STORES, 0)->extent * p->width >= LEAST_CUT_TURNED_ROW;
+    return !reads || !would_split_rows(p);
 }
 
 /* Shapes the panels, and sets the job's fields that say of what kind they are. */
 static bool choose_shape(ndmi_panel_job *job, panelling *p)
 {
     int missed = find_missed_sharing(p);
-    bool scattered_loads = !shares_sectors(p, axis_at(p, STORES, 0));
     job->threads = NDMI_PANEL_THREADS;
     job->down_first = false;
-    job->prefetches = !p->hop->writes_table && has_gaps(p) && p->width <= 2;
     if (scatters_elements(p))
         return false;
     if (p->per_element)
-        return missed >= 0 ? ndmi_shape_turning(job, p, missed + 1, SMALL_AREA, 2 * (int64_t)WARP)
-                           : shape_strips(job, p);
-    if (missed < 0 && !scattered_loads)
+        return shape_gather(job, p, missed);
+    if (missed < 0 && shares_sectors(p, axis_at(p, STORES, 0)))
         return shape_following_memory(job, p);
     if (!shares_sectors(p, axis_at(p, LOADS, 0)))
         return shape_along_picks(job, p);
-    if (gaps_are_the_cost(p))
-        return false;
-    if (missed >= 0 && ndmi_shape_turning(job, p, missed + 1, LARGE_AREA, p->width <= 2 ? 128 : 64))
-        return p->hop->writes_table || !would_split_rows(p);
-    return ndmi_shape_straight(job, p, p->order[LOADS][ndmi_max(missed, 0)], NDMI_PANEL_THREADS);
+    return shape_transposed(job, p, missed);
+}
+
+/* Fetching a sector that stores will not fill starts its merge early. */
+static bool gains_from_prefetching(const ndmi_panel_job *job, const panelling *p)
+{
+    if (p->hop->writes_table || has_gaps(p))
+        return !p->hop->writes_table && p->width <= 2;
+    return !p->per_element && !job->pitch && ndmi_cuda_has_ragged_runs(p->hop, p->loop) &&
+           ndmi_cuda_dense_run(p->hop, p->loop) <= LONGEST_PREFETCHED_RUN;
 }
 
 static bool offsets_fit(const ndmi_hop *hop, const ndmi_layout *loop)
@@ -235,11 +277,15 @@ bool ndmi_cuda_plan_panels(ndmi_panel_job *job, const ndmi_hop *hop, const ndmi_
         p.per_element &= loop->axis[k].stride[NDMI_INDEX] != 0;
     sort_axes(&p, STORES);
     sort_axes(&p, LOADS);
-    ndmi_layout by_stores;
-    by_stores.rank = 0;
+    p.by_stores.rank = 0;
     for (int k = 0; k < loop->rank; k++)
-        ndmi_layout_push(&by_stores, *axis_at(&p, STORES, k));
-    p.beyond_cache = ndmi_cuda_live_table_bytes(hop, &by_stores) > cache_bytes / 2;
+        ndmi_layout_push(&p.by_stores, *axis_at(&p, STORES, k));
+    p.cache_bytes = cache_bytes;
+    p.live_bytes = ndmi_cuda_live_table_bytes(hop, &p.by_stores);
+    p.beyond_cache = p.live_bytes > cache_bytes / 2;
     job->hop = *hop;
-    return choose_shape(job, &p) && ndmi_describe_sides(job, &p);
+    if (!choose_shape(job, &p))
+        return false;
+    job->hop.prefetches = gains_from_prefetching(job, &p);
+    return ndmi_describe_sides(job, &p);
 }

@@ -56,7 +56,7 @@ static ndm_status read_slabs(ndmi_queue *queue, ndmi_slab_job *job, ndmi_layout 
 
 /* If the table's sectors are shared along a slow axis of the destination, brings that axis forward,
  * to follow a good run of the destination. Then the cache still holds a sector for its next use. */
-static void reuse_sectors(ndmi_layout *loop)
+static void reuse_sectors(ndmi_layout *loop, const ndmi_hop *hop, int64_t cache_bytes)
 {
     int place = 0, nearest = -1;
     for (int64_t run = 1; place < loop->rank && run < LEAST_RUN; place++)
@@ -67,6 +67,8 @@ static void reuse_sectors(ndmi_layout *loop)
             (nearest < 0 || step < ndmi_abs(loop->axis[nearest].stride[NDMI_SRC])))
             nearest = k;
     }
+    if (nearest <= place || !ndmi_cuda_loses_sectors(hop, loop, nearest, cache_bytes))
+        return;
     for (; nearest > place; nearest--) {
         ndmi_axis slower = loop->axis[nearest];
         loop->axis[nearest] = loop->axis[nearest - 1];
@@ -76,13 +78,14 @@ static void reuse_sectors(ndmi_layout *loop)
 
 static ndm_status choose_kernel(ndmi_queue *queue, ndmi_read_plan *plan, const ndmi_hop *hop)
 {
+    const ndmi_cuda_queue *cuda = (const ndmi_cuda_queue *)queue;
     ndmi_slab_job job;
     job.hop = *hop;
     if (!plan->io.dst)
         return ndmi_cuda_check(queue, &job.hop.index, &plan->layout);
-    if (find_slab(&job, plan, ((ndmi_cuda_queue *)queue)->shared_limit))
+    if (find_slab(&job, plan, cuda->shared_limit))
         return read_slabs(queue, &job, &plan->layout);
-    reuse_sectors(&plan->layout);
+    reuse_sectors(&plan->layout, hop, cuda->cache_bytes);
     return ndmi_cuda_hop(queue, &job.hop, &plan->layout);
 }
 

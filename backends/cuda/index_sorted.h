@@ -9,6 +9,8 @@
 /* Whether the order of the work should suit the source alone, which is then most of the traffic. */
 bool ndmi_cuda_source_dominates(const ndmi_fold_job *job);
 
+int64_t ndmi_cuda_shortest_source_step(const ndmi_layout *row);
+
 /* Cuts a row into pieces, all of which go to neighbouring threads. */
 ndm_status ndmi_cuda_cut_row(ndmi_fold_job *job, const ndmi_layout *row);
 

@@ -15,7 +15,10 @@ typedef struct panelling {
     const ndmi_layout *loop;
     int64_t width;
     bool per_element;
-    bool beyond_cache; /* the table's part that is in use at one time, in the stores' order */
+    int64_t cache_bytes;
+    ndmi_layout by_stores; /* the loop, in their order */
+    int64_t live_bytes;    /* of the table, in that order */
+    bool beyond_cache;     /* they are */
     /* The loop's axes, by the rising steps of stores and of loads. */
     int order[2][NDMI_COMPACT_AXES];
 

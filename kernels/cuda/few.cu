@@ -80,7 +80,7 @@ template <class F> struct Reduce {
     template <class Update>
     static NDMI_DEVICE_INLINE void apply(const ndmi_fold &fold, char *dst, int count, Update update)
     {
-        typename F::Sum sum = F::load_sum(fold, dst);
+        typename F::Sum sum = load_sum<F>(fold, dst);
         for (int done = 0; done < count; done += BATCH) {
             typename F::Update in[BATCH] = {};
 #pragma unroll
@@ -94,7 +94,7 @@ template <class F> struct Reduce {
                         sum = combine(sum, in[k]);
             });
         }
-        F::store_sum(fold, dst, sum);
+        store_sum<F>(fold, dst, sum);
     }
 };
 

@@ -1,9 +1,9 @@
 // The arithmetic of reductions. Each kind of fold has:
-//   Update, Sum         a source element and an accumulator, as bits
-//   load_update         from memory
-//   term                makes a loaded update ready to be combined
-//   load_sum, store_sum from and to a destination element
-//   with_operation      which calls function(combine), where combine(sum, update) is the new sum
+//   Update, Sum           a source element and an accumulator, as bits
+//   load_update           from memory
+//   term                  makes a loaded update ready to be combined
+//   load_sums, store_sums from and to the destination; places(f) calls f(k, address) for each sum
+//   with_operation        which calls function(combine), where combine(sum, update) is the new sum
 #pragma once
 
 #include "kernels/cuda/any.cuh"
@@ -103,24 +103,35 @@ template <int W> struct FoldOf {
         }
     }
 
-    static NDMI_DEVICE_INLINE Sum load_sum(const ndmi_fold &fold, const char *address)
+    // Calls function(std::integral_constant<int, the width of a destination element>).
+    template <class Function>
+    static NDMI_DEVICE_INLINE void with_stored_width(const ndmi_fold &fold, Function function)
     {
-        if (into_halves(fold))
-            return start(fold, load_aligned<2>(address));
-        return W == 2 && fold.cast.to == NDM_F32 ? load_aligned<4>(address)
-                                                 : load_aligned<W>(address);
+        if (W == 4 && into_halves(fold))
+            function(std::integral_constant < int, W == 4 ? 2 : W > {});
+        else if (W == 2 && fold.cast.to == NDM_F32)
+            function(std::integral_constant < int, W == 2 ? 4 : W > {});
+        else
+            function(std::integral_constant<int, W>{});
     }
 
-    static NDMI_DEVICE_INLINE void store_sum(const ndmi_fold &fold, char *address, Sum sum)
+    // A branch between two loads would make the second wait for the first.
+    template <int N, class Places>
+    static NDMI_DEVICE_INLINE void load_sums(const ndmi_fold &fold, Places places, Sum (&sum)[N])
     {
-        Sum element[1] = {sum};
-        finish(fold, element);
-        if (into_halves(fold))
-            store_aligned<2>(address, static_cast<uint32_t>(element[0]));
-        else if (W == 2 && fold.cast.to == NDM_F32)
-            store_aligned<4>(address, static_cast<uint32_t>(element[0]));
-        else
-            store_aligned<W>(address, element[0]);
+        with_stored_width(fold, [&](auto stored) {
+            places([&](int k, char *at) { sum[k] = load_aligned<decltype(stored)::value>(at); });
+        });
+        map(sum, sum, [&](Sum element) { return start(fold, element); });
+    }
+
+    template <int N, class Places>
+    static NDMI_DEVICE_INLINE void store_sums(const ndmi_fold &fold, Places places, Sum (&sum)[N])
+    {
+        finish(fold, sum);
+        with_stored_width(fold, [&](auto stored) {
+            places([&](int k, char *at) { store_aligned<decltype(stored)::value>(at, sum[k]); });
+        });
     }
 
     template <bool MAY_ASSIGN = false, class Function>
@@ -185,15 +196,19 @@ struct FoldOfAny {
                         update);
     }
 
-    static NDMI_DEVICE_INLINE Sum load_sum(const ndmi_fold &fold, const char *address)
+    template <class Places>
+    static NDMI_DEVICE_INLINE void load_sums(const ndmi_fold &fold, Places places, Sum (&sum)[1])
     {
         int32_t dtype = fold.cast.to;
-        return cast_any({dtype, ndmi_accumulator(dtype), false}, load_any(dtype, address));
+        places([&](int, char *at) {
+            sum[0] = cast_any({dtype, ndmi_accumulator(dtype), false}, load_any(dtype, at));
+        });
     }
 
-    static NDMI_DEVICE_INLINE void store_sum(const ndmi_fold &fold, char *address, Sum sum)
+    template <class Places>
+    static NDMI_DEVICE_INLINE void store_sums(const ndmi_fold &fold, Places places, Sum (&sum)[1])
     {
-        store_any_sum(fold.cast, address, sum);
+        places([&](int, char *at) { store_any_sum(fold.cast, at, sum[0]); });
     }
 
     template <class Function>
@@ -223,6 +238,22 @@ struct FoldOfAny {
                                    on_real_part);
     }
 };
+
+template <class F> NDMI_DEVICE_INLINE typename F::Sum load_sum(const ndmi_fold &fold, char *address)
+{
+    auto place = [&](auto function) { function(0, address); };
+    typename F::Sum sum[1];
+    F::load_sums(fold, place, sum);
+    return sum[0];
+}
+
+template <class F>
+NDMI_DEVICE_INLINE void store_sum(const ndmi_fold &fold, char *address, typename F::Sum only)
+{
+    auto place = [&](auto function) { function(0, address); };
+    typename F::Sum sum[1] = {only};
+    F::store_sums(fold, place, sum);
+}
 
 // Calls function(FoldOf<...>), for any kind but NDMI_FOLD_ANY.
 template <class Function> cudaError_t with_fold(ndmi_fold_kind kind, Function function)

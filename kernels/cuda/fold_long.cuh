@@ -86,7 +86,7 @@ template <class F, ndmi_piece PIECE> struct Strip {
         load(0);
         list(rows);
         if (owns)
-            sum = F::load_sum(job.fold, dst);
+            sum = load_sum<F>(job.fold, dst);
         for (uint64_t done = 0; done < run.length; done += rows) {
             publish();
             __syncthreads();
@@ -97,7 +97,7 @@ template <class F, ndmi_piece PIECE> struct Strip {
             __syncthreads();
         }
         if (owns)
-            F::store_sum(job.fold, dst, sum);
+            store_sum<F>(job.fold, dst, sum);
     }
 };
 

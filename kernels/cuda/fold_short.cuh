@@ -125,14 +125,19 @@ template <class F, int LENGTH> struct ElementsPiece {
         return in;
     }
 
+    NDMI_DEVICE_INLINE auto places(const Run<F> &run) const
+    {
+        return [&](auto function) { for_each(run.dst, NDMI_DST, function); };
+    }
+
     NDMI_DEVICE_INLINE void load_sums(const Run<F> &run, typename F::Sum (&sum)[N]) const
     {
-        for_each(run.dst, NDMI_DST, [&](int k, char *at) { sum[k] = F::load_sum(job.fold, at); });
+        F::load_sums(job.fold, places(run), sum);
     }
 
     NDMI_DEVICE_INLINE void store_sums(const Run<F> &run, typename F::Sum (&sum)[N]) const
     {
-        for_each(run.dst, NDMI_DST, [&](int k, char *at) { F::store_sum(job.fold, at, sum[k]); });
+        F::store_sums(job.fold, places(run), sum);
     }
 };
 
@@ -202,7 +207,7 @@ template <class F> NDMI_DEVICE_INLINE void fold_values(const Run<F> &run)
         static_cast<const char *>(run.job.runs.list.values) + int64_t{run.start - lead} * W;
     int listed =
         static_cast<int>(min(run.job.runs.list.count - (run.start - lead), uint32_t{INT32_MAX}));
-    typename F::Sum sum = F::load_sum(run.job.fold, run.dst);
+    typename F::Sum sum = load_sum<F>(run.job.fold, run.dst);
     for (int first = 0; first < end; first += BATCH * N) {
         Vector<W, N> in[BATCH] = {};
 #pragma unroll
@@ -219,18 +224,23 @@ template <class F> NDMI_DEVICE_INLINE void fold_values(const Run<F> &run)
                     sum = combine(sum, in[k / N][k % N]);
         });
     }
-    F::store_sum(run.job.fold, run.dst, sum);
+    store_sum<F>(run.job.fold, run.dst, sum);
 }
 
 template <class F, ndmi_piece PIECE> NDMI_DEVICE_INLINE void fold_short_runs(const FoldJob &job)
 {
-    int64_t runs = *job.runs.short_count, count = runs * job.pieces * job.lines.count;
+    int shift = PIECE == NDMI_PIECE_ELEMENTS ? job.team_shift : 0;
+    int64_t runs = *job.runs.short_count, teams = (runs + (1 << shift) - 1) >> shift;
+    int64_t count = teams * job.pieces * job.lines.count << shift;
     for (int64_t item = int64_t{blockIdx.x - job.long_blocks} * THREADS + threadIdx.x; item < count;
          item += int64_t{gridDim.x - job.long_blocks} * THREADS) {
-        int64_t number = divide(item, job.across, job.across_magic);
-        int64_t turn = number < runs ? 0 : number / runs;
-        ndmi_run listed = job.runs.short_runs[number - turn * runs];
-        int64_t piece = item + (turn - number) * job.across, line = 0;
+        int64_t number = divide(item >> shift, job.across, job.across_magic);
+        int64_t turn = number < teams ? 0 : number / teams;
+        int64_t place = ((number - turn * teams) << shift) + (item & ((1 << shift) - 1));
+        if (shift > 0 && place >= runs)
+            continue;
+        ndmi_run listed = job.runs.short_runs[place];
+        int64_t piece = (item >> shift) + (turn - number) * job.across, line = 0;
         if (piece >= job.pieces) {
             line = divide(piece, job.pieces, job.pieces_magic);
             piece -= line * job.pieces;

@@ -19,6 +19,10 @@ __global__ void __launch_bounds__(THREADS, RESIDENT<W, Job, U>)
     Items<U, 3, Int> items(job.nest);
     Bits<W::src> in[U] = {}; // zero bits stay zero bits through every cast
     Bits<W::dst> out[U];
+    if (hop.prefetches)
+#pragma unroll
+        for (int u = 0; u < U; u++)
+            prefetch(hop.dst + items.offset[u][NDMI_DST]);
     await_earlier_work();
     Coordinates<U, Int> coordinate(hop.index, job.nest, items.offset);
     auto offset = [&](int u, int role) {

@@ -71,6 +71,7 @@ typedef struct ndmi_hop {
     int64_t table_stride;
     bool writes_table;
     bool stores_once; /* the cache need not keep them; they are aligned, and fill their sectors */
+    bool prefetches;  /* the destination of a read, whose sectors its stores will not fill */
     ndmi_cast cast;
     ndmi_index_source index;
     /* For rows alone, as in ndmi_rows_job. */
@@ -114,8 +115,6 @@ typedef struct ndmi_panel_job {
     ndmi_divisor size[2];
     bool down_first;     /* blocks go along side 1 before side 0 */
     ndmi_divisor panels; /* along the side that they go first */
-    /* The stores leave gaps, so the destination is fetched into the cache ahead of them. */
-    bool prefetches;
     int32_t blocks, threads;
     /* If not 0, loads go along side 1, and into shared memory with rows so many bytes apart. Stores
      * always go along side 0. */
@@ -336,8 +335,10 @@ typedef struct ndmi_fold_job {
     ndmi_axis line; /* the row's first axis */
     int64_t pieces;
     uint64_t pieces_magic;
-    /* So many pieces of one run go to neighbouring threads, before the next run's. That divides
-     * the row's pieces. */
+    /* Neighbouring threads take the same piece of a team of short runs, 2 to this many. It is 0
+     * unless the pieces are of elements. */
+    int32_t team_shift;
+    /* So many pieces of one team come before the next team's. That divides the row's pieces. */
     int64_t across;
     uint64_t across_magic;
     int64_t most_runs;

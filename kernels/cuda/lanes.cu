@@ -142,10 +142,14 @@ NDMI_DEVICE_INLINE void load_cells(const LaneGroup &group, const ndmi_fold &fold
     constexpr int BATCH = 4;
     for (int first = threadIdx.x; first < group.cell_count; first += BATCH * BLOCK) {
         typename F::Sum sum[BATCH] = {};
+        auto places = [&](auto function) {
 #pragma unroll
-        for (int k = 0; k < BATCH; k++)
-            if (const char *address = group.element(first + k * BLOCK); address && fold.reduction)
-                sum[k] = F::load_sum(fold, address);
+            for (int k = 0; k < BATCH; k++)
+                if (char *address = group.element(first + k * BLOCK))
+                    function(k, address);
+        };
+        if (fold.reduction)
+            F::load_sums(fold, places, sum);
 #pragma unroll
         for (int k = 0, cell = first; k < BATCH; k++, cell += BLOCK) {
             if (cell < group.cell_count) {
@@ -185,7 +189,7 @@ __global__ void __launch_bounds__(BLOCK, 2) lanes_kernel(const __grid_constant__
     __syncthreads();
     for (int cell = threadIdx.x; cell < group.cell_count; cell += BLOCK)
         if (cells.named[cell])
-            F::store_sum(job.fold, group.element(cell), sums[cell]);
+            store_sum<F>(job.fold, group.element(cell), sums[cell]);
 }
 
 } // namespace

@@ -114,7 +114,7 @@ template <bool PER_ELEMENT> struct Panel {
 
     NDMI_DEVICE_INLINE void prefetch_destination()
     {
-        if (job.prefetches)
+        if (job.hop.prefetches)
             for_each_line(0, [&](int x, int first, int step) {
                 const char *line = job.hop.dst + edge(0)[x].dst;
                 for (int y = first; y < size(1); y += step)

@@ -117,6 +117,7 @@ typedef struct shaped_case {
     int32_t dtype, axis;
     bool transposed_table;
     int64_t extent, moved[2];
+    bool transposed_index;
 } shaped_case;
 
 /* Other cards rightly choose other kernels at these sizes. */
@@ -162,6 +163,8 @@ static void run_shaped_case(const shaped_case *shaped, int number)
     lay_out(&r, &c, (int[]){DENSE, DENSE, DENSE});
     if (shaped->transposed_table)
         make_column_major(table_of(&c.call));
+    if (shaped->transposed_index)
+        make_column_major(&c.call.view[INDEX]);
     run_good_then_bad(&r, &c, shaped->kernel, number);
 }
 
@@ -173,9 +176,35 @@ START_TEST(tables_beyond_a_cache_match_the_oracle)
         {"cuda.read", OP_GATHER, NDM_U64, 0, false, 1200000, {3400001, 1}},
         {"cuda.read_panels", OP_INDEX_SELECT, NDM_U64, 0, false, 1100, {1201, 3001}},
         {"cuda.read_panels", OP_INDEX_SELECT, NDM_U32, 0, true, 8000, {2501, 901}},
+        {"cuda.read_panels", OP_INDEX_SELECT, NDM_U8, 1, true, 1400000, {20, 5001}},
+        {"cuda.read_panels",
+         OP_GATHER,
+         NDM_U8,
+         0,
+         false,
+         9000,
+         {101, 3001},
+         .transposed_index = true},
         {"cuda.read_slabs", OP_INDEX_SELECT, NDM_U16, 1, false, 45000, {3, 100001}},
         {"cuda.tally", OP_SCATTER_ADD, NDM_U8, 0, false, 70 << 20, {3 << 20, 1}},
         {"cuda.tally", OP_SCATTER_ADD, NDM_I64, 0, false, 9 << 20, {3 << 20, 1}}};
+    for (int number = 0; number < LENGTH(cases); number++) {
+        run_shaped_case(&cases[number], number);
+        free_test_memory();
+    }
+}
+END_TEST
+
+/* Their runs are folded in teams of 2 to 32, and the last team is not full. */
+START_TEST(sums_into_a_transposed_table_match_the_oracle)
+{
+    static const shaped_case cases[] = {
+        {"cuda.fold_elements", OP_INDEX_ADD, NDM_BF16, 0, true, 3001, {2500, 301}},
+        {"cuda.fold_elements", OP_INDEX_ADD, NDM_F32, 0, true, 1001, {9000, 67}},
+        {"cuda.fold_elements", OP_INDEX_ADD, NDM_I64, 0, true, 77, {300, 1001}},
+        {"cuda.fold_elements", OP_INDEX_ADD, NDM_U8, 0, true, 13, {301, 4099}},
+        {"cuda.fold_elements", OP_INDEX_ADD, NDM_I16, 0, true, 20000, {30001, 1201}},
+        {"cuda.fold_any", OP_INDEX_ADD, NDM_F8E5M2, 0, true, 999, {700, 201}}};
     for (int number = 0; number < LENGTH(cases); number++) {
         run_shaped_case(&cases[number], number);
         free_test_memory();
@@ -283,6 +312,7 @@ void index_layout_tests(void)
     WITH_CUDA(gathers_match_the_oracle_in_any_layout);
     WITH_CUDA(assignments_match_the_oracle_in_any_layout);
     WITH_CUDA(float_sums_match_the_oracle_in_any_layout);
+    WITH_CUDA(sums_into_a_transposed_table_match_the_oracle);
     WITH_CUDA(a_line_that_does_not_fill_its_pieces_matches_the_oracle);
     WITH_CUDA(integer_sums_match_the_oracle_in_any_layout);
     WITH_CUDA(tables_beyond_a_cache_match_the_oracle);

@@ -15,8 +15,9 @@ typedef struct transposed_sum {
     int table_features;
     int64_t extent, shape[4];
     uint32_t folds;
-    bool by_lines;  /* the source's fastest axis is that of the lines, and not of the picks */
-    int64_t unused; /* picks at the end of each layer that lie in memory, but not in the view */
+    bool by_lines;    /* the source's fastest axis is that of the lines, and not of the picks */
+    int64_t unused;   /* picks at the end of each layer that lie in memory, but not in the view */
+    bool lines_apart; /* the dense table's slowest axis is that of the lines */
 } transposed_sum;
 
 static uint64_t count_folds(void)
@@ -57,6 +58,10 @@ static int32_t *set_up(test_case *c, const transposed_sum *sum)
                            .rank = 4,
                            .shape = {shape[0], shape[1] + sum->unused, shape[2], shape[3]}};
     lay_out(&r, c, (int[]){sum->table_features, DENSE, DENSE});
+    if (sum->lines_apart) {
+        view[DST].strides[0] = shape[3];
+        view[DST].strides[1] = sum->extent * shape[3];
+    }
     turn_source(c, sum->by_lines ? 2 : 1);
     view[SRC].shape[1] = shape[1];
     tame_floats(&c->buffer[SRC], bytes_of(sum->from));
@@ -86,6 +91,16 @@ static const transposed_sum sums[] = {
     {NDM_F32, NDM_F64, NDM_SUM, SKEWED, DENSE, 700, {1, 5000, 2, 111}, 1},
     {NDM_F32, NDM_F32, NDM_SUM, SKEWED, DENSE, 800, {7, 900, 4, 50}, 1, .unused = 333},
     {NDM_F16, NDM_F16, NDM_SUM, SKEWED, DENSE, 200, {1, 300, 70, 67}, 1, .by_lines = true},
+    {NDM_I64,
+     NDM_I64,
+     NDM_SUM,
+     UNIFORM,
+     DENSE,
+     400,
+     {1, 301, 130, 29},
+     1,
+     .by_lines = true,
+     .lines_apart = true},
     {NDM_F64, NDM_F64, NDM_SUM, SKEWED, DENSE, 100, {1, 1000, 1, 8501}, 2}};
 
 /* Each runs with good indices, with a bad one, and with that one skipped. */
