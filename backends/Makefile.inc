@@ -31,6 +31,7 @@ libndmove_la_SOURCES += \
 	backends/cuda/ledger.c \
 	backends/cuda/memory.c \
 	backends/cuda/nest.c \
+	backends/cuda/panel_axes.c \
 	backends/cuda/panel_shape.c \
 	backends/cuda/panel_shape.h \
 	backends/cuda/queue.h \

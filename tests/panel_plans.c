@@ -231,7 +231,17 @@ static void check_turns_that_gain_nothing(void)
         {STRAIGHT, NDM_F64, 30, {600, 3, 700, 1}, {2100, 1, 3, 0}, {30, 1, 18000, 0}},
         {STRAIGHT, NDM_F32, 1000, {1, 32, 900, 1}, {0, 900, 1, 0}, {0, 1, 1000, 0}},
         {TURNING, NDM_F32, 1000, {1, 33, 900, 1}, {0, 900, 1, 0}, {0, 1, 1000, 0}},
-        {NO_PANEL, NDM_F16, 9000, {2, 600, 97, 2}, {582, 1164, 6, 1}, {1, 4, 36000, 2}}};
+        {STRAIGHT, NDM_F16, 9000, {2, 600, 97, 2}, {582, 1164, 6, 1}, {1, 4, 36000, 2}}};
+    check_choices(selects, sizeof selects / sizeof *selects);
+}
+
+/* The picks name each sector of a transposed table once. Only memory's larger units are shared. */
+static void check_sparse_picks(void)
+{
+    static const known_select selects[] = {
+        {TURNING, NDM_F64, 500, {4000, 2000, 1, 1}, {2000, 1, 0, 0}, {1, 4000, 0, 0}},
+        {NO_PANEL, NDM_F64, 200, {4000, 2000, 1, 1}, {2000, 1, 0, 0}, {1, 4000, 0, 0}},
+        {NO_PANEL, NDM_F64, 100, {4000, 400, 1, 1}, {400, 1, 0, 0}, {1, 4000, 0, 0}}};
     check_choices(selects, sizeof selects / sizeof *selects);
 }
 
@@ -241,6 +251,7 @@ int main(void)
     check_whole_rows_stay_whole();
     check_gaps_from_a_cached_table();
     check_turns_that_gain_nothing();
+    check_sparse_picks();
     for (plan_number = 0; plan_number < PLANS; plan_number++) {
         rng r = rng_stream(1, (uint64_t)plan_number);
         ndmi_panel_job job;

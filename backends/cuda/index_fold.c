@@ -11,11 +11,12 @@ enum {
     LEAST_PICK_BYTES = 128,     /* what sorting a pick costs, in bytes moved */
     LEAST_SHIFTED = 64,         /* bytes of a line; shorter ones have few whole vectors */
     LEAST_FOR_LONG_PIECES = 16, /* elements of a line */
+    LEAST_BETTER_LINE = 32,     /* elements */
     PICKS_FOR_A_BUSY_TARGET = 4,
     SMALL_TEAM_SHIFT = 3,
     WARP_SHIFT = 5,
     LEAST_TEAMS = 4, /* with fewer, the last one's empty places would be a large part of all */
-    LEAST_LONG = 32,
+    LEAST_LONG = 32, /* twice that if a block loads single elements, 64 rows at a time */
     LINES_FOR_AN_UPDATE = 32,
     FULL_BLOCK = 512, /* elements of a long run that keep a block busy */
     MOST_LONG = 1 << 30
@@ -119,6 +120,18 @@ static int32_t choose_team_shift(const ndmi_fold_job *job, const ndmi_cuda_write
     return shift;
 }
 
+/* A line of two leaves half of each piece empty. The next axis serves better if it is long, and
+ * follows the source as well. */
+static void avoid_a_line_of_two(ndmi_layout *row, int width)
+{
+    ndmi_axis *axis = row->axis, pair = axis[0];
+    if (row->rank > 1 && pair.extent == 2 && width <= 4 && axis[1].extent >= LEAST_BETTER_LINE &&
+        ndmi_abs(axis[1].stride[NDMI_SRC]) < NDMI_SECTOR) {
+        axis[0] = axis[1];
+        axis[1] = pair;
+    }
+}
+
 ndm_status ndmi_cuda_cut_source_row(ndmi_fold_job *job, const ndmi_cuda_write *write)
 {
     const ndmi_layout *loop = &write->plan->loop;
@@ -126,6 +139,7 @@ ndm_status ndmi_cuda_cut_source_row(ndmi_fold_job *job, const ndmi_cuda_write *w
     ndmi_layout_copy(&row, &write->row);
     if (ndmi_cuda_source_dominates(job))
         ndmi_layout_sort(&row, NDMI_SRC);
+    avoid_a_line_of_two(&row, ndmi_width(job->fold.cast.from));
     NDMI_TRY(ndmi_cuda_cut_row(job, &row));
     job->team_shift = choose_team_shift(job, write);
     if (job->team_shift == 0)
@@ -141,7 +155,9 @@ uint32_t ndmi_cuda_least_long_run(const ndmi_fold_job *job, int64_t elements, in
     int64_t bytes = ndmi_product(job->runs.list.count, ndmi_max(row_bytes, LEAST_PICK_BYTES));
     /* Each line of a long run takes a block, which few or short updates leave mostly idle. */
     int64_t busy = ndmi_max(elements / line / LINES_FOR_AN_UPDATE, FULL_BLOCK / line);
-    int64_t least = ndmi_min(ndmi_max(busy, LEAST_LONG), FULL_BLOCK);
+    int64_t least =
+        ndmi_min(ndmi_max(busy, job->piece == NDMI_PIECE_ELEMENTS ? 2 * LEAST_LONG : LEAST_LONG),
+                 FULL_BLOCK);
     return (uint32_t)ndmi_min(ndmi_max(bytes / BYTES_FOR_AN_UPDATE, least), MOST_LONG);
 }
 

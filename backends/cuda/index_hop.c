@@ -9,7 +9,8 @@ enum {
     MANY_ITEMS = 1 << 17, /* with fewer, the launch is the cost */
     STRIP = 16,           /* units of 16 bytes */
     STRIPS = 4,           /* in a row that is worth cutting */
-    LONG_RUN = 1 << 10,   /* bytes; few of its sectors are shared with another */
+    MANY_LANES = 256,
+    LONG_RUN = 1 << 10, /* bytes; few of its sectors are shared with another */
     /* Bytes in use at one time, of which a multiprocessor caches enough to matter. Twice as many
      * for narrow elements, which take more instructions for their bytes. */
     CACHED_TABLE = 1 << 20
@@ -66,14 +67,20 @@ static bool has_compact_kernel(const ndmi_hop *hop)
            (cast.from == cast.to || (ndmi_width(cast.from) <= 4 && ndmi_width(cast.to) <= 4));
 }
 
-/* A large read's index and results would push its table out of the cache. */
+/* A large read's index and results would push its table out of the cache. With narrow elements the
+ * index is most of the traffic, and does that to small lanes too. */
 static void spare_the_cache(const ndmi_cuda_queue *cuda, ndmi_hop *hop, const ndmi_layout *loop)
 {
     int64_t count = ndmi_layout_count(loop), width = ndmi_width(hop->cast.to);
     if (hop->writes_table || count <= MANY_ITEMS)
         return;
+    int64_t live = ndmi_cuda_live_table_bytes(hop, loop);
+    bool many_near_lanes = width <= 2 && live <= NDMI_NEAR_TABLE &&
+                           loop->axis[0].stride[NDMI_SRC] == 0 &&
+                           count / loop->axis[0].extent >= MANY_LANES &&
+                           ndmi_abs(loop->axis[0].stride[NDMI_DST]) == width;
     hop->index.read_once = ndmi_cuda_count_index_values(loop) == count &&
-                           ndmi_cuda_live_table_bytes(hop, loop) > cuda->cache_bytes / 6;
+                           (live > cuda->cache_bytes / 6 || many_near_lanes);
     hop->stores_once = count > cuda->cache_bytes / 2 / width &&
                        ndmi_cuda_dense_run(hop, loop) >= LONG_RUN &&
                        (uintptr_t)hop->dst % (uintptr_t)width == 0;
@@ -103,7 +110,7 @@ static bool gains_from_unrolling(const ndmi_hop *hop, const ndmi_layout *loop)
         return false;
     if (first->stride[NDMI_INDEX] != 0)
         return live / (width <= 4 ? 2 : 1) <= CACHED_TABLE && !hop->writes_table;
-    return is_near || follows_memory(first) ||
+    return is_near || (width <= 2 && !hop->writes_table && !has_gaps) || follows_memory(first) ||
            (first->extent < NDMI_SECTOR && follows_memory(second));
 }
 

@@ -23,6 +23,17 @@ static bool has_dense_runs(const ndmi_fold_job *job)
     return job->most_runs <= FEW_TARGETS && job->runs.list.count >= FEW_TARGETS * job->most_runs;
 }
 
+/* Whether a sector of the source has parts of several picks' rows, and one of the table has parts
+ * of a row that lie apart in the source. */
+static bool picks_split_the_row(const ndmi_layout *row, int64_t pick_step)
+{
+    for (const ndmi_axis *axis = row->axis; axis < row->axis + row->rank; axis++)
+        if (ndmi_abs(axis->stride[NDMI_DST]) < NDMI_SECTOR &&
+            ndmi_abs(axis->stride[NDMI_SRC]) > pick_step)
+            return pick_step < NDMI_SECTOR;
+    return false;
+}
+
 /* Whether the source and the table lie on opposite sides of the indexed axis: the source shares
  * sectors along an axis that is slower than that in the table, and what lies together in the table
  * spreads over more than the picks do in the source. No order of the work then suits both. */
@@ -52,7 +63,7 @@ bool ndmi_cuda_gains_from_packing(const ndmi_fold_job *job, const ndmi_cuda_writ
         ndmi_product(write->pick_count, write->row_count) < LEAST_ELEMENTS || step >= NDMI_SECTOR ||
         ndmi_abs(write->hop.table_stride) < LEAST_TABLE_ROW * step)
         return false;
-    if (pick_step < row_step)
+    if (pick_step < row_step || picks_split_the_row(&write->row, pick_step))
         return pick_step < NDMI_SECTOR && !has_dense_runs(job);
     if (row_step >= NDMI_SECTOR || ndmi_cuda_source_dominates(job))
         return false;

@@ -12,92 +12,48 @@ enum {
     LONGEST_SCATTERED_AXIS = 256 << 10, /* bytes */
     MOSTLY_DUPLICATES = 8,              /* picks for a target */
     LEAST_WHOLE_ROW = 12,               /* bytes; shorter rows fill little of a sector either way */
-    /* Bytes of a row. Blocks that go down the panels leave its parts to be stored far apart in
-       time. */
+    /* Bytes of a row that repay going down the panels, which stores its parts far apart in time. */
     LEAST_CUT_ROW = 16 << 10,
     LEAST_CUT_TURNED_ROW = 4 << 10,
     LONGEST_PREFETCHED_RUN = 255, /* bytes; longer ones fill most of their sectors */
+    SHORT_SIDE = 3,               /* elements */
     /* For a gather in strips. */
     LEAST_LANES = 128,
+    LEAST_CACHED_LANES = 512,
+    LONG_STRIP = 4096, /* elements of the indexed axis */
     LEAST_STRIP_PICKS = 16
 };
 
-/* How far apart neighbouring threads' addresses lie, if they go along an axis. Picks spread a warp
- * over the indexed axis. Of a gather's loads, only those of the index can be put in order. */
-static int64_t step_along(const panelling *p, int side, const ndmi_axis *axis)
+/* Whether a multiprocessor's cache would serve a strip's loads, but not those of all lanes. */
+static bool strip_stays_near(const panelling *p, int64_t picks)
 {
-    const ndmi_hop *hop = p->hop;
-    if (side == LOADS && p->per_element)
-        return ndmi_abs(axis->stride[NDMI_INDEX]);
-    int64_t step = ndmi_abs(axis->stride[side == STORES ? NDMI_DST : NDMI_SRC]);
-    if (axis->stride[NDMI_INDEX] == 0 || hop->writes_table != (side == STORES))
-        return step;
-    int64_t bytes = ndmi_abs(hop->table_stride) * hop->index.rule.extent;
-    int64_t spread = ndmi_ceil_div(bytes, NDMI_SHORT_AXIS / NDMI_SECTOR);
-    return step + ndmi_min(spread, NDMI_CUDA_LINE);
+    int64_t extent = p->hop->index.rule.extent;
+    return extent * p->width <= NDMI_SHORT_AXIS && 2 * picks >= extent &&
+           p->live_bytes > NDMI_NEAR_TABLE && (p->width == 1 || !has_gaps(p));
 }
 
-static void sort_axes(panelling *p, int side)
+/* The same for the card's cache. A skewed index has that service anyway, and only pays for the
+ * strips; so they must promise more if the axis is long or the stores are costly. */
+static bool strip_stays_cached(const panelling *p, int64_t lanes, int64_t picks)
 {
-    int *order = p->order[side];
-    for (int k = 0; k < p->loop->rank; k++) {
-        int64_t step = step_along(p, side, &p->loop->axis[k]);
-        int place = k;
-        for (; place > 0 && step_along(p, side, axis_at(p, side, place - 1)) > step; place--)
-            order[place] = order[place - 1];
-        order[place] = k;
-    }
+    int64_t extent = p->hop->index.rule.extent, uses = picks * NDMI_SECTOR / (extent * p->width);
+    int64_t cost = p->width * (has_gaps(p) ? 2 : 1);
+    return p->beyond_cache && lanes >= LEAST_CACHED_LANES &&
+           (extent < LONG_STRIP ? uses >= 1 && cost <= 8 : uses >= 2 && cost <= 4);
 }
 
-static bool shares_sectors(const panelling *p, const ndmi_axis *axis)
-{
-    return step_along(p, LOADS, axis) < NDMI_SECTOR;
-}
-
-/* The place in the loads' order of an axis that shares sectors, but along which a warp that stores
- * does not move; or -1. */
-static int find_missed_sharing(const panelling *p)
-{
-    bool reached[NDMI_COMPACT_AXES] = {false};
-    int64_t run = 1;
-    for (int k = 0; k < p->loop->rank && run < WARP; run *= axis_at(p, STORES, k++)->extent)
-        reached[p->order[STORES][k]] = true;
-    run = 1;
-    for (int k = 0; k < p->loop->rank && run < WARP && shares_sectors(p, axis_at(p, LOADS, k));
-         run *= axis_at(p, LOADS, k++)->extent)
-        if (!reached[p->order[LOADS][k]])
-            return k;
-    return -1;
-}
-
-/* The axis of a read's picks, or -1. Gives the items that are stored from one pick to the next. */
-static int find_picks(const panelling *p, int64_t *lanes)
-{
-    *lanes = 1;
-    for (int k = 0; k < p->loop->rank && !p->hop->writes_table; k++) {
-        const ndmi_axis *axis = axis_at(p, STORES, k);
-        if (axis->stride[NDMI_INDEX] != 0 && axis->stride[NDMI_SRC] == 0)
-            return p->order[STORES][k];
-        *lanes *= axis->extent;
-    }
-    return -1;
-}
-
-/* A gather along a slow axis goes through many picks with one strip of lanes. If the axis is short,
- * the multiprocessor's cache then serves the loads; if the table is large, the card's. */
+/* A gather along a slow axis goes through many picks with one strip of lanes, if the index lies
+ * along that as well. */
 static bool shape_strips(ndmi_panel_job *job, panelling *p)
 {
-    int64_t lanes = 0, extent = p->hop->index.rule.extent;
-    int axis = find_picks(p, &lanes);
-    if (axis < 0 || lanes < LEAST_LANES || (has_gaps(p) && p->width > 2))
+    int64_t lanes = 0;
+    int axis = ndmi_find_picks(p, &lanes);
+    if (axis < 0 || lanes < LEAST_LANES || !ndmi_shares_sectors(p, axis_at(p, STORES, 0)))
         return false;
     int64_t picks = p->loop->axis[axis].extent;
-    bool stays_near = extent * p->width <= NDMI_SHORT_AXIS && 2 * picks >= extent &&
-                      p->live_bytes > NDMI_NEAR_TABLE && (p->width == 1 || !has_gaps(p));
-    bool revisits = p->beyond_cache && p->width <= 4 && lanes >= 4 * (int64_t)LEAST_LANES &&
-                    picks * NDMI_SECTOR >= extent * p->width;
     job->hop.index.read_once = p->beyond_cache;
-    return picks >= LEAST_STRIP_PICKS && (stays_near || revisits) &&
+    return picks >= LEAST_STRIP_PICKS &&
+           (strip_stays_near(p, picks) || strip_stays_cached(p, lanes, picks)) &&
            ndmi_shape_straight(job, p, axis, WARP);
 }
 
@@ -106,9 +62,12 @@ static bool shape_strips(ndmi_panel_job *job, panelling *p)
 static bool shape_along_picks(ndmi_panel_job *job, panelling *p)
 {
     int64_t lanes = 0, step = ndmi_abs(p->hop->table_stride);
-    int axis = find_picks(p, &lanes), *order = p->order[LOADS], place = 0;
-    if (axis < 0 || lanes == 1 || axis_at(p, STORES, 0)->extent <= WARP || step >= NDMI_SECTOR ||
-        p->loop->axis[axis].extent * NDMI_SECTOR < 2 * p->hop->index.rule.extent * step)
+    int axis = ndmi_find_picks(p, &lanes), *order = p->order[LOADS], place = 0;
+    if (axis < 0 || lanes == 1 || axis_at(p, STORES, 0)->extent <= WARP || step >= NDMI_SECTOR)
+        return false;
+    /* Memory hands out more than a sector at a time, so there sparser picks share as well. */
+    int64_t shared_bytes = p->beyond_cache ? NDMI_CUDA_LINE : NDMI_SECTOR;
+    if (p->loop->axis[axis].extent * shared_bytes < 2 * p->hop->index.rule.extent * step)
         return false;
     if (!p->beyond_cache && p->width > 2 &&
         p->hop->index.rule.extent * step > 2 * (int64_t)NDMI_SHORT_AXIS)
@@ -120,6 +79,13 @@ static bool shape_along_picks(ndmi_panel_job *job, panelling *p)
     order[0] = axis;
     job->down_first = p->beyond_cache;
     return ndmi_shape_turning(job, p, 1, SMALL_AREA, WARP);
+}
+
+/* With gaps, a row of three is too short for a read to gain from its panel. */
+static bool shape_as_stored(ndmi_panel_job *job, panelling *p)
+{
+    return ndmi_shape_straight(job, p, -1, NDMI_PANEL_THREADS) &&
+           (p->size[STORES] > SHORT_SIDE || p->hop->writes_table || p->width == 1 || !has_gaps(p));
 }
 
 /* Whether a move that follows memory on both sides would be bound by its arithmetic. */
@@ -145,10 +111,10 @@ static bool shape_following_memory(ndmi_panel_job *job, panelling *p)
 {
     const ndmi_axis *first = axis_at(p, STORES, 0);
     job->down_first = !p->hop->writes_table && p->beyond_cache && !has_gaps(p) &&
-                      first->stride[NDMI_INDEX] == 0 && first->extent * p->width >= LEAST_CUT_ROW &&
+                      first->stride[NDMI_INDEX] == 0 &&
+                      first->extent * ndmi_abs(first->stride[NDMI_SRC]) >= LEAST_CUT_ROW &&
                       ndmi_cuda_count_index_values(p->loop) >= p->hop->index.rule.extent;
-    return (job->down_first || is_instruction_bound(p)) &&
-           ndmi_shape_straight(job, p, -1, NDMI_PANEL_THREADS);
+    return (job->down_first || is_instruction_bound(p)) && shape_as_stored(job, p);
 }
 
 /* In a write of single elements along a long axis, a panel would leave more sectors half filled
@@ -164,11 +130,11 @@ static bool scatters_elements(const panelling *p)
 
 /* A turning panel gives each axis to one side. If loads and stores both start along the same short
  * row, the side without it would fill only parts of its sectors. So would stores
- * that the loads have left only a pair. */
+ * that the loads have left only a few elements. */
 static bool would_split_rows(const panelling *p)
 {
     const ndmi_axis *first = axis_at(p, STORES, 0);
-    return p->size[STORES] <= 2 ||
+    return p->size[STORES] <= SHORT_SIDE ||
            (first == axis_at(p, LOADS, 0) && first->stride[NDMI_INDEX] == 0 &&
             first->extent * p->width >= LEAST_WHOLE_ROW);
 }
@@ -184,50 +150,61 @@ static bool gaps_are_the_cost(const panelling *p, int missed)
     return !ndmi_cuda_loses_sectors(p->hop, &p->by_stores, place, p->cache_bytes);
 }
 
-/* A warp that stores along the picks of a short axis loads from few places as it is. The wider the
- * elements, the more places cost less than a turn. */
-static bool picks_among_few(const panelling *p)
+/* Whether a warp that follows a read's stores loads from few cache lines as it is. The wider the
+ * elements, the more lines cost less than a turn. */
+static bool loads_from_few_lines(const panelling *p)
 {
-    int64_t lanes = 0;
-    return find_picks(p, &lanes) >= 0 && lanes == 1 && p->hop->index.rule.extent <= 8 * p->width;
+    int64_t lanes = 0, extent = p->hop->index.rule.extent;
+    if (ndmi_find_picks(p, &lanes) < 0)
+        return false;
+    return (lanes == 1 && extent <= 8 * p->width) ||
+           (!p->beyond_cache && extent * ndmi_abs(p->hop->table_stride) < NDMI_SHORT_AXIS &&
+            ndmi_abs(axis_at(p, STORES, 0)->stride[NDMI_SRC]) < NDMI_CUDA_LINE);
 }
 
+/* If the index is transposed within a few hundred elements, one block's cache joins its parts. */
 static bool shape_gather(ndmi_panel_job *job, panelling *p, int missed)
 {
     job->down_first = !p->hop->writes_table && p->beyond_cache;
-    return missed >= 0 ? ndmi_shape_turning(job, p, missed + 1, SMALL_AREA, 2 * (int64_t)WARP)
-                       : shape_strips(job, p);
+    if (missed < 0)
+        return shape_strips(job, p);
+    return ndmi_shape_turning(job, p, missed + 1, SMALL_AREA, 2 * (int64_t)WARP) &&
+           (p->size[LOADS] > SHORT_SIDE || p->size[STORES] >= LONGEST_EDGE / 2);
 }
 
-/* Loads share sectors along an axis that is not the stores' first. */
+/* Loads share sectors along an axis that is not the stores' first. Where a read does not turn,
+ * narrow elements still save instructions in a panel. */
 static bool shape_transposed(ndmi_panel_job *job, panelling *p, int missed)
 {
-    bool reads = !p->hop->writes_table;
+    bool reads = !p->hop->writes_table, narrow = p->width <= 2;
     if (gaps_are_the_cost(p, missed))
-        return p->width <= 2 && ndmi_shape_straight(job, p, -1, NDMI_PANEL_THREADS);
-    if (picks_among_few(p))
-        return ndmi_shape_straight(job, p, -1, NDMI_PANEL_THREADS);
-    if (missed < 0 || !ndmi_shape_turning(job, p, missed + 1, LARGE_AREA, p->width <= 2 ? 128 : 64))
+        return narrow && shape_as_stored(job, p);
+    if (reads && (missed < 0 || loads_from_few_lines(p)))
+        return (narrow || ndmi_cuda_dense_run(p->hop, p->loop) >= NDMI_CUDA_LINE) &&
+               shape_as_stored(job, p);
+    if (missed < 0 || !ndmi_shape_turning(job, p, missed + 1, LARGE_AREA, narrow ? 128 : 64))
         return ndmi_shape_straight(job, p, p->order[LOADS][ndmi_max(missed, 0)],
                                    NDMI_PANEL_THREADS);
+    if (reads && would_split_rows(p))
+        return p->size[STORES] <= SHORT_SIDE && narrow && shape_as_stored(job, p);
     job->down_first = reads && p->beyond_cache &&
                       axis_at(p, STORES, 0)->extent * p->width >= LEAST_CUT_TURNED_ROW;
-    return !reads || !would_split_rows(p);
+    return true;
 }
 
 /* Shapes the panels, and sets the job's fields that say of what kind they are. */
 static bool choose_shape(ndmi_panel_job *job, panelling *p)
 {
-    int missed = find_missed_sharing(p);
+    int missed = ndmi_find_missed_sharing(p);
     job->threads = NDMI_PANEL_THREADS;
     job->down_first = false;
     if (scatters_elements(p))
         return false;
     if (p->per_element)
         return shape_gather(job, p, missed);
-    if (missed < 0 && shares_sectors(p, axis_at(p, STORES, 0)))
+    if (missed < 0 && ndmi_shares_sectors(p, axis_at(p, STORES, 0)))
         return shape_following_memory(job, p);
-    if (!shares_sectors(p, axis_at(p, LOADS, 0)))
+    if (!ndmi_shares_sectors(p, axis_at(p, LOADS, 0)))
         return shape_along_picks(job, p);
     return shape_transposed(job, p, missed);
 }
@@ -269,20 +246,7 @@ bool ndmi_cuda_plan_panels(ndmi_panel_job *job, const ndmi_hop *hop, const ndmi_
     if (!could_take_panels(hop, loop))
         return false;
     panelling p;
-    p.hop = hop;
-    p.loop = loop;
-    p.width = ndmi_width(hop->cast.to);
-    p.per_element = true;
-    for (int k = 0; k < loop->rank; k++)
-        p.per_element &= loop->axis[k].stride[NDMI_INDEX] != 0;
-    sort_axes(&p, STORES);
-    sort_axes(&p, LOADS);
-    p.by_stores.rank = 0;
-    for (int k = 0; k < loop->rank; k++)
-        ndmi_layout_push(&p.by_stores, *axis_at(&p, STORES, k));
-    p.cache_bytes = cache_bytes;
-    p.live_bytes = ndmi_cuda_live_table_bytes(hop, &p.by_stores);
-    p.beyond_cache = p.live_bytes > cache_bytes / 2;
+    ndmi_start_panelling(&p, hop, loop, cache_bytes);
     job->hop = *hop;
     if (!choose_shape(job, &p))
         return false;

@@ -1,4 +1,4 @@
-/* What the choice of a panel's axes shares with the choice of its size. */
+/* What the files that plan panels share. */
 #ifndef NDMI_CUDA_PANEL_SHAPE_H
 #define NDMI_CUDA_PANEL_SHAPE_H
 
@@ -18,7 +18,7 @@ typedef struct panelling {
     int64_t cache_bytes;
     ndmi_layout by_stores; /* the loop, in their order */
     int64_t live_bytes;    /* of the table, in that order */
-    bool beyond_cache;     /* they are */
+    bool beyond_cache;     /* those exceed half of it */
     /* The loop's axes, by the rising steps of stores and of loads. */
     int order[2][NDMI_COMPACT_AXES];
 
@@ -37,6 +37,20 @@ static inline bool has_gaps(const panelling *p)
 {
     return ndmi_abs(axis_at(p, STORES, 0)->stride[NDMI_DST]) > p->width;
 }
+
+/* Sets all but the shape. */
+void ndmi_start_panelling(panelling *p, const ndmi_hop *hop, const ndmi_layout *loop,
+                          int64_t cache_bytes);
+
+/* Whether neighbouring loads along an axis do. */
+bool ndmi_shares_sectors(const panelling *p, const ndmi_axis *axis);
+
+/* The place in the loads' order of an axis that shares sectors, but along which a warp that stores
+ * does not move; or -1. */
+int ndmi_find_missed_sharing(const panelling *p);
+
+/* The axis of a read's picks, or -1. Gives the items that are stored from one pick to the next. */
+int ndmi_find_picks(const panelling *p, int64_t *lanes);
 
 /* Side 1 starts with the first `loaded` axes in the loads' order, and side 0 gets about `edge` of
  * the `area`. False if the loads' run is too short. */

@@ -224,6 +224,22 @@ START_TEST(a_line_that_does_not_fill_its_pieces_matches_the_oracle)
 }
 END_TEST
 
+START_TEST(rows_that_start_with_a_pair_match_the_oracle)
+{
+    for (int number = 0; number < 4; number++) {
+        rng r = rng_stream(4, (uint64_t)number);
+        test_case c = {.call = {.kind = OP_INDEX_ADD}};
+        c.call.view[INDEX] = (ndm_view){.dtype = NDM_I64, .rank = 3, .shape = {5000, 67, 2}};
+        shape_operands(&c.call, number % 2 ? NDM_I16 : NDM_F32, number < 2 ? 3000 : 40);
+        c.call.view[SRC].shape[2] = 3;
+        lay_out(&r, &c, (int[]){DENSE, DENSE, DENSE});
+        c.call.view[SRC].shape[2] = 2;
+        run_good_then_bad(&r, &c, "cuda.fold_elements", number);
+        free_test_memory();
+    }
+}
+END_TEST
+
 /* Planners divide by the table's extent and by its stride, which means nothing at these extents. */
 START_TEST(tables_of_no_or_one_row_match_the_oracle)
 {
@@ -314,6 +330,7 @@ void index_layout_tests(void)
     WITH_CUDA(float_sums_match_the_oracle_in_any_layout);
     WITH_CUDA(sums_into_a_transposed_table_match_the_oracle);
     WITH_CUDA(a_line_that_does_not_fill_its_pieces_matches_the_oracle);
+    WITH_CUDA(rows_that_start_with_a_pair_match_the_oracle);
     WITH_CUDA(integer_sums_match_the_oracle_in_any_layout);
     WITH_CUDA(tables_beyond_a_cache_match_the_oracle);
 }

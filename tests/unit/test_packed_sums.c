@@ -125,6 +125,24 @@ START_TEST(packed_reductions_match_the_oracle_within_their_scratch)
 }
 END_TEST
 
+/* The source is (lines, picks, length) in memory, with several picks in each sector. */
+START_TEST(a_source_whose_picks_split_its_rows_is_packed)
+{
+    static const transposed_sum sum = {NDM_I32, NDM_I32, NDM_SUM,          UNIFORM,
+                                       DENSE,   30000,   {1, 20001, 31, 2}};
+    test_case c;
+    set_up(&c, &sum);
+    ndm_view *source = &c.call.view[SRC];
+    c.offset[SRC] -= (sum.shape[1] - 1) * bytes_of(sum.from);
+    source->strides[3] = 1;
+    source->strides[1] = sum.shape[3];
+    source->strides[2] = sum.shape[1] * sum.shape[3];
+    const lender *book = lend_scratch(INT64_MAX);
+    expect_folds(&c, 1, 0);
+    ck_assert_int_gt(book->most, c.buffer[SRC].size / 2);
+}
+END_TEST
+
 /* With two strips, a third fold takes the runs of 4096 updates or more. */
 START_TEST(packed_runs_at_the_crowded_length_are_folded_once)
 {
@@ -165,6 +183,7 @@ void packed_sum_tests(void)
 {
     WITH_CUDA(packed_reductions_match_the_oracle_within_their_scratch);
     WITH_CUDA(packed_runs_at_the_crowded_length_are_folded_once);
+    WITH_CUDA(a_source_whose_picks_split_its_rows_is_packed);
     WITH_CUDA(packed_sources_may_be_pinned);
     WITH_CUDA(a_sum_goes_without_packing_if_memory_is_short);
 }
