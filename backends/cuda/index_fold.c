@@ -16,7 +16,7 @@ enum {
     SMALL_TEAM_SHIFT = 3,
     WARP_SHIFT = 5,
     LEAST_TEAMS = 4, /* with fewer, the last one's empty places would be a large part of all */
-    LEAST_LONG = 32, /* twice that if a block loads single elements, 64 rows at a time */
+    LEAST_LONG = 32, /* twice that if the write's own row is in pieces of elements */
     LINES_FOR_AN_UPDATE = 32,
     FULL_BLOCK = 512, /* elements of a long run that keep a block busy */
     MOST_LONG = 1 << 30

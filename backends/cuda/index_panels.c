@@ -129,14 +129,12 @@ static bool scatters_elements(const panelling *p)
 }
 
 /* A turning panel gives each axis to one side. If loads and stores both start along the same short
- * row, the side without it would fill only parts of its sectors. So would stores
- * that the loads have left only a few elements. */
+ * row, the side without it would fill only parts of its sectors. */
 static bool would_split_rows(const panelling *p)
 {
     const ndmi_axis *first = axis_at(p, STORES, 0);
-    return p->size[STORES] <= SHORT_SIDE ||
-           (first == axis_at(p, LOADS, 0) && first->stride[NDMI_INDEX] == 0 &&
-            first->extent * p->width >= LEAST_WHOLE_ROW);
+    return first == axis_at(p, LOADS, 0) && first->stride[NDMI_INDEX] == 0 &&
+           first->extent * p->width >= LEAST_WHOLE_ROW;
 }
 
 /* A read's stores with gaps are its cost, if the cache serves its loads whatever is done. */
@@ -185,8 +183,10 @@ static bool shape_transposed(ndmi_panel_job *job, panelling *p, int missed)
     if (missed < 0 || !ndmi_shape_turning(job, p, missed + 1, LARGE_AREA, narrow ? 128 : 64))
         return ndmi_shape_straight(job, p, p->order[LOADS][ndmi_max(missed, 0)],
                                    NDMI_PANEL_THREADS);
+    if (reads && p->size[STORES] <= SHORT_SIDE)
+        return narrow && shape_as_stored(job, p);
     if (reads && would_split_rows(p))
-        return p->size[STORES] <= SHORT_SIDE && narrow && shape_as_stored(job, p);
+        return false;
     job->down_first = reads && p->beyond_cache &&
                       axis_at(p, STORES, 0)->extent * p->width >= LEAST_CUT_TURNED_ROW;
     return true;

@@ -4,12 +4,13 @@
 
 #include "backends/cuda/index.h"
 
+/* In bytes, over a row's axes. */
+int64_t ndmi_cuda_shortest_source_step(const ndmi_layout *row);
+
 /* ---- The fold. Each of these takes a job that has its pointers, units and list's count. ---- */
 
 /* Whether the order of the work should suit the source alone, which is then most of the traffic. */
 bool ndmi_cuda_source_dominates(const ndmi_fold_job *job);
-
-int64_t ndmi_cuda_shortest_source_step(const ndmi_layout *row);
 
 /* Cuts a row into pieces, all of which go to neighbouring threads. */
 ndm_status ndmi_cuda_cut_row(ndmi_fold_job *job, const ndmi_layout *row);

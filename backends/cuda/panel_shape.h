@@ -18,7 +18,7 @@ typedef struct panelling {
     int64_t cache_bytes;
     ndmi_layout by_stores; /* the loop, in their order */
     int64_t live_bytes;    /* of the table, in that order */
-    bool beyond_cache;     /* those exceed half of it */
+    bool beyond_cache;     /* they exceed half of the cache */
     /* The loop's axes, by the rising steps of stores and of loads. */
     int order[2][NDMI_COMPACT_AXES];
 

@@ -38,7 +38,8 @@ cudaError_t launch_job(const ndmi_fold_job *given, cudaStream_t stream)
     int64_t most_long = std::min<int64_t>(job.most_runs, job.runs.list.count / job.runs.least_long);
     job.long_blocks = static_cast<uint32_t>(
         std::min(most_long * job.strips * job.lines.count, LONG_BLOCKS * job.multiprocessors));
-    int64_t most_pieces = job.shortest > 0 ? 0 : job.most_runs * job.pieces * job.lines.count;
+    int64_t places = (((job.most_runs - 1) >> job.team_shift) + 1) << job.team_shift;
+    int64_t most_pieces = job.shortest > 0 ? 0 : places * job.pieces * job.lines.count;
     int64_t short_blocks =
         std::min((most_pieces + THREADS - 1) / THREADS, SHORT_BLOCKS * job.multiprocessors);
     return launch_blocks(fold_kernel<F, PIECE>, &job, job.long_blocks + short_blocks, THREADS,

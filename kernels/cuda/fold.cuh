@@ -108,9 +108,9 @@ template <int W> struct FoldOf {
     static NDMI_DEVICE_INLINE void with_stored_width(const ndmi_fold &fold, Function function)
     {
         if (W == 4 && into_halves(fold))
-            function(std::integral_constant < int, W == 4 ? 2 : W > {});
+            function(std::integral_constant<int, (W == 4 ? 2 : W)>{});
         else if (W == 2 && fold.cast.to == NDM_F32)
-            function(std::integral_constant < int, W == 2 ? 4 : W > {});
+            function(std::integral_constant<int, (W == 2 ? 4 : W)>{});
         else
             function(std::integral_constant<int, W>{});
     }

@@ -212,6 +212,28 @@ START_TEST(sums_into_a_transposed_table_match_the_oracle)
 }
 END_TEST
 
+/* The source's rows are in several lines. A skewed index leaves gaps in teams, for its long runs.
+ */
+START_TEST(skewed_sums_into_a_transposed_table_match_the_oracle)
+{
+    for (int number = 0; number < 4; number++) {
+        rng r = rng_stream(5, (uint64_t)number);
+        test_case c = {.call = {.kind = OP_INDEX_ADD, .options.index_mode = NDM_INDEX_SKIP}};
+        c.call.view[INDEX] = (ndm_view){.dtype = NDM_I64, .rank = 3, .shape = {4000, 5, 37}};
+        int64_t extent = number < 2 ? 3001 : 301;
+        shape_operands(&c.call, NDM_I32, extent);
+        lay_out(&r, &c, (int[]){DENSE, DENSE, DENSE});
+        make_column_major(&c.call.view[DST]);
+        op_call call = case_own_call(&c);
+        draw_indices(&r, &call.view[INDEX], extent, number % 2 ? SKEWED : ONE_HOT, &call.options);
+        expect_the_oracles_result(&c, number);
+        OK(c.verdict.status);
+        free_test_memory();
+    }
+    ck_assert_uint_eq(uses_of("cuda.fold_elements"), 4);
+}
+END_TEST
+
 START_TEST(a_line_that_does_not_fill_its_pieces_matches_the_oracle)
 {
     rng r = rng_stream(2, 0);
@@ -329,6 +351,7 @@ void index_layout_tests(void)
     WITH_CUDA(assignments_match_the_oracle_in_any_layout);
     WITH_CUDA(float_sums_match_the_oracle_in_any_layout);
     WITH_CUDA(sums_into_a_transposed_table_match_the_oracle);
+    WITH_CUDA(skewed_sums_into_a_transposed_table_match_the_oracle);
     WITH_CUDA(a_line_that_does_not_fill_its_pieces_matches_the_oracle);
     WITH_CUDA(rows_that_start_with_a_pair_match_the_oracle);
     WITH_CUDA(integer_sums_match_the_oracle_in_any_layout);
