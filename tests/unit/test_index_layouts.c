@@ -115,9 +115,8 @@ typedef struct shaped_case {
     const char *kernel;
     op_kind kind;
     int32_t dtype, axis;
-    bool transposed_table;
+    bool transposed_table, transposed_index;
     int64_t extent, moved[2];
-    bool transposed_index;
 } shaped_case;
 
 /* Other cards rightly choose other kernels at these sizes. */
@@ -171,23 +170,16 @@ static void run_shaped_case(const shaped_case *shaped, int number)
 START_TEST(tables_beyond_a_cache_match_the_oracle)
 {
     static const shaped_case cases[] = {
-        {"cuda.read_panels", OP_GATHER, NDM_U16, 0, false, 40, {301, 1001}},
-        {"cuda.read_panels", OP_GATHER, NDM_U32, 0, false, 2000, {601, 3501}},
-        {"cuda.read", OP_GATHER, NDM_U64, 0, false, 1200000, {3400001, 1}},
-        {"cuda.read_panels", OP_INDEX_SELECT, NDM_U64, 0, false, 1100, {1201, 3001}},
-        {"cuda.read_panels", OP_INDEX_SELECT, NDM_U32, 0, true, 8000, {2501, 901}},
-        {"cuda.read_panels", OP_INDEX_SELECT, NDM_U8, 1, true, 1400000, {20, 5001}},
-        {"cuda.read_panels",
-         OP_GATHER,
-         NDM_U8,
-         0,
-         false,
-         9000,
-         {101, 3001},
-         .transposed_index = true},
-        {"cuda.read_slabs", OP_INDEX_SELECT, NDM_U16, 1, false, 45000, {3, 100001}},
-        {"cuda.tally", OP_SCATTER_ADD, NDM_U8, 0, false, 70 << 20, {3 << 20, 1}},
-        {"cuda.tally", OP_SCATTER_ADD, NDM_I64, 0, false, 9 << 20, {3 << 20, 1}}};
+        {"cuda.read_panels", OP_GATHER, NDM_U16, 0, false, false, 40, {301, 1001}},
+        {"cuda.read_panels", OP_GATHER, NDM_U32, 0, false, false, 2000, {601, 3501}},
+        {"cuda.read", OP_GATHER, NDM_U64, 0, false, false, 1200000, {3400001, 1}},
+        {"cuda.read_panels", OP_INDEX_SELECT, NDM_U64, 0, false, false, 1100, {1201, 3001}},
+        {"cuda.read_panels", OP_INDEX_SELECT, NDM_U32, 0, true, false, 8000, {2501, 901}},
+        {"cuda.read_panels", OP_INDEX_SELECT, NDM_U8, 1, true, false, 1400000, {20, 5001}},
+        {"cuda.read_panels", OP_GATHER, NDM_U8, 0, false, true, 9000, {101, 3001}},
+        {"cuda.read_slabs", OP_INDEX_SELECT, NDM_U16, 1, false, false, 45000, {3, 100001}},
+        {"cuda.tally", OP_SCATTER_ADD, NDM_U8, 0, false, false, 70 << 20, {3 << 20, 1}},
+        {"cuda.tally", OP_SCATTER_ADD, NDM_I64, 0, false, false, 9 << 20, {3 << 20, 1}}};
     for (int number = 0; number < LENGTH(cases); number++) {
         run_shaped_case(&cases[number], number);
         free_test_memory();
@@ -199,12 +191,12 @@ END_TEST
 START_TEST(sums_into_a_transposed_table_match_the_oracle)
 {
     static const shaped_case cases[] = {
-        {"cuda.fold_elements", OP_INDEX_ADD, NDM_BF16, 0, true, 3001, {2500, 301}},
-        {"cuda.fold_elements", OP_INDEX_ADD, NDM_F32, 0, true, 1001, {9000, 67}},
-        {"cuda.fold_elements", OP_INDEX_ADD, NDM_I64, 0, true, 77, {300, 1001}},
-        {"cuda.fold_elements", OP_INDEX_ADD, NDM_U8, 0, true, 13, {301, 4099}},
-        {"cuda.fold_elements", OP_INDEX_ADD, NDM_I16, 0, true, 20000, {30001, 1201}},
-        {"cuda.fold_any", OP_INDEX_ADD, NDM_F8E5M2, 0, true, 999, {700, 201}}};
+        {"cuda.fold_elements", OP_INDEX_ADD, NDM_BF16, 0, true, false, 3001, {2500, 301}},
+        {"cuda.fold_elements", OP_INDEX_ADD, NDM_F32, 0, true, false, 1001, {9000, 67}},
+        {"cuda.fold_elements", OP_INDEX_ADD, NDM_I64, 0, true, false, 77, {300, 1001}},
+        {"cuda.fold_elements", OP_INDEX_ADD, NDM_U8, 0, true, false, 13, {301, 4099}},
+        {"cuda.fold_elements", OP_INDEX_ADD, NDM_I16, 0, true, false, 20000, {30001, 1201}},
+        {"cuda.fold_any", OP_INDEX_ADD, NDM_F8E5M2, 0, true, false, 999, {700, 201}}};
     for (int number = 0; number < LENGTH(cases); number++) {
         run_shaped_case(&cases[number], number);
         free_test_memory();
@@ -334,8 +326,8 @@ END_TEST
 START_TEST(a_sum_of_wide_integer_rows_needs_no_memory_for_them)
 {
     lend_scratch(1024);
-    run_shaped_case(&(shaped_case){"cuda.tally", OP_INDEX_ADD, NDM_I32, 0, false, 4, {300, 9001}},
-                    0);
+    run_shaped_case(
+        &(shaped_case){"cuda.tally", OP_INDEX_ADD, NDM_I32, 0, false, false, 4, {300, 9001}}, 0);
 }
 END_TEST
 

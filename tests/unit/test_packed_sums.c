@@ -16,8 +16,8 @@ typedef struct transposed_sum {
     int64_t extent, shape[4];
     uint32_t folds;
     bool by_lines;    /* the source's fastest axis is that of the lines, and not of the picks */
-    int64_t unused;   /* picks at the end of each layer that lie in memory, but not in the view */
     bool lines_apart; /* the dense table's slowest axis is that of the lines */
+    int64_t unused;   /* picks at the end of each layer that lie in memory, but not in the view */
 } transposed_sum;
 
 static uint64_t count_folds(void)
