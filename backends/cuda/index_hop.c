@@ -93,48 +93,48 @@ static bool follows_memory(const ndmi_axis *axis)
 
 /* Single elements from all over a table wait on memory, and so do stores with gaps: more threads
  * hide that best. Otherwise instructions are the cost, and many elements share them. */
-static bool gains_from_unrolling(const ndmi_hop *hop, const ndmi_layout *loop)
+static bool gains_from_unrolling(const ndmi_hop *hop, const ndmi_layout *loop, int64_t live,
+                                 int64_t run)
 {
     const ndmi_axis *first = loop->axis, *second = first + 1;
-    int64_t count = ndmi_layout_count(loop);
-    if (count <= MANY_ITEMS)
-        return false;
-    int64_t live = ndmi_cuda_live_table_bytes(hop, loop), width = ndmi_width(hop->cast.to);
+    int64_t width = ndmi_width(hop->cast.to);
     bool is_near = live <= 2 * (int64_t)NDMI_NEAR_TABLE;
-    bool has_gaps = !hop->writes_table && ndmi_cuda_dense_run(hop, loop) < NDMI_CUDA_LINE;
-    if (ndmi_cuda_count_index_values(loop) == count)
-        return is_near && !has_gaps;
+    bool has_short_runs = !hop->writes_table && run < NDMI_CUDA_LINE;
+    if (ndmi_cuda_count_index_values(loop) == ndmi_layout_count(loop))
+        return is_near && !has_short_runs;
     if (is_near && first->stride[NDMI_INDEX] != 0)
         return true;
-    if (has_gaps && width > 2)
+    if (has_short_runs && width > 2)
         return false;
     if (first->stride[NDMI_INDEX] != 0)
         return live / (width <= 4 ? 2 : 1) <= CACHED_TABLE && !hop->writes_table;
-    return is_near || (width <= 2 && !hop->writes_table && !has_gaps) || follows_memory(first) ||
-           (first->extent < NDMI_SECTOR && follows_memory(second));
+    return is_near || (width <= 2 && !hop->writes_table && !has_short_runs) ||
+           follows_memory(first) || (first->extent < NDMI_SECTOR && follows_memory(second));
 }
 
 /* Fetching a sector that stores will not fill starts its merge early. That pays if the table leaves
  * memory idle, and a store brings few bytes or a run whole sectors. */
-static bool gains_from_prefetching(const ndmi_hop *hop, const ndmi_layout *loop,
-                                   int64_t cache_bytes)
+static bool gains_from_prefetching(const ndmi_hop *hop, const ndmi_layout *loop, int64_t live,
+                                   int64_t run, int64_t cache_bytes)
 {
-    if (hop->writes_table || ndmi_layout_count(loop) <= MANY_ITEMS)
-        return false;
-    int64_t run = ndmi_cuda_dense_run(hop, loop);
-    return run < NDMI_CUDA_LINE && (ndmi_width(hop->cast.to) <= 2 || run >= NDMI_SECTOR) &&
-           ndmi_cuda_has_ragged_runs(hop, loop) &&
-           ndmi_cuda_live_table_bytes(hop, loop) <= cache_bytes / 12;
+    return !hop->writes_table && run < NDMI_CUDA_LINE &&
+           (ndmi_width(hop->cast.to) <= 2 || run >= NDMI_SECTOR) && live <= cache_bytes / 12 &&
+           ndmi_cuda_has_ragged_runs(hop, loop);
 }
 
 static ndm_status hop_elements(ndmi_queue *queue, ndmi_hop_job *job, const ndmi_layout *loop)
 {
     int kernel = job->hop.writes_table ? NDMI_CUDA_ASSIGN : NDMI_CUDA_READ;
     ndmi_compact_hop_job compact;
-    job->hop.prefetches =
-        gains_from_prefetching(&job->hop, loop, ((ndmi_cuda_queue *)queue)->cache_bytes);
+    compact.unrolls = job->hop.prefetches = false;
+    if (ndmi_layout_count(loop) > MANY_ITEMS) {
+        int64_t cache_bytes = ((const ndmi_cuda_queue *)queue)->cache_bytes;
+        int64_t live = ndmi_cuda_live_table_bytes(&job->hop, loop);
+        int64_t run = ndmi_cuda_dense_run(&job->hop, loop);
+        job->hop.prefetches = gains_from_prefetching(&job->hop, loop, live, run, cache_bytes);
+        compact.unrolls = gains_from_unrolling(&job->hop, loop, live, run);
+    }
     compact.hop = job->hop;
-    compact.unrolls = gains_from_unrolling(&job->hop, loop);
     if (has_compact_kernel(&job->hop) && ndmi_cuda_compact_nest(&compact.nest, loop))
         return ndmi_cuda_launched(queue, kernel, ndmi_launch_compact_hops(&compact, queue->stream));
     NDMI_TRY(ndmi_cuda_index_nest(&job->nest, loop));

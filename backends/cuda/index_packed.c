@@ -37,7 +37,7 @@ static bool picks_split_the_row(const ndmi_layout *row, int64_t pick_step)
 /* Whether the source and the table lie on opposite sides of the indexed axis: the source shares
  * sectors along an axis that is slower than that in the table, and what lies together in the table
  * spreads over more than the picks do in the source. No order of the work then suits both. */
-static bool crosses_the_picks(const ndmi_cuda_write *write, int64_t pick_step)
+static bool crosses_the_picks(const ndmi_cuda_write *write, int64_t pick_step, int64_t row_step)
 {
     int64_t together = ndmi_width(write->fold.cast.to);
     bool spreads = false, shares_beyond = false;
@@ -48,7 +48,7 @@ static bool crosses_the_picks(const ndmi_cuda_write *write, int64_t pick_step)
             together *= axis->extent;
             spreads |= step > pick_step;
         } else {
-            shares_beyond |= step == ndmi_cuda_shortest_source_step(&write->row);
+            shares_beyond |= step == row_step;
         }
     }
     return spreads && shares_beyond && together >= 2 * (int64_t)NDMI_SECTOR;
@@ -68,7 +68,7 @@ bool ndmi_cuda_gains_from_packing(const ndmi_fold_job *job, const ndmi_cuda_writ
     if (row_step >= NDMI_SECTOR || ndmi_cuda_source_dominates(job))
         return false;
     /* The row itself is transposed. That costs little with wide elements, or short steps. */
-    return crosses_the_picks(write, pick_step) ||
+    return crosses_the_picks(write, pick_step, row_step) ||
            (ndmi_abs(line->stride[NDMI_SRC]) >= NDMI_CUDA_LINE &&
             line->extent * step >= NDMI_SECTOR && ndmi_width(job->fold.cast.from) <= 4);
 }

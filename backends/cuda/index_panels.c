@@ -38,7 +38,7 @@ static bool strip_stays_cached(const panelling *p, int64_t lanes, int64_t picks)
 {
     int64_t extent = p->hop->index.rule.extent, uses = picks * NDMI_SECTOR / (extent * p->width);
     int64_t cost = p->width * (has_gaps(p) ? 2 : 1);
-    return p->beyond_cache && lanes >= LEAST_CACHED_LANES &&
+    return beyond_cache(p) && lanes >= LEAST_CACHED_LANES &&
            (extent < LONG_STRIP ? uses >= 1 && cost <= 8 : uses >= 2 && cost <= 4);
 }
 
@@ -51,7 +51,7 @@ static bool shape_strips(ndmi_panel_job *job, panelling *p)
     if (axis < 0 || lanes < LEAST_LANES || !ndmi_shares_sectors(p, axis_at(p, STORES, 0)))
         return false;
     int64_t picks = p->loop->axis[axis].extent;
-    job->hop.index.read_once = p->beyond_cache;
+    job->hop.index.read_once = beyond_cache(p);
     return picks >= LEAST_STRIP_PICKS &&
            (strip_stays_near(p, picks) || strip_stays_cached(p, lanes, picks)) &&
            ndmi_shape_straight(job, p, axis, WARP);
@@ -66,10 +66,10 @@ static bool shape_along_picks(ndmi_panel_job *job, panelling *p)
     if (axis < 0 || lanes == 1 || axis_at(p, STORES, 0)->extent <= WARP || step >= NDMI_SECTOR)
         return false;
     /* Memory hands out more than a sector at a time, so there sparser picks share as well. */
-    int64_t shared_bytes = p->beyond_cache ? NDMI_CUDA_LINE : NDMI_SECTOR;
+    int64_t shared_bytes = beyond_cache(p) ? NDMI_CUDA_LINE : NDMI_SECTOR;
     if (p->loop->axis[axis].extent * shared_bytes < 2 * p->hop->index.rule.extent * step)
         return false;
-    if (!p->beyond_cache && p->width > 2 &&
+    if (!beyond_cache(p) && p->width > 2 &&
         p->hop->index.rule.extent * step > 2 * (int64_t)NDMI_SHORT_AXIS)
         return false; /* one panel's picks would share too few sectors */
     while (order[place] != axis)
@@ -77,7 +77,7 @@ static bool shape_along_picks(ndmi_panel_job *job, panelling *p)
     for (; place > 0; place--)
         order[place] = order[place - 1];
     order[0] = axis;
-    job->down_first = p->beyond_cache;
+    job->down_first = beyond_cache(p);
     return ndmi_shape_turning(job, p, 1, SMALL_AREA, WARP);
 }
 
@@ -110,7 +110,7 @@ static bool is_instruction_bound(const panelling *p)
 static bool shape_following_memory(ndmi_panel_job *job, panelling *p)
 {
     const ndmi_axis *first = axis_at(p, STORES, 0);
-    job->down_first = !p->hop->writes_table && p->beyond_cache && !has_gaps(p) &&
+    job->down_first = !p->hop->writes_table && beyond_cache(p) && !has_gaps(p) &&
                       first->stride[NDMI_INDEX] == 0 &&
                       first->extent * ndmi_abs(first->stride[NDMI_SRC]) >= LEAST_CUT_ROW &&
                       ndmi_cuda_count_index_values(p->loop) >= p->hop->index.rule.extent;
@@ -156,14 +156,14 @@ static bool loads_from_few_lines(const panelling *p)
     if (ndmi_find_picks(p, &lanes) < 0)
         return false;
     return (lanes == 1 && extent <= 8 * p->width) ||
-           (!p->beyond_cache && extent * ndmi_abs(p->hop->table_stride) < NDMI_SHORT_AXIS &&
+           (!beyond_cache(p) && extent * ndmi_abs(p->hop->table_stride) < NDMI_SHORT_AXIS &&
             ndmi_abs(axis_at(p, STORES, 0)->stride[NDMI_SRC]) < NDMI_CUDA_LINE);
 }
 
 /* If the index is transposed within a few hundred elements, one block's cache joins its parts. */
 static bool shape_gather(ndmi_panel_job *job, panelling *p, int missed)
 {
-    job->down_first = !p->hop->writes_table && p->beyond_cache;
+    job->down_first = !p->hop->writes_table && beyond_cache(p);
     if (missed < 0)
         return shape_strips(job, p);
     return ndmi_shape_turning(job, p, missed + 1, SMALL_AREA, 2 * (int64_t)WARP) &&
@@ -187,7 +187,7 @@ static bool shape_transposed(ndmi_panel_job *job, panelling *p, int missed)
         return narrow && shape_as_stored(job, p);
     if (reads && would_split_rows(p))
         return false;
-    job->down_first = reads && p->beyond_cache &&
+    job->down_first = reads && beyond_cache(p) &&
                       axis_at(p, STORES, 0)->extent * p->width >= LEAST_CUT_TURNED_ROW;
     return true;
 }

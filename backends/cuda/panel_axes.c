@@ -76,5 +76,4 @@ void ndmi_start_panelling(panelling *p, const ndmi_hop *hop, const ndmi_layout *
         ndmi_layout_push(&p->by_stores, *axis_at(p, STORES, k));
     p->cache_bytes = cache_bytes;
     p->live_bytes = ndmi_cuda_live_table_bytes(hop, &p->by_stores);
-    p->beyond_cache = p->live_bytes > cache_bytes / 2;
 }

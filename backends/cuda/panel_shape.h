@@ -18,7 +18,6 @@ typedef struct panelling {
     int64_t cache_bytes;
     ndmi_layout by_stores; /* the loop, in their order */
     int64_t live_bytes;    /* of the table, in that order */
-    bool beyond_cache;     /* they exceed half of the cache */
     /* The loop's axes, by the rising steps of stores and of loads. */
     int order[2][NDMI_COMPACT_AXES];
 
@@ -37,6 +36,8 @@ static inline bool has_gaps(const panelling *p)
 {
     return ndmi_abs(axis_at(p, STORES, 0)->stride[NDMI_DST]) > p->width;
 }
+
+static inline bool beyond_cache(const panelling *p) { return p->live_bytes > p->cache_bytes / 2; }
 
 /* Sets all but the shape. */
 void ndmi_start_panelling(panelling *p, const ndmi_hop *hop, const ndmi_layout *loop,
