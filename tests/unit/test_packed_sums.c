@@ -7,6 +7,7 @@
 #include <string.h>
 
 #ifdef HAVE_CUDA
+#include <cuda_runtime_api.h>
 
 /* The source is (layers, picks, lines, length), and the index is its first two axes. */
 typedef struct transposed_sum {
@@ -177,6 +178,56 @@ START_TEST(a_sum_goes_without_packing_if_memory_is_short)
 }
 END_TEST
 
+/* Each replay has new updates and a new index, and the second has a bad one. */
+START_TEST(a_replayed_sum_packs_its_source_again)
+{
+    enum { TARGETS = 3000, PICKS = 6001, ROW = 189 };
+    float(*want)[ROW] = scratch(sizeof(float[TARGETS][ROW]));
+    float(*terms)[PICKS] = scratch(sizeof(float[ROW][PICKS]));
+    int32_t *places = scratch(sizeof(int32_t[PICKS]));
+    ndm_view *table = own_array(want, NDM_F32, SHAPE(TARGETS, ROW));
+    ndm_view *index = own_array(places, NDM_I32, SHAPE(PICKS));
+    ndm_view *stored = own_array(terms, NDM_F32, SHAPE(ROW, PICKS)), updates;
+    OK(ndm_view_permute(&updates, stored, (int32_t[]){1, 0}));
+
+    cudaStream_t stream = NULL;
+    cudaGraph_t graph = NULL;
+    cudaGraphExec_t replay = NULL;
+    CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    OK(ndm_set_stream(ctx, stream));
+    const lender *book = lend_scratch(INT64_MAX);
+    CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    ndm_status status =
+        ndm_index_add(ctx, table, &updates, 0, index, &(ndm_options){.flags = NDM_ASYNC});
+    CUDA(cudaStreamEndCapture(stream, &graph));
+    OK(status);
+    CUDA(cudaGraphInstantiate(&replay, graph, 0));
+    ck_assert_int_gt(book->most, sizeof(float[ROW][PICKS]) / 2);
+
+    rng r = rng_stream(4, 0);
+    for (int round = 0; round < 3; round++) {
+        bool bad = round == 1;
+        for (int pick = 0; pick < PICKS; pick++) {
+            places[pick] = (int32_t)rng_below(&r, TARGETS);
+            for (int k = 0; k < ROW; k++) {
+                terms[k][pick] = (float)rng_below(&r, 1000) / 7;
+                want[places[pick]][k] += bad ? 0 : terms[k][pick];
+            }
+        }
+        places[PICKS - 1] += bad ? TARGETS : 0;
+        OK(ndm_copy(ctx, index, host_array(places, NDM_I32, SHAPE(PICKS)), NULL));
+        OK(ndm_copy(ctx, stored, host_array(terms, NDM_F32, SHAPE(ROW, PICKS)), NULL));
+        CUDA(cudaGraphLaunch(replay, stream));
+        FAILS(ndm_sync(ctx), bad ? NDM_ERR_INDEX : NDM_OK, bad ? "position 6000," : "");
+        HOLDS(table, want);
+    }
+    CUDA(cudaGraphExecDestroy(replay));
+    CUDA(cudaGraphDestroy(graph));
+    OK(ndm_set_stream(ctx, NULL));
+    CUDA(cudaStreamDestroy(stream));
+}
+END_TEST
+
 #endif
 
 void packed_sum_tests(void)
@@ -186,4 +237,5 @@ void packed_sum_tests(void)
     WITH_CUDA(a_source_whose_picks_split_its_rows_is_packed);
     WITH_CUDA(packed_sources_may_be_pinned);
     WITH_CUDA(a_sum_goes_without_packing_if_memory_is_short);
+    WITH_CUDA(a_replayed_sum_packs_its_source_again);
 }
