@@ -22,7 +22,8 @@ static ndm_status check_options(const ndm_options *opt)
     return NDM_OK;
 }
 
-static ndm_status check_device_label(const ndmi_queue *own, const char *name, const ndm_view *view)
+static ndm_status check_device_label(const ndmi_queue *own, const char *name, const ndm_view *view,
+                                     bool has_elements)
 {
     if (view->memory != own->backend->memory)
         return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s is NDM_CUDA memory, but the context is on %s", name,
@@ -30,7 +31,7 @@ static ndm_status check_device_label(const ndmi_queue *own, const char *name, co
     if (view->device != own->device)
         return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s is on GPU %d, but the context is on GPU %d", name,
                          view->device, own->device);
-    if (!ndmi_is_dtype(view->dtype) || !ndmi_has_elements(view))
+    if (!ndmi_is_dtype(view->dtype) || !has_elements)
         return NDM_OK;
     int alignment = ndmi_width(ndmi_part(view->dtype));
     if ((uintptr_t)view->data & (uintptr_t)(alignment - 1))
@@ -44,12 +45,12 @@ static ndm_status check_device_label(const ndmi_queue *own, const char *name, co
 static ndm_status check_place(ndmi_queue *own, const char *name, const ndm_view *view,
                               ndmi_place *place)
 {
-    bool labelled_host = view->memory == NDM_HOST;
+    bool labelled_host = view->memory == NDM_HOST, has_elements = ndmi_has_elements(view);
     int32_t device = 0;
     if (!labelled_host)
-        NDMI_TRY(check_device_label(own, name, view));
+        NDMI_TRY(check_device_label(own, name, view, has_elements));
     *place = NDMI_DEVICE; /* an empty operand is within anyone's reach */
-    if (!ndmi_has_elements(view))
+    if (!has_elements)
         return NDM_OK;
     NDMI_TRY(own->backend->locate(own, view->data, 1, place, &device));
     if (labelled_host ? *place == NDMI_DEVICE : *place < NDMI_MANAGED)

@@ -35,8 +35,7 @@ static ndm_status enter(ndmi_queue *queue, void **saved)
 {
     ndmi_cuda_queue *cuda = (ndmi_cuda_queue *)queue;
     NDMI_TRY(ndmi_driver_swap(cuda->driver_context, saved));
-    cuda->callers_mode = cudaStreamCaptureModeRelaxed;
-    cudaThreadExchangeStreamCaptureMode(&cuda->callers_mode);
+    cuda->callers_mode = ndmi_driver_relax_capture();
     return NDM_OK;
 }
 
@@ -44,7 +43,7 @@ static void leave(ndmi_queue *queue, void *saved)
 {
     ndmi_cuda_queue *cuda = (ndmi_cuda_queue *)queue;
     void *ours = NULL;
-    cudaThreadExchangeStreamCaptureMode(&cuda->callers_mode);
+    ndmi_driver_restore_capture(cuda->callers_mode);
     if (saved != cuda->driver_context)
         ndmi_driver_swap(saved, &ours);
 }

@@ -1,5 +1,6 @@
 #include "backends/cuda/driver.h"
 
+#include "src/arith.h"
 #include "src/error.h"
 
 #include <cuda.h>
@@ -19,6 +20,8 @@ static struct {
     CUresult (*retain_primary)(CUcontext *, CUdevice);
     CUresult (*error_string)(CUresult, const char **);
     CUresult (*pointer_attribute)(void *, CUpointer_attribute, CUdeviceptr);
+    CUresult (*pointer_attributes)(unsigned int, CUpointer_attribute *, void **, CUdeviceptr);
+    CUresult (*exchange_capture_mode)(CUstreamCaptureMode *);
     /* These three came with CUDA 12.4. */
     CUresult (*count_functions)(unsigned int *, CUmodule);
     CUresult (*list_functions)(CUfunction *, unsigned int, CUmodule);
@@ -38,13 +41,16 @@ static bool find(void *library, const char *name, void *function)
 static void load(void)
 {
     void *library = dlopen("libcuda.so.1", RTLD_NOW);
-    driver.loaded = library && find(library, "cuCtxGetCurrent", &driver.get_current) &&
-                    find(library, "cuCtxSetCurrent", &driver.set_current) &&
-                    find(library, "cuCtxGetDevice", &driver.get_device) &&
-                    find(library, "cuDeviceGet", &driver.device_get) &&
-                    find(library, "cuDevicePrimaryCtxRetain", &driver.retain_primary) &&
-                    find(library, "cuPointerGetAttribute", &driver.pointer_attribute) &&
-                    find(library, "cuGetErrorString", &driver.error_string);
+    driver.loaded =
+        library && find(library, "cuCtxGetCurrent", &driver.get_current) &&
+        find(library, "cuCtxSetCurrent", &driver.set_current) &&
+        find(library, "cuCtxGetDevice", &driver.get_device) &&
+        find(library, "cuDeviceGet", &driver.device_get) &&
+        find(library, "cuDevicePrimaryCtxRetain", &driver.retain_primary) &&
+        find(library, "cuPointerGetAttribute", &driver.pointer_attribute) &&
+        find(library, "cuPointerGetAttributes", &driver.pointer_attributes) &&
+        find(library, "cuThreadExchangeStreamCaptureMode", &driver.exchange_capture_mode) &&
+        find(library, "cuGetErrorString", &driver.error_string);
     if (!driver.loaded)
         snprintf(driver.why_not, sizeof driver.why_not, "%s", dlerror());
     driver.can_load_modules = driver.loaded &&
@@ -100,6 +106,45 @@ ndm_status ndmi_driver_swap(void *context, void **previous)
     *previous = current;
     return current == context ? NDM_OK
                               : driver_status(driver.set_current(context), "selecting the GPU");
+}
+
+static int exchange_capture_mode(CUstreamCaptureMode mode)
+{
+    driver.exchange_capture_mode(&mode);
+    return (int)mode;
+}
+
+int ndmi_driver_relax_capture(void)
+{
+    return exchange_capture_mode(CU_STREAM_CAPTURE_MODE_RELAXED);
+}
+
+void ndmi_driver_restore_capture(int mode) { exchange_capture_mode((CUstreamCaptureMode)mode); }
+
+/* For an address that it does not know, the driver succeeds and gives a type of 0. */
+ndm_status ndmi_driver_locate(const void *address, ndmi_place *place, int32_t *device)
+{
+    CUpointer_attribute questions[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                       CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                       CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+    unsigned int type = 0, is_managed = 0;
+    CUdeviceptr pointer = (uintptr_t)address, on_device = 0;
+    NDMI_TRY(
+        driver_status(driver.pointer_attributes(NDMI_LENGTH(questions), questions,
+                                                (void *[]){&type, &is_managed, device}, pointer),
+                      "locating memory"));
+    if (is_managed)
+        *place = NDMI_MANAGED;
+    else if (type == CU_MEMORYTYPE_DEVICE)
+        *place = NDMI_DEVICE;
+    else if (type == CU_MEMORYTYPE_HOST &&
+             driver.pointer_attribute(&on_device, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, pointer) ==
+                 CUDA_SUCCESS &&
+             on_device == pointer)
+        *place = NDMI_PINNED;
+    else
+        *place = NDMI_PAGEABLE;
+    return NDM_OK;
 }
 
 bool ndmi_driver_range_covers(const void *address, int64_t bytes)

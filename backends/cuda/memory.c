@@ -23,18 +23,9 @@ cudaError_t ndmi_cuda_create_pool(ndmi_cuda_queue *cuda)
 ndm_status ndmi_cuda_locate(ndmi_queue *queue, const void *address, int64_t bytes,
                             ndmi_place *place, int32_t *device)
 {
-    struct cudaPointerAttributes attributes;
     (void)queue;
-    NDMI_TRY(ndmi_cuda_status(cudaPointerGetAttributes(&attributes, address), "locating memory"));
-    *device = attributes.device;
-    if (attributes.type == cudaMemoryTypeDevice)
-        *place = NDMI_DEVICE;
-    else if (attributes.type == cudaMemoryTypeManaged)
-        *place = NDMI_MANAGED;
-    else if (attributes.type == cudaMemoryTypeHost && attributes.devicePointer == address &&
-             (bytes == 1 || ndmi_driver_range_covers(address, bytes)))
-        *place = NDMI_PINNED;
-    else
+    NDMI_TRY(ndmi_driver_locate(address, place, device));
+    if (*place == NDMI_PINNED && bytes > 1 && !ndmi_driver_range_covers(address, bytes))
         *place = NDMI_PAGEABLE;
     return NDM_OK;
 }

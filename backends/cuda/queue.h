@@ -44,7 +44,7 @@ enum {
 typedef struct ndmi_cuda_queue {
     ndmi_queue base;
     void *driver_context;
-    enum cudaStreamCaptureMode callers_mode; /* between enter and leave */
+    int callers_mode; /* of capture, between enter and leave */
     cudaMemPool_t pool;
     cudaEvent_t fences[NDMI_FENCES];
     int64_t memory_bytes;
@@ -71,7 +71,7 @@ void ndmi_cuda_leave_ledger(ndmi_cuda_queue *cuda);
 /* A spell of housekeeping on a device, which must not harm a capture on any thread. */
 typedef struct ndmi_cuda_visit {
     void *saved_context;
-    enum cudaStreamCaptureMode saved_mode;
+    int saved_mode; /* of capture */
 } ndmi_cuda_visit;
 ndm_status ndmi_cuda_begin_visit(ndmi_cuda_visit *visit, void *driver_context);
 void ndmi_cuda_end_visit(ndmi_cuda_visit *visit);

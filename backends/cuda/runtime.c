@@ -27,15 +27,14 @@ ndm_status ndmi_cuda_launched(ndmi_queue *queue, int kernel, cudaError_t error)
 ndm_status ndmi_cuda_begin_visit(ndmi_cuda_visit *visit, void *driver_context)
 {
     NDMI_TRY(ndmi_driver_swap(driver_context, &visit->saved_context));
-    visit->saved_mode = cudaStreamCaptureModeRelaxed;
-    cudaThreadExchangeStreamCaptureMode(&visit->saved_mode);
+    visit->saved_mode = ndmi_driver_relax_capture();
     return NDM_OK;
 }
 
 void ndmi_cuda_end_visit(ndmi_cuda_visit *visit)
 {
     void *ours = NULL;
-    cudaThreadExchangeStreamCaptureMode(&visit->saved_mode);
+    ndmi_driver_restore_capture(visit->saved_mode);
     ndmi_driver_swap(visit->saved_context, &ours);
 }
 
