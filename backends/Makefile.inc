@@ -22,6 +22,7 @@ libndmove_la_SOURCES += \
 	backends/cuda/index_hop.c \
 	backends/cuda/index_lanes.c \
 	backends/cuda/index_packed.c \
+	backends/cuda/index_packed_table.c \
 	backends/cuda/index_panels.c \
 	backends/cuda/index_read.c \
 	backends/cuda/index_sorted.c \
@@ -31,6 +32,8 @@ libndmove_la_SOURCES += \
 	backends/cuda/ledger.c \
 	backends/cuda/memory.c \
 	backends/cuda/nest.c \
+	backends/cuda/packing.c \
+	backends/cuda/packing.h \
 	backends/cuda/panel_axes.c \
 	backends/cuda/panel_shape.c \
 	backends/cuda/panel_shape.h \

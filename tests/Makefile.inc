@@ -88,6 +88,7 @@ tests_suite_SOURCES = \
 	tests/unit/test_index_layouts.c \
 	tests/unit/test_large.c \
 	tests/unit/test_overlap.c \
+	tests/unit/test_packed_selects.c \
 	tests/unit/test_packed_sums.c \
 	tests/unit/test_reductions.c \
 	tests/unit/test_streams.c \

@@ -14,6 +14,11 @@ ndm_status ndmi_cuda_end_indexing(ndmi_queue *queue, const ndmi_index_source *in
 /* Moves over a loop whose picks do not meet, or may meet in any order. */
 ndm_status ndmi_cuda_hop(ndmi_queue *queue, const ndmi_hop *hop, ndmi_layout *loop);
 
+/* A read through a packed copy of its table. Leaves `done` false, with nothing queued, if that
+ * would not gain or there is no memory for it. */
+ndm_status ndmi_cuda_read_packed(ndmi_queue *queue, const ndmi_hop *hop, const ndmi_layout *loop,
+                                 bool *done);
+
 /* Whether the indexed axis suits a job with a compact nest. */
 bool ndmi_cuda_has_compact_table(const ndmi_hop *hop);
 
@@ -38,6 +43,9 @@ enum { NDMI_SHORT_AXIS = 2 << 10, NDMI_NEAR_TABLE = 64 << 10 };
 
 /* The index elements that a loop reads. */
 int64_t ndmi_cuda_count_index_values(const ndmi_layout *loop);
+
+/* Elements of a select's loads. A panel does not turn shorter runs, which the cache joins. */
+enum { NDMI_LEAST_TURNED_RUN = 6 };
 
 /* Fills in the job. False if the move is not one for panels. */
 bool ndmi_cuda_plan_panels(ndmi_panel_job *job, const ndmi_hop *hop, const ndmi_layout *loop,

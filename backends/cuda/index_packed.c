@@ -11,7 +11,6 @@ enum {
     FEW_TARGETS = 16,
     /* The bound on scratch, less a byte for what the sort needs beside its lists. */
     BYTES_FOR_A_PICK = 47,
-    SPARE_BYTES = 64 << 20,
     /* A run's updates are one chain, which each strip would wait for again. So runs of this length
      * are folded whole, from the source. */
     CROWD = 4096
@@ -73,58 +72,15 @@ bool ndmi_cuda_gains_from_packing(const ndmi_fold_job *job, const ndmi_cuda_writ
             line->extent * step >= NDMI_SECTOR && ndmi_width(job->fold.cast.from) <= 4);
 }
 
-static int64_t shorter_step(const ndmi_axis *axis)
-{
-    return ndmi_min(ndmi_abs(axis->stride[NDMI_DST]), ndmi_abs(axis->stride[NDMI_SRC]));
-}
-
-static ndmi_axis take_nearest_axis(ndmi_layout *row)
-{
-    int nearest = 0;
-    for (int k = 1; k < row->rank; k++)
-        if (shorter_step(&row->axis[k]) < shorter_step(&row->axis[nearest]))
-            nearest = k;
-    ndmi_axis axis = row->axis[nearest];
-    ndmi_layout_remove(row, nearest);
-    return axis;
-}
-
-/* The size of an axis's even parts, up to `most`, and in whole sectors if one fits. */
-static int64_t part_of(const ndmi_axis *axis, int64_t most)
-{
-    if (axis->extent <= most)
-        return axis->extent;
-    int64_t unit = NDMI_SECTOR / ndmi_alignment((uint64_t)shorter_step(axis), NDMI_SECTOR);
-    while (unit > most)
-        unit /= 2;
-    int64_t parts = ndmi_ceil_div(axis->extent, most / unit * unit);
-    return ndmi_round_up(ndmi_ceil_div(axis->extent, parts), unit);
-}
-
-/* A strip takes the axes with the shortest steps on either side, so both fill their sectors. */
 bool ndmi_cuda_plan_packing(ndmi_packing *packing, const ndmi_fold_job *job, const ndmi_layout *row)
 {
     const ndmi_pick_list *list = &job->runs.list;
-    ndmi_layout *strip = &packing->strip, *strips = &packing->strips;
     int64_t for_a_pick = BYTES_FOR_A_PICK - 2 * (list->target_bytes + list->value_bytes);
-    int64_t room = (for_a_pick * list->count + SPARE_BYTES) / packing->rows;
-    int64_t pitch = ndmi_width(job->fold.cast.from);
-    if (packing->rows > 2 * (int64_t)list->count || room < pitch)
-        return false;
-    ndmi_layout_copy(strips, row);
-    strip->rank = 0;
-    ndmi_axis axis = take_nearest_axis(strips);
-    for (; strips->rank > 0 && axis.extent <= room / pitch; axis = take_nearest_axis(strips)) {
-        ndmi_layout_push(strip, axis);
-        pitch *= axis.extent;
-    }
-    int64_t part = part_of(&axis, room / pitch);
-    ndmi_layout_count_parts(strips, axis, part);
-    packing->last_part = (axis.extent - 1) % part + 1;
-    packing->bytes = packing->rows * part * pitch;
-    axis.extent = part;
-    strip->axis[strip->rank++] = axis;
-    return true;
+    packing->src = job->src;
+    packing->dtype = job->fold.cast.from;
+    packing->row_step = job->unit[NDMI_SRC];
+    return packing->rows <= 2 * (int64_t)list->count &&
+           ndmi_cuda_cut_strips(packing, row, for_a_pick * list->count + NDMI_SPARE_SCRATCH);
 }
 
 /* Rows keep the order of their addresses, so the list's numbers for them still hold. */
@@ -132,32 +88,14 @@ ndm_status ndmi_cuda_plan_strip(ndmi_fold_job *job, ndmi_copy_plan *copy,
                                 const ndmi_packing *packing, const ndmi_fold_job *whole,
                                 int64_t number)
 {
-    int32_t dtype = whole->fold.cast.from;
-    int64_t offset[NDMI_ROLES], pitch = ndmi_width(dtype);
-    ndmi_layout strip;
-    ndmi_layout_offsets(&packing->strips, number, offset);
-    ndmi_layout_copy(&strip, &packing->strip);
-    if ((number + 1) % packing->strips.axis[0].extent == 0)
-        strip.axis[strip.rank - 1].extent = packing->last_part;
-    ndmi_layout_sort(&strip, NDMI_DST);
-
-    ndmi_start_copy(copy, packing->memory, whole->src + offset[NDMI_SRC],
-                    (ndmi_cast){dtype, dtype});
-    for (ndmi_axis *axis = strip.axis; axis < strip.axis + strip.rank; axis++) {
-        ndmi_layout_push(&copy->layout, (ndmi_axis){axis->extent, {pitch, axis->stride[NDMI_SRC]}});
-        axis->stride[NDMI_SRC] = pitch;
-        pitch *= axis->extent;
-    }
-    ndmi_layout_push(&copy->layout, (ndmi_axis){packing->rows, {pitch, whole->unit[NDMI_SRC]}});
-    ndmi_settle_copy(copy);
-
+    ndmi_packed_strip strip;
+    ndmi_cuda_pack_strip(&strip, copy, packing, number);
     *job = *whole;
-    job->dst += offset[NDMI_DST];
+    job->dst += strip.dst_offset;
     job->src = job->src_begin = packing->memory;
-    job->src_end = packing->memory + packing->rows * pitch;
-    job->unit[NDMI_SRC] = pitch;
-    ndmi_layout_merge(&strip);
-    return ndmi_cuda_cut_row(job, &strip);
+    job->src_end = packing->memory + packing->rows * strip.pitch;
+    job->unit[NDMI_SRC] = strip.pitch;
+    return ndmi_cuda_cut_row(job, &strip.row);
 }
 
 ndm_status ndmi_cuda_fold_packed(ndmi_queue *queue, const ndmi_packing *packing,

@@ -85,6 +85,11 @@ static ndm_status choose_kernel(ndmi_queue *queue, ndmi_read_plan *plan, const n
         return ndmi_cuda_check(queue, &job.hop.index, &plan->layout);
     if (find_slab(&job, plan, cuda->shared_limit))
         return read_slabs(queue, &job, &plan->layout);
+    bool done = false;
+    if (!plan->io.far_table)
+        NDMI_TRY(ndmi_cuda_read_packed(queue, hop, &plan->layout, &done));
+    if (done)
+        return NDM_OK;
     reuse_sectors(&plan->layout, hop, cuda->cache_bytes);
     return ndmi_cuda_hop(queue, &job.hop, &plan->layout);
 }

@@ -8,7 +8,7 @@ enum { ALIGNMENT = 256 };
 typedef struct sorting {
     ndmi_list_job list;
     ndmi_fold_job fold;
-    ndmi_packing packing;
+    ndmi_packing packing; /* of 0 bytes if the source is folded where it is */
     ndmi_pick_list spare;
     const void *borrowed_values; /* the source, if it can serve as the list's values */
     int bits;

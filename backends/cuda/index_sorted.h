@@ -3,6 +3,7 @@
 #define NDMI_CUDA_INDEX_SORTED_H
 
 #include "backends/cuda/index.h"
+#include "backends/cuda/packing.h"
 
 /* In bytes, over a row's axes. */
 int64_t ndmi_cuda_shortest_source_step(const ndmi_layout *row);
@@ -25,18 +26,10 @@ ndm_status ndmi_cuda_fold(ndmi_queue *queue, const ndmi_fold_job *job);
 
 /* ---- A source that is packed for the fold, a strip of its rows at a time ---- */
 
-typedef struct ndmi_packing {
-    int64_t bytes; /* of scratch; 0 if the source is folded where it is */
-    char *memory;
-    int64_t rows; /* all that the list's values can number, named or not */
-    /* A strip's last axis is a part of one of the row's. Axis 0 of `strips` counts those parts. */
-    ndmi_layout strip, strips;
-    int64_t last_part;
-} ndmi_packing;
-
 bool ndmi_cuda_gains_from_packing(const ndmi_fold_job *job, const ndmi_cuda_write *write);
 
-/* Takes packing->rows as given. False if most are not named, or if scratch has no room for them. */
+/* Takes packing->rows as given: all that the list's values can number. False if most are not named,
+ * or if scratch has no room for them. */
 bool ndmi_cuda_plan_packing(ndmi_packing *packing, const ndmi_fold_job *job,
                             const ndmi_layout *row);
 

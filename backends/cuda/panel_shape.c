@@ -3,7 +3,6 @@
 #include "backends/cuda/tile_plan.h"
 
 enum {
-    LEAST_TURNED_RUN = 6,      /* elements; the cache joins shorter runs as well */
     LARGEST_TURNED = 16 << 10, /* bytes */
     /* A smaller side of a straight panel would not repay the listing of the other. */
     LEAST_WIDTH = 3,
@@ -79,7 +78,7 @@ bool ndmi_shape_turning(ndmi_panel_job *job, panelling *p, int loaded, int64_t a
         run[LOADS] <= most ? most / run[LOADS] * run[LOADS] : even_part(run[LOADS], most);
     p->size[LOADS] = ndmi_min(p->size[LOADS], ndmi_layout_count(&p->side[LOADS]));
     job->pitch = pitch_for(p->size[STORES], p->width);
-    return p->per_element || run[LOADS] >= LEAST_TURNED_RUN;
+    return p->per_element || run[LOADS] >= NDMI_LEAST_TURNED_RUN;
 }
 
 bool ndmi_shape_straight(ndmi_panel_job *job, panelling *p, int first, int64_t edge)

@@ -37,6 +37,7 @@ static void usual_tests(void)
     reduction_tests();
     free_order_tests();
     index_layout_tests();
+    packed_select_tests();
     packed_sum_tests();
     cast_tests();
     cpu_tests();

@@ -36,6 +36,7 @@ void index_layout_tests(void);
 void large_tests(void);
 void memory_tests(void);
 void overlap_tests(void);
+void packed_select_tests(void);
 void packed_sum_tests(void);
 void reduction_tests(void);
 void stream_tests(void);
