@@ -6,7 +6,7 @@
 #include "src/error.h"
 
 enum {
-    LEAST_ELEMENTS = 1 << 22, /* with fewer, the further launches cost what they save */
+    LEAST_ELEMENTS = 1 << 23, /* with fewer, the further launches cost what they save */
     LEAST_AXIS = 96 << 10,    /* bytes; a multiprocessor's own cache serves a shorter one */
     LEAST_STRIP = 4, /* elements; a strip that must be turned takes NDMI_LEAST_TURNED_RUN */
     WIDEST_ELEMENT = 8,
@@ -38,7 +38,7 @@ static bool picks_repay_the_copy(const ndmi_hop *hop, const ndmi_layout *loop, i
 {
     int64_t width = ndmi_width(hop->cast.to);
     bool has_gaps = ndmi_cuda_dense_run(hop, loop) < NDMI_SECTOR;
-    int64_t cost = width * (width + ndmi_abs(hop->table_stride)) * (has_gaps ? 4 : 1);
+    int64_t cost = ndmi_max(width, 2) * (width + ndmi_abs(hop->table_stride)) * (has_gaps ? 4 : 1);
     return width <= (has_gaps ? 2 : WIDEST_ELEMENT) &&
            picks >= ndmi_product(hop->index.rule.extent, cost) / (stores_along_rows(loop) ? 16 : 8);
 }

@@ -17,29 +17,29 @@ typedef struct long_select {
 } long_select;
 
 static const long_select selects[] = {
-    {{5, 5, 200003}, {1, 170001}, NDM_U8, NDM_INDEX_CHECK, UNIFORM, {DENSE, DENSE, DENSE}, 1},
+    {{5, 5, 200003}, {1, 340001}, NDM_U8, NDM_INDEX_CHECK, UNIFORM, {DENSE, DENSE, DENSE}, 1},
     {{3, 7, 130001},
-     {500, 401},
+     {500, 801},
      NDM_BF16,
      NDM_INDEX_SKIP,
      SKEWED,
      {OFFSET, REVERSED | PADDED, PERMUTED},
      1},
-    {{2, 3, 130000}, {1, 700001}, NDM_I8, NDM_INDEX_WRAP, ONE_HOT, {STEPPED, OFFSET, REVERSED}, 1},
-    {{4, 2, 40000}, {3, 180000}, NDM_F32, NDM_INDEX_CLAMP, FALLING, {DENSE, STEPPED, DENSE}, 1},
-    {{1, 9, 20000}, {1, 470000}, NDM_F64, NDM_INDEX_CHECK, DISTINCT, {PADDED, DENSE, DENSE}, 1},
+    {{2, 3, 130000}, {1, 1400001}, NDM_I8, NDM_INDEX_WRAP, ONE_HOT, {STEPPED, OFFSET, REVERSED}, 1},
+    {{4, 2, 40000}, {3, 360000}, NDM_F32, NDM_INDEX_CLAMP, FALLING, {DENSE, STEPPED, DENSE}, 1},
+    {{1, 9, 20000}, {1, 940000}, NDM_F64, NDM_INDEX_CHECK, DISTINCT, {PADDED, DENSE, DENSE}, 1},
     {{2, 2, 99000},
-     {1100, 1001},
+     {2100, 1001},
      NDM_F16,
      NDM_INDEX_SKIP,
      UNIFORM,
      {DENSE, OFFSET, DENSE},
      1,
      true},
-    {{3, 201, 120001}, {1, 31001}, NDM_U8, NDM_INDEX_SKIP, UNIFORM, {DENSE, DENSE, DENSE}, 2},
+    {{3, 201, 120001}, {1, 61001}, NDM_U8, NDM_INDEX_SKIP, UNIFORM, {DENSE, DENSE, DENSE}, 2},
     /* Too few picks, and too short a row. */
-    {{9, 9, 300000}, {1, 60000}, NDM_U8, NDM_INDEX_CHECK, UNIFORM, {DENSE, DENSE, DENSE}, 0},
-    {{1, 5, 300000}, {1, 900000}, NDM_U8, NDM_INDEX_CHECK, UNIFORM, {DENSE, DENSE, DENSE}, 0}};
+    {{9, 9, 300000}, {1, 110000}, NDM_U8, NDM_INDEX_CHECK, UNIFORM, {DENSE, DENSE, DENSE}, 0},
+    {{1, 5, 300000}, {1, 1700000}, NDM_U8, NDM_INDEX_CHECK, UNIFORM, {DENSE, DENSE, DENSE}, 0}};
 
 static void set_up(test_case *c, const long_select *select)
 {
@@ -127,7 +127,7 @@ END_TEST
 /* A graph with allocation nodes cannot be cloned, or instantiated twice. */
 START_TEST(a_captured_select_takes_no_scratch)
 {
-    enum { ROW = 25, EXTENT = 200000 };
+    enum { ROW = 25, EXTENT = 400000 };
     const ndm_options async = {.flags = NDM_ASYNC};
     ndm_view *table = own_array(scratch(sizeof(char[ROW][EXTENT])), NDM_U8, SHAPE(ROW, EXTENT));
     ndm_view *result = own_array(NULL, NDM_U8, SHAPE(ROW, EXTENT));
