@@ -10,7 +10,7 @@ enum {
     LEAST_TABLE_ROW = 4,      /* elements that lie together in the table */
     FEW_TARGETS = 16,
     /* The bound on scratch, less a byte for what the sort needs beside its lists. */
-    BYTES_FOR_A_PICK = 47,
+    BYTES_FOR_A_PICK = NDMI_SCRATCH_FOR_A_PICK - 1,
     /* A run's updates are one chain, which each strip would wait for again. So runs of this length
      * are folded whole, from the source. */
     CROWD = 4096

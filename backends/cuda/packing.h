@@ -4,8 +4,8 @@
 
 #include "src/plan.h"
 
-/* What packing may add to the scratch that a call's picks allow it. */
-enum { NDMI_SPARE_SCRATCH = 64 << 20 };
+/* The bound on a call's scratch, in bytes. Only packing uses the spare part. */
+enum { NDMI_SCRATCH_FOR_A_PICK = 48, NDMI_SPARE_SCRATCH = 64 << 20 };
 
 typedef struct ndmi_packing {
     const char *src;

@@ -180,6 +180,19 @@ START_TEST(a_capture_survives_calls_on_another_stream_and_an_empty_batch)
 }
 END_TEST
 
+START_TEST(the_threads_capture_mode_is_put_back)
+{
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeThreadLocal;
+    ndm_context *other = NULL;
+    CUDA(cudaThreadExchangeStreamCaptureMode(&mode));
+    OK(ndm_open(&other, "cuda"));
+    OK(ndm_sync(other));
+    ndm_close(other);
+    CUDA(cudaThreadExchangeStreamCaptureMode(&mode));
+    ck_assert_int_eq(mode, cudaStreamCaptureModeThreadLocal);
+}
+END_TEST
+
 START_TEST(partly_registered_memory_counts_as_pageable)
 {
     enum { PAGE = 4096, BYTES = 8 * PAGE };
@@ -242,6 +255,7 @@ void cuda_tests(void)
     WITH_CUDA(calls_follow_earlier_work_on_the_stream);
     WITH_CUDA(refusals_leave_a_capture_intact);
     WITH_CUDA(a_capture_survives_calls_on_another_stream_and_an_empty_batch);
+    WITH_CUDA(the_threads_capture_mode_is_put_back);
     WITH_CUDA(partly_registered_memory_counts_as_pageable);
     WITH_CUDA(a_fault_on_another_stream_is_reported_whole_and_once);
 }

@@ -37,6 +37,14 @@ static const long_select selects[] = {
      1,
      true},
     {{3, 201, 120001}, {1, 61001}, NDM_U8, NDM_INDEX_SKIP, UNIFORM, {DENSE, DENSE, DENSE}, 2},
+    {{301, 2, 120001},
+     {3, 20011},
+     NDM_U8,
+     NDM_INDEX_CLAMP,
+     SKEWED,
+     {REVERSED | OFFSET, REVERSED, DENSE},
+     2},
+    {{2, 190, 100001}, {7, 8000}, NDM_I16, NDM_INDEX_WRAP, UNIFORM, {DENSE, DENSE, DENSE}, 2, true},
     /* Too few picks, and too short a row. */
     {{9, 9, 300000}, {1, 110000}, NDM_U8, NDM_INDEX_CHECK, UNIFORM, {DENSE, DENSE, DENSE}, 0},
     {{1, 5, 300000}, {1, 1700000}, NDM_U8, NDM_INDEX_CHECK, UNIFORM, {DENSE, DENSE, DENSE}, 0}};
@@ -104,10 +112,47 @@ START_TEST(a_packed_select_reports_its_first_bad_index)
     index[20000] = index[30000] = (int32_t)selects[6].table[2];
     for (int round = 0; round < 2; round++) {
         c.call.options.flags = round ? NDM_ASYNC : 0;
+        uint64_t earlier = count_reads();
         expect_the_oracles_result(&c, round);
+        ck_assert_uint_eq(count_reads() - earlier, 2);
         ck_assert_int_eq(c.verdict.status, NDM_ERR_INDEX);
         OK(ndm_sync(ctx));
     }
+}
+END_TEST
+
+START_TEST(a_packed_select_may_store_into_pinned_memory)
+{
+    test_case c;
+    set_up(&c, &selects[0]);
+    c.buffer[DST].on_host = c.buffer[DST].pinned = true;
+    const lender *book = lend_scratch(INT64_MAX);
+    expect_the_oracles_result(&c, 0);
+    OK(c.verdict.status);
+    ck_assert_int_eq(book->most, count_of(&c.call.view[SRC]));
+}
+END_TEST
+
+/* The result spans over 2 GiB, which no one panel job can address. */
+START_TEST(a_broadcast_gather_into_a_huge_result_is_packed_for_panels)
+{
+    enum { ROW = 25, EXTENT = 400000, PITCH = 90000000 };
+    unsigned char(*table)[EXTENT] = scratch(sizeof(char[ROW][EXTENT]));
+    unsigned char(*want)[EXTENT] = scratch(sizeof(char[ROW][EXTENT]));
+    int32_t *places = scratch(sizeof(int32_t[EXTENT]));
+    rng r = rng_stream(6, 0);
+    draw_bytes(&r, (void *)table, sizeof(char[ROW][EXTENT]));
+    for (int pick = 0; pick < EXTENT; pick++) {
+        places[pick] = rng_below(&r, EXTENT);
+        for (int k = 0; k < ROW; k++)
+            want[k][pick] = table[k][places[pick]];
+    }
+    ndm_view *result = sliced(own_array(NULL, NDM_U8, SHAPE(ROW, PITCH)), 1, 0, EXTENT, 1), index;
+    OK(ndm_view_broadcast(&index, own_array(places, NDM_I32, SHAPE(EXTENT)), SHAPE(ROW, EXTENT)));
+    uint64_t earlier = uses_of("cuda.read_panels");
+    OK(ndm_gather(ctx, result, own_array(table, NDM_U8, SHAPE(ROW, EXTENT)), 1, &index, NULL));
+    ck_assert_uint_ge(uses_of("cuda.read_panels") - earlier, 2);
+    HOLDS(result, want);
 }
 END_TEST
 
@@ -156,6 +201,8 @@ void packed_select_tests(void)
 {
     WITH_CUDA(packed_selects_match_the_oracle_within_their_scratch);
     WITH_CUDA(a_packed_select_reports_its_first_bad_index);
+    WITH_CUDA(a_packed_select_may_store_into_pinned_memory);
+    WITH_CUDA(a_broadcast_gather_into_a_huge_result_is_packed_for_panels);
     WITH_CUDA(a_select_goes_without_packing_if_memory_is_short);
     WITH_CUDA(a_captured_select_takes_no_scratch);
 }
