@@ -4,26 +4,39 @@
 #include "src/error.h"
 
 enum {
-    /* In bytes. The cache serves a smaller slab as well, unless it has many picks, whose index is
-     * in the cache too since other slabs share it. */
+    /* In bytes. The cache serves a smaller slab as well, unless it is one of several with many
+     * picks; the more so if their index is in the cache too, since they share it. */
     LEAST_SLAB = 8 << 10,
+    LEAST_BUSY_SLAB = 4 << 10,
     BUSY_PICKS = 4096,
     LEAST_PICKS = 1024,    /* for a block */
     BYTES_FOR_A_PICK = 16, /* of a slab; with more, most of its sectors would be read for nothing */
     LEAST_RUN = 32,        /* elements */
-    LEAST_SHARE = 8 << 10,
-    SLAB_ROOM = 2 << 10 /* for the kernel's own use, and the driver's */
+    LEAST_SHARE = 8 << 10, /* picks */
+    SLAB_ROOM = 2 << 10    /* for the kernel's own use, and the driver's */
 };
+
+static bool slabs_share_the_index(const ndmi_layout *loop)
+{
+    return loop->rank > 1 && ndmi_layout_stride_bits(loop, NDMI_INDEX, 1) == 0;
+}
+
+static int64_t least_slab(const ndmi_layout *loop, int64_t width)
+{
+    const ndmi_axis *picks = loop->axis;
+    if (loop->rank == 1 || picks->extent < BUSY_PICKS)
+        return LEAST_SLAB;
+    if (slabs_share_the_index(loop))
+        return width <= 4 ? NDMI_SHORT_AXIS : LEAST_SLAB;
+    return ndmi_abs(picks->stride[NDMI_INDEX]) <= 8 ? LEAST_BUSY_SLAB : LEAST_SLAB;
+}
 
 /* With fewer than two blocks on a multiprocessor, it would stand still while a slab loads. */
 static bool slab_size_suits(const ndmi_layout *loop, int64_t bytes, int64_t width, int shared_limit)
 {
     int64_t picks = loop->axis[0].extent;
-    bool shared_index = loop->rank > 1 && ndmi_layout_stride_bits(loop, NDMI_INDEX, 1) == 0;
-    int64_t least =
-        shared_index && picks >= BUSY_PICKS && width <= 4 ? NDMI_SHORT_AXIS : LEAST_SLAB;
-    int64_t most = shared_limit / (shared_index ? 2 : 3) - SLAB_ROOM;
-    return bytes >= least && bytes <= most && picks >= LEAST_PICKS &&
+    int64_t most = shared_limit / (slabs_share_the_index(loop) ? 2 : 3) - SLAB_ROOM;
+    return bytes >= least_slab(loop, width) && bytes <= most && picks >= LEAST_PICKS &&
            bytes / BYTES_FOR_A_PICK <= picks;
 }
 
@@ -43,10 +56,19 @@ static bool find_slab(ndmi_slab_job *job, const ndmi_read_plan *plan, int shared
            ((uintptr_t)io->dst | (uintptr_t)io->src) % (uintptr_t)width == 0;
 }
 
+/* The picks for a block, which must repay the staging. An index that comes from memory makes a pick
+ * cost more, so fewer do, and more blocks then even out the card's load. */
+static int64_t largest_share(const ndmi_slab_job *job, const ndmi_layout *loop)
+{
+    if (slabs_share_the_index(loop))
+        return ndmi_max(LEAST_SHARE, job->bytes / 2);
+    return ndmi_max(LEAST_SHARE / (ndmi_width(job->hop.cast.to) <= 2 ? 1 : 2), job->bytes / 4);
+}
+
 static ndm_status read_slabs(ndmi_queue *queue, ndmi_slab_job *job, ndmi_layout *loop)
 {
     job->picks = loop->axis[0];
-    int64_t most = ndmi_max(LEAST_SHARE, job->bytes / 2);
+    int64_t most = largest_share(job, loop);
     job->share = (int32_t)ndmi_ceil_div(job->picks.extent, ndmi_ceil_div(job->picks.extent, most));
     ndmi_layout_remove(loop, 0);
     ndmi_layout_count_parts(loop, job->picks, job->share);

@@ -178,6 +178,8 @@ START_TEST(tables_beyond_a_cache_match_the_oracle)
         {"cuda.read_panels", OP_INDEX_SELECT, NDM_U8, 1, true, false, 1400000, {20, 5001}},
         {"cuda.read_panels", OP_GATHER, NDM_U8, 0, false, true, 9000, {101, 3001}},
         {"cuda.read_slabs", OP_INDEX_SELECT, NDM_U16, 1, false, false, 45000, {3, 100001}},
+        {"cuda.read_slabs", OP_GATHER, NDM_F16, 1, false, false, 2100, {7, 20001}},
+        {"cuda.read_slabs", OP_GATHER, NDM_U32, 1, false, false, 1025, {9, 4099}},
         {"cuda.tally", OP_SCATTER_ADD, NDM_U8, 0, false, false, 70 << 20, {3 << 20, 1}},
         {"cuda.tally", OP_SCATTER_ADD, NDM_I64, 0, false, false, 9 << 20, {3 << 20, 1}}};
     for (int number = 0; number < LENGTH(cases); number++) {
