@@ -2,13 +2,20 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir) $(HWLOC_CFLAGS) $(CUDA_CFLAGS)
-# Kernels run with traps masked. Saying so changes no result, and lets casts with branches be vectors.
-AM_CFLAGS = -std=c11 -ffp-contract=off -fno-trapping-math -fvisibility=hidden $(OPENMP_CFLAGS) $(WARNING_CFLAGS)
+AM_CFLAGS = -std=c11 -fvisibility=hidden $(OPENMP_CFLAGS) $(WARNING_CFLAGS)
+
+# These follow the user's flags, and so cancel any that would change a result. Kernels run with traps
+# masked: saying so changes no result, and lets casts with branches be vectors.
+EXACT_CFLAGS = -fno-fast-math -ffp-contract=off -fno-trapping-math
+EXACT_NVCCFLAGS = --fmad=false --ftz=false --prec-div=true --prec-sqrt=true
+@NDM_EXACT_RULES@
 
 lib_LTLIBRARIES = libndmove.la
 libndmove_la_SOURCES =
 libndmove_la_LIBADD = $(HWLOC_LIBS) $(CUDA_LIBS)
-libndmove_la_LDFLAGS = -version-info $(NDM_LIBRARY_VERSION) -no-undefined -export-symbols-regex '^ndm_'
+# The library stays loaded after dlclose, since OpenMP's idle threads and CUDA still run code of it.
+libndmove_la_LDFLAGS = -version-info $(NDM_LIBRARY_VERSION) -no-undefined -export-symbols-regex '^ndm_' \
+	-Wl,-z,nodelete
 
 pkginclude_HEADERS = include/ndmove/dlpack.h include/ndmove/ndmove.h
 pkgconfigdir = $(libdir)/pkgconfig
@@ -18,7 +25,8 @@ bin_PROGRAMS = ndmove
 dist_man_MANS = man/ndmove.1
 noinst_PROGRAMS =
 noinst_LTLIBRARIES =
-EXTRA_DIST = README.md bootstrap quickstart docs bindings ruff.toml bench/peers.py bench/sidebyside bench/tests
+EXTRA_DIST = README.md CHANGELOG.md bootstrap quickstart docs bindings ruff.toml \
+	bench/host_time.py bench/peers.py bench/sidebyside bench/tests
 CLEANFILES =
 
 include cmake/Makefile.inc

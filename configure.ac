@@ -10,7 +10,7 @@ AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])
 
 dnl Libtool's current:revision:age. Releases only add to the ABI, so current - age stays 0.
-AC_SUBST([NDM_LIBRARY_VERSION], [1:0:1])
+AC_SUBST([NDM_LIBRARY_VERSION], [2:0:2])
 
 : "${CFLAGS=-O3 -g}"
 AC_PROG_CC
@@ -33,6 +33,7 @@ AC_CHECK_DECL([__x86_64__],
               [AC_DEFINE([HAVE_AVX2_LEVEL], [1], [The AVX2 kernels are built.])], [], [ ])
 AM_CONDITIONAL([HAVE_AVX2_LEVEL], [test "x$ac_cv_have_decl___x86_64__" = xyes])
 
+NDM_EXACT
 NDM_WARNINGS
 NDM_HWLOC
 NDM_CUDA

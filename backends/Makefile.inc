@@ -6,7 +6,8 @@ libndmove_la_SOURCES += \
 	backends/cpu/index.c \
 	backends/cpu/isa.c \
 	backends/cpu/memory.c \
-	backends/cpu/parallel.c
+	backends/cpu/parallel.c \
+	backends/cpu/threads.c
 
 if HAVE_CUDA
 libndmove_la_SOURCES += \
@@ -15,6 +16,8 @@ libndmove_la_SOURCES += \
 	backends/cuda/copy.c \
 	backends/cuda/driver.c \
 	backends/cuda/driver.h \
+	backends/cuda/gpu.c \
+	backends/cuda/gpu.h \
 	backends/cuda/grid.c \
 	backends/cuda/index.c \
 	backends/cuda/index.h \
@@ -29,7 +32,6 @@ libndmove_la_SOURCES += \
 	backends/cuda/index_sorted.h \
 	backends/cuda/index_tally.c \
 	backends/cuda/index_write.c \
-	backends/cuda/ledger.c \
 	backends/cuda/memory.c \
 	backends/cuda/nest.c \
 	backends/cuda/packing.c \
@@ -45,5 +47,6 @@ libndmove_la_SOURCES += \
 	backends/cuda/tile_layout.c \
 	backends/cuda/tile_memo.c \
 	backends/cuda/tile_plan.c \
-	backends/cuda/tile_plan.h
+	backends/cuda/tile_plan.h \
+	backends/cuda/tracker.c
 endif

@@ -112,8 +112,10 @@ AM_V_NVCC = $(am__v_NVCC_@AM_V@)
 am__v_NVCC_ = $(am__v_NVCC_@AM_DEFAULT_V@)
 am__v_NVCC_0 = @echo "  NVCC    " $@;
 
-# Libtool adds -fPIC, which nvcc has to pass on; it would swallow an -Xcompiler.
+# Libtool adds -fPIC, which nvcc has to pass on; it would swallow an -Xcompiler. nvcc puts
+# NVCC_APPEND_FLAGS after all others.
 .cu.lo:
-	$(AM_V_NVCC)$(LIBTOOL) $(AM_V_lt) --tag=CC --mode=compile $(NVCC) -forward-unknown-to-host-compiler \
-		-std=c++17 -O3 --fmad=false -Xfatbin=-compress-all -I$(srcdir)/include -I$(srcdir) \
+	$(AM_V_NVCC)NVCC_APPEND_FLAGS="$$NVCC_APPEND_FLAGS $(EXACT_NVCCFLAGS)" \
+		$(LIBTOOL) $(AM_V_lt) --tag=CC --mode=compile $(NVCC) -forward-unknown-to-host-compiler \
+		-std=c++17 -O3 -Xfatbin=-compress-all -I$(srcdir)/include -I$(srcdir) \
 		$(NVCC_ARCH_FLAGS) $(WARNING_NVCCFLAGS) $(NVCCFLAGS) -c -o $@ $<

@@ -5,12 +5,10 @@ AC_ARG_WITH([cuda],
   [AS_HELP_STRING([--with-cuda@<:@=DIR@:>@], [build the CUDA backend, with the toolkit under DIR (default: if nvcc is found)])],
   [], [with_cuda=auto])
 AC_ARG_WITH([cuda-arch],
-  [AS_HELP_STRING([--with-cuda-arch=LIST], [compute capabilities to build for: 80 is machine code and 80-ptx is PTX, which any later card compiles when it loads. A list without PTX gets it for its last entry (default: 75-ptx,80,90,90-ptx)])])
+  [AS_HELP_STRING([--with-cuda-arch=LIST], [compute capabilities to build for: 80 is machine code and 80-ptx is PTX, which any later card compiles when it loads. A list without PTX gets it for its last entry (default: 75,80,90,90-ptx, and 100,120 if nvcc knows them)])])
 AC_ARG_VAR([NVCC], [CUDA compiler])
 AC_ARG_VAR([NVCCFLAGS], [CUDA compiler flags, such as -ccbin=g++-12])
 
-AS_CASE([$NVCCFLAGS], [*use_fast_math*|*ftz?true*],
-        [AC_MSG_ERROR([ndmove's results are exact: take --use_fast_math and -ftz=true out of NVCCFLAGS])])
 AS_IF([test "x$with_cuda" = xauto && test -n "$with_cuda_arch"], [with_cuda=yes])
 ndm_cuda_problem=
 AS_IF([test "x$with_cuda" = xno], [ndm_cuda_problem="turned off"], [_NDM_CUDA_FIND])
@@ -44,7 +42,7 @@ AS_CASE([$ndm_cuda_version],
 
 AC_DEFUN([_NDM_CUDA_ARCH], [
 AS_CASE([$with_cuda_arch],
-  [""], [with_cuda_arch=75-ptx,80,90,90-ptx],
+  [""], [with_cuda_arch=75,80,90,90-ptx`"$NVCC" --list-gpu-arch | sed -n 's/^compute_\(1@<:@02@:>@0\)$/,\1/p'`],
   [yes|no], [AC_MSG_ERROR([--with-cuda-arch needs a list, such as 80,90])])
 NVCC_ARCH_FLAGS= ndm_cuda_targets=
 for ndm_entry in `echo "$with_cuda_arch" | tr ',;' '  '`; do

@@ -16,7 +16,11 @@ libndmove_la_SOURCES += \
 	src/dtype.h \
 	src/error.c \
 	src/error.h \
+	src/event.c \
+	src/exact.h \
 	src/index.c \
+	src/index.h \
+	src/index_host_table.c \
 	src/index_rule.h \
 	src/layout.c \
 	src/layout.h \
@@ -41,6 +45,7 @@ libndmove_la_SOURCES += \
 	src/stage.h \
 	src/tensor.c \
 	src/tensor.h \
+	src/tensor_new.c \
 	src/topology.c \
 	src/topology.h \
 	src/transfer.c \

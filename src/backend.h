@@ -4,7 +4,8 @@
 
 #include "src/plan.h"
 
-enum { NDMI_MAX_KERNELS = 32, NDMI_CURRENT_DEVICE = -1, NDMI_EVERY_DEVICE = -2, NDMI_FENCES = 4 };
+enum { NDMI_CURRENT_DEVICE = -1, NDMI_EVERY_DEVICE = -2 };
+enum { NDMI_MAX_KERNELS = 32, NDMI_FENCES = 4, NDMI_SPARES = 3 };
 
 typedef struct ndmi_backend ndmi_backend;
 
@@ -22,11 +23,17 @@ typedef struct ndmi_queue {
     void *stream;
     int32_t threads;         /* for work on the host; 0 for the default */
     ndm_allocator allocator; /* the user's, for scratch; or all NULL */
-    ndmi_spare spares[2];
+    ndmi_spare spares[NDMI_SPARES];
     bool logs;
     int last_kernel;
     uint64_t kernel_uses[NDMI_MAX_KERNELS];
 } ndmi_queue;
+
+/* What a thread had before it entered a device. */
+typedef struct ndmi_visit_state {
+    void *context;
+    int capture_mode;
+} ndmi_visit_state;
 
 typedef enum ndmi_patience {
     NDMI_ONLY_ASK,
@@ -34,17 +41,38 @@ typedef enum ndmi_patience {
     NDMI_WAIT_FOR_DEVICE
 } ndmi_patience;
 
-/* A backend's account of work that may still be running, for tensors. They outlive contexts and
- * streams, so all but `mark` need no queue, and any thread may call them. */
-typedef struct ndmi_ledger {
-    /* Enters all that the queue's stream holds so far. */
+struct ndm_event {
+    const struct ndmi_tracker *tracker;
+    int32_t device;
+    bool captured;
+    void *handle;
+};
+
+/* Tracks work that may still be running, for tensors and events. Those outlive contexts and
+ * streams, so any thread may call the slots that take no queue. */
+typedef struct ndmi_tracker {
+    /* Adds all that the queue's stream holds so far to the device's marked work. */
     void (*mark)(ndmi_queue *queue);
-    /* Clears `*idle` if marked work is unfinished on return. */
+    /* Clears `*idle` if marked work is unfinished on return. No wait harms a capture. */
     ndm_status (*settle)(int32_t device, ndmi_patience patience, bool *idle);
     /* These two take effect after the marked work, without waiting for it. */
     ndm_status (*order_stream)(int32_t device, void *stream);
-    void (*retire)(int32_t device, void *memory);
-} ndmi_ledger;
+    void (*retire)(int32_t device, void *memory, int64_t bytes);
+
+    /* False if no context was ever opened there, so that there is nothing to wait for. */
+    bool (*was_opened)(int32_t device);
+    /* False if `retire` has to wait for the whole device. */
+    bool (*retires_at_once)(int32_t device);
+    /* Before a tensor is allocated: if much has been retired, lets the stream reuse it. */
+    void (*reuse_retired)(ndmi_queue *queue);
+    /* After a wait: gives back the retired memory that is too much to keep. */
+    void (*shed_retired)(ndmi_queue *queue);
+
+    ndm_status (*record_event)(ndmi_queue *queue, ndm_event *event);
+    ndm_status (*order_event)(ndmi_queue *queue, const ndm_event *event);
+    ndm_status (*settle_event)(const ndm_event *event, bool waits, bool *done);
+    void (*free_event)(ndm_event *event);
+} ndmi_tracker;
 
 /* Slots that fail set the error message. From `locate` on, they are called between `enter` and
  * `leave`, and what they do happens in the order of queue->stream. */
@@ -52,9 +80,10 @@ struct ndmi_backend {
     const char *name;
     int32_t memory;                  /* the label of what `alloc` gives */
     const char *const *kernel_names; /* ends with NULL */
-    const ndmi_ledger *ledger;       /* NULL if work never outlasts its call */
+    const ndmi_tracker *tracker;     /* NULL if work never outlasts its call */
 
     ndm_status (*count_devices)(int32_t *count);
+    int32_t (*current_device)(void); /* after count_devices; without this slot, 0 */
     ndm_status (*describe)(int32_t device, char *text, size_t size);
     /* As in "0000:3b:00.0". Without this slot, a backend has no ":near". */
     ndm_status (*pci_address)(int32_t device, char *text, size_t size);
@@ -62,8 +91,8 @@ struct ndmi_backend {
     void (*close)(ndmi_queue *queue);
 
     /* Makes the device current on this thread, and puts back what was. */
-    ndm_status (*enter)(ndmi_queue *queue, void **saved);
-    void (*leave)(ndmi_queue *queue, void *saved);
+    ndm_status (*enter)(ndmi_queue *queue, ndmi_visit_state *saved);
+    void (*leave)(ndmi_queue *queue, const ndmi_visit_state *saved);
 
     /* Where the byte at `address` lies, and for NDMI_DEVICE on which device. It counts as pinned
      * only if one registration covers `bytes` from there. */
@@ -120,8 +149,8 @@ static inline void ndmi_note_kernel(ndmi_queue *queue, int kernel)
     queue->kernel_uses[kernel]++;
 }
 
-/* The ledger for memory that is not the host's, or NULL in a build with no such backend. */
-const ndmi_ledger *ndmi_device_ledger(void);
+/* The tracker for memory that is not the host's, or NULL in a build with no such backend. */
+const ndmi_tracker *ndmi_device_tracker(void);
 
 /* Opens the queue that a backend string names; see ndm_open. */
 ndm_status ndmi_open_queue(ndmi_queue **queue, const char *spec);

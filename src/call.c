@@ -5,6 +5,8 @@
 #include "src/overlap.h"
 #include "src/tensor.h"
 
+#include <string.h>
+
 static ndm_status check_options(const ndm_options *opt)
 {
     if (opt->flags & ~(uint32_t)(NDM_ASYNC | NDM_SATURATE | NDM_ANY_ORDER))
@@ -28,9 +30,6 @@ static ndm_status check_device_label(const ndmi_queue *own, const char *name, co
     if (view->memory != own->backend->memory)
         return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s is NDM_CUDA memory, but the context is on %s", name,
                          own->backend->name);
-    if (view->device != own->device)
-        return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s is on GPU %d, but the context is on GPU %d", name,
-                         view->device, own->device);
     if (!ndmi_is_dtype(view->dtype) || !has_elements)
         return NDM_OK;
     int alignment = ndmi_width(ndmi_part(view->dtype));
@@ -50,9 +49,14 @@ static ndm_status check_place(ndmi_queue *own, const char *name, const ndm_view 
     if (!labelled_host)
         NDMI_TRY(check_device_label(own, name, view, has_elements));
     *place = NDMI_DEVICE; /* an empty operand is within anyone's reach */
+    if (has_elements)
+        NDMI_TRY(own->backend->locate(own, view->data, 1, place, &device));
+    /* Managed memory belongs to every GPU, and DLPack calls its device 0. */
+    if (!labelled_host && view->device != own->device && *place != NDMI_MANAGED)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s is on GPU %d, but the context is on GPU %d", name,
+                         view->device, own->device);
     if (!has_elements)
         return NDM_OK;
-    NDMI_TRY(own->backend->locate(own, view->data, 1, place, &device));
     if (labelled_host ? *place == NDMI_DEVICE : *place < NDMI_MANAGED)
         return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s is labelled %s, but %p is %s memory", name,
                          labelled_host ? "NDM_HOST" : "NDM_CUDA", view->data,
@@ -176,8 +180,8 @@ static ndm_status complete(ndmi_call *call, ndm_status status)
             status = ndmi_report_fault(&fault);
         if (waited != NDM_OK)
             status = waited;
-    } else if (ndmi_tensors_exist() && worker->backend->ledger) {
-        worker->backend->ledger->mark(worker);
+    } else if (ndmi_tensors_exist() && worker->backend->tracker) {
+        worker->backend->tracker->mark(worker);
     }
     for (int k = 0; k < call->temporary_count; k++)
         ndmi_return_scratch(call->temporaries[k].owner, call->temporaries[k].memory,
@@ -189,6 +193,8 @@ static ndm_status run_entered(ndm_context *ctx, void *argument)
 {
     ndmi_call *call = argument;
     (void)ctx;
+    call->temporary_count = 0; /* this may be the call's second run */
+    memset((void *)call->landings, 0, sizeof call->landings);
     NDMI_TRY(check(call));
     NDMI_TRY(begin(call));
     return complete(call, call->operation->run(call));

@@ -5,7 +5,7 @@
 #include "src/context.h"
 #include "src/overlap.h"
 
-enum { NDMI_MAX_OPERANDS = 4, NDMI_MAX_TEMPORARIES = 8 };
+enum { NDMI_MAX_OPERANDS = 4, NDMI_MAX_TEMPORARIES = 10 };
 
 typedef struct ndmi_call ndmi_call;
 

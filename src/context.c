@@ -2,6 +2,7 @@
 
 #include "src/error.h"
 #include "src/memory.h"
+#include "src/tensor.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@ static ndm_status open_context(ndm_context **out, const char *backend)
     ndm_context *ctx = calloc(1, sizeof *ctx);
     if (!ctx)
         return NDMI_FAIL(NDM_ERR_MEMORY, "out of host memory for a context");
+    ctx->turn = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     ndm_status status = ndmi_open_queue(&ctx->own, backend);
     if (status == NDM_OK && ctx->own->backend->memory == NDM_HOST)
         ctx->host = ctx->own;
@@ -39,8 +41,10 @@ void ndm_close(ndm_context *ctx)
 {
     if (!ctx)
         return;
-    if (ctx->own)
+    if (ctx->own) {
+        ndmi_free_dropped_tensors(ctx);
         ndmi_close_memory(ctx);
+    }
     if (ctx->host && ctx->host != ctx->own)
         ctx->host->backend->close(ctx->host);
     if (ctx->own)
@@ -52,7 +56,9 @@ ndm_status ndm_set_stream(ndm_context *ctx, void *stream)
 {
     if (!ctx)
         return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s: ctx is NULL", __func__);
+    pthread_mutex_lock(&ctx->turn);
     ctx->own->stream = stream;
+    pthread_mutex_unlock(&ctx->turn);
     return NDM_OK;
 }
 
@@ -63,7 +69,9 @@ ndm_status ndm_set_threads(ndm_context *ctx, int32_t threads)
     if (threads < 0 || threads > NDM_MAX_THREADS)
         return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s: threads is %d: give 1 to %d, or 0 for the default",
                          __func__, threads, NDM_MAX_THREADS);
+    pthread_mutex_lock(&ctx->turn);
     ctx->host->threads = threads;
+    pthread_mutex_unlock(&ctx->turn);
     return NDM_OK;
 }
 
@@ -72,16 +80,57 @@ int32_t ndm_context_threads(const ndm_context *ctx)
     return ctx ? ndmi_cpu_max_threads(ctx->host) : 0;
 }
 
-ndm_status ndmi_visit(const char *function, ndm_context *ctx,
-                      ndm_status (*errand)(ndm_context *, void *), void *argument)
+static ndm_status take_turn(ndm_context *ctx, ndm_status (*callback)(ndm_context *, void *),
+                            void *argument)
 {
-    void *saved = NULL;
+    ndmi_visit_state saved;
+    pthread_mutex_lock(&ctx->turn);
+    ndm_status status = ctx->own->backend->enter(ctx->own, &saved);
+    if (status == NDM_OK) {
+        status = callback(ctx, argument);
+        ctx->own->backend->leave(ctx->own, &saved);
+    }
+    pthread_mutex_unlock(&ctx->turn);
+    return status;
+}
+
+static bool has_dropped_tensors(const ndm_context *ctx)
+{
+    return ctx->own->backend->tracker && ndmi_deferred_tensors_exist();
+}
+
+static ndm_status refuse_capture(ndm_context *ctx, void *unused)
+{
+    (void)unused;
+    return ctx->own->backend->is_capturing(ctx->own) ? NDM_ERR_UNSUPPORTED : NDM_OK;
+}
+
+void ndmi_free_dropped_tensors(ndm_context *ctx)
+{
+    if (has_dropped_tensors(ctx) && take_turn(ctx, refuse_capture, NULL) == NDM_OK)
+        ndmi_free_deferred_tensors(ctx->own->device);
+}
+
+/* Dropped tensors may hold the memory that the callback needs. */
+static ndm_status visit_with_retry(ndm_context *ctx, ndm_status (*callback)(ndm_context *, void *),
+                                   void *argument)
+{
+    ndmi_message earlier;
+    ndmi_save_error(&earlier);
+    ndm_status status = take_turn(ctx, callback, argument);
+    if (status != NDM_ERR_MEMORY)
+        return status;
+    ndmi_free_dropped_tensors(ctx);
+    return ndmi_restore_error_if_ok(&earlier, take_turn(ctx, callback, argument));
+}
+
+ndm_status ndmi_visit(const char *function, ndm_context *ctx,
+                      ndm_status (*callback)(ndm_context *, void *), void *argument)
+{
     if (!ctx)
         return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s: ctx is NULL", function);
-    NDMI_TRY(ndmi_blame(function, ctx->own->backend->enter(ctx->own, &saved)));
-    ndm_status status = errand(ctx, argument);
-    ctx->own->backend->leave(ctx->own, saved);
-    return ndmi_blame(function, status);
+    return ndmi_blame(function, has_dropped_tensors(ctx) ? visit_with_retry(ctx, callback, argument)
+                                                         : take_turn(ctx, callback, argument));
 }
 
 ndm_status ndmi_refuse_capture(ndm_context *ctx, const char *what)
@@ -131,6 +180,8 @@ static ndm_status sync_entered(ndm_context *ctx, void *unused)
 {
     (void)unused;
     NDMI_TRY(ndmi_wait_for_stream(ctx));
+    if (ctx->own->backend->tracker)
+        ctx->own->backend->tracker->shed_retired(ctx->own);
     ndmi_collect_deferred(ctx);
     if (!ctx->has_deferred)
         return NDM_OK;
@@ -138,7 +189,23 @@ static ndm_status sync_entered(ndm_context *ctx, void *unused)
     return ndmi_blame(ctx->deferred.rule.function, ndmi_report_fault(&ctx->deferred));
 }
 
-ndm_status ndm_sync(ndm_context *ctx) { return ndmi_visit(__func__, ctx, sync_entered, NULL); }
+ndm_status ndm_sync(ndm_context *ctx)
+{
+    if (ctx)
+        ndmi_free_dropped_tensors(ctx);
+    return ndmi_visit(__func__, ctx, sync_entered, NULL);
+}
+
+ndm_status ndm_wait_device(ndm_context *ctx)
+{
+    if (!ctx)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s: ctx is NULL", __func__);
+    const ndmi_tracker *tracker = ctx->own->backend->tracker;
+    if (!tracker)
+        return NDM_OK;
+    return ndmi_blame(__func__,
+                      tracker->settle(ctx->own->device, NDMI_WAIT_FOR_DEVICE, &(bool){true}));
+}
 
 static ndm_status query_entered(ndm_context *ctx, void *done)
 {

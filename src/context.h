@@ -3,12 +3,15 @@
 
 #include "src/backend.h"
 
+#include <pthread.h>
+
 /* Pinned buffers for pageable memory to cross through: a ring of small ones, and one of large. */
 enum { NDMI_RINGS = 2 };
 
 struct ndm_context {
-    ndmi_queue *own;  /* what was opened */
-    ndmi_queue *host; /* works on host operands; the same as `own` in a CPU context */
+    pthread_mutex_t turn; /* held for a whole call; recursive, since calls are made of calls */
+    ndmi_queue *own;      /* what was opened */
+    ndmi_queue *host;     /* works on host operands; the same as `own` in a CPU context */
     bool has_deferred;
     ndmi_index_fault deferred;         /* the earliest bad index that ndm_sync has yet to report */
     struct ndmi_late_free *late_frees; /* freed under capture: the graph may use them until close */
@@ -17,9 +20,14 @@ struct ndm_context {
     struct hwloc_topology *topology;   /* NULL until needed */
 };
 
-/* Runs `errand` on the context's device, and names `function` in any failure. */
+/* Runs `callback` in the context's turn and on its device, and names `function` in any failure. A
+ * callback that fails for memory must have had no effect: it may be run again. */
 ndm_status ndmi_visit(const char *function, ndm_context *ctx,
-                      ndm_status (*errand)(ndm_context *, void *), void *argument);
+                      ndm_status (*callback)(ndm_context *, void *), void *argument);
+
+/* Frees the dropped tensors of the context's device, unless its stream is being captured. Their
+ * deleters may do anything, so the caller must not hold the context's turn. */
+void ndmi_free_dropped_tensors(ndm_context *ctx);
 
 /* Fails if the context's stream is being captured. `what` names the thing that cannot be. */
 ndm_status ndmi_refuse_capture(ndm_context *ctx, const char *what);

@@ -165,6 +165,8 @@ static ndm_status import(ndm_tensor **out, void *managed, bool versioned)
     const ndmi_dl_tensor *dl =
         versioned ? &((ndmi_dl_versioned *)managed)->tensor : &((ndmi_dl_managed *)managed)->tensor;
     NDMI_TRY(versioned ? borrow_versioned(&view, managed) : borrow(&view, dl));
+    if (view.memory != NDM_HOST)
+        ndmi_bound_deferred_tensors();
     NDMI_TRY(ndmi_tensor_new(out, &view));
     (*out)->give_back = versioned ? give_back_versioned : give_back_plain;
     (*out)->owner = managed;

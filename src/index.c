@@ -1,4 +1,6 @@
 /* The indexing operations: their checks, and their way to a backend. */
+#include "src/index.h"
+
 #include "src/dispatch.h"
 #include "src/error.h"
 #include "src/stage.h"
@@ -82,7 +84,7 @@ static ndm_status check_shapes(ndmi_call *call)
     return NDM_OK;
 }
 
-static ndmi_indexing describe(const ndmi_call *call, const ndmi_index_request *request)
+ndmi_indexing ndmi_describe_indexing(const ndmi_call *call, const ndmi_index_request *request)
 {
     const ndmi_operand *table = ndmi_table_of(request);
     return (ndmi_indexing){
@@ -106,7 +108,7 @@ static ndmi_indexing describe(const ndmi_call *call, const ndmi_index_request *r
 static ndm_status only_check(ndmi_call *call, const ndmi_index_request *request)
 {
     ndmi_read_plan plan;
-    plan.io = describe(call, request);
+    plan.io = ndmi_describe_indexing(call, request);
     if (!ndmi_index_can_fail(&plan.io.rule))
         return NDM_OK;
     ndmi_plan_check(&plan, request->index);
@@ -117,12 +119,12 @@ static ndm_status dispatch(ndmi_call *call, const ndmi_index_request *request)
 {
     if (request->action == NDMI_READ) {
         ndmi_read_plan plan;
-        plan.io = describe(call, request);
+        plan.io = ndmi_describe_indexing(call, request);
         ndmi_plan_read(&plan, request);
         return ndmi_dispatch_read(call->worker, &plan);
     }
     ndmi_write_plan plan;
-    plan.io = describe(call, request);
+    plan.io = ndmi_describe_indexing(call, request);
     ndmi_plan_write(&plan, request, ndmi_call_has(call, NDM_ANY_ORDER));
     return ndmi_dispatch_write(call->worker, &plan);
 }
@@ -165,13 +167,13 @@ static ndm_status run(ndmi_call *call)
                               reads ? in_place : is_reachable(request.src)));
     if (!ndmi_is_remote(call, dst) || (reads ? is_reachable(dst) : in_place))
         return dispatch(call, &request);
+    if (!reads)
+        return ndmi_write_host_table(call, &request);
     /* A read casts on whichever side leaves fewer bytes to cross. */
-    bool widens = reads && ndmi_width(request.src->dtype) < ndmi_width(dst->dtype);
+    bool widens = ndmi_width(request.src->dtype) < ndmi_width(dst->dtype);
     NDMI_TRY(ndmi_make_stand_in(call, &stand_in, dst, widens ? request.src->dtype : dst->dtype));
     /* A call that fails for memory must not have left a bad index for ndm_sync. */
     NDMI_TRY(ndmi_prepare_move(call, dst, &stand_in));
-    if (!reads)
-        NDMI_TRY(ndmi_move(call, &stand_in, dst));
     request.dst = &stand_in;
     NDMI_TRY(dispatch(call, &request));
     return ndmi_move(call, dst, &stand_in);

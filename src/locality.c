@@ -8,19 +8,24 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Slurm is last: under mpirun, its variables describe the launcher's helper. */
+/* Innermost first: torchrun may run under mpirun, and that under a scheduler, whose variables then
+ * describe the launcher's helper. */
 static const struct {
     const char *rank, *size;
-} launchers[] = {{"OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"},
+} launchers[] = {{"LOCAL_RANK", "LOCAL_WORLD_SIZE"},
+                 {"OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"},
                  {"MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
                  {"MV2_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_SIZE"},
+                 {"PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"},
+                 {"FLUX_TASK_LOCAL_ID", NULL},
                  {"SLURM_LOCALID", "SLURM_STEP_TASKS_PER_NODE"}};
 
 ndm_status ndmi_read_local_rank(ndmi_local_rank *local)
 {
     *local = (ndmi_local_rank){0};
     for (int k = 0; k < NDMI_LENGTH(launchers); k++) {
-        const char *rank = getenv(launchers[k].rank), *size = getenv(launchers[k].size);
+        const char *rank = getenv(launchers[k].rank);
+        const char *size = launchers[k].size ? getenv(launchers[k].size) : NULL;
         if (!rank || !*rank)
             continue;
         local->rank = ndmi_parse_digits(rank, 9);

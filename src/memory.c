@@ -15,7 +15,9 @@ struct ndmi_late_free {
 /* A device's backend has a pool of its own. */
 static ndm_status take_own_scratch(ndmi_queue *queue, int64_t bytes, void **memory)
 {
-    ndmi_spare *spare = &queue->spares[queue->spares[0].in_use];
+    ndmi_spare *spare = queue->spares;
+    while (spare->in_use && spare < queue->spares + NDMI_SPARES - 1)
+        spare++;
     if (queue->backend->memory != NDM_HOST || bytes > LARGEST_SPARE || spare->in_use)
         return queue->backend->alloc(queue, bytes, memory);
     if (!spare->memory || spare->bytes < bytes) {
@@ -51,7 +53,9 @@ ndm_status ndmi_take_scratch(ndmi_queue *queue, int64_t bytes, void **memory)
 
 void ndmi_return_scratch(ndmi_queue *queue, void *memory, int64_t bytes)
 {
-    ndmi_spare *spare = &queue->spares[queue->spares[0].memory != memory];
+    ndmi_spare *spare = queue->spares;
+    while (spare->memory != memory && spare < queue->spares + NDMI_SPARES - 1)
+        spare++;
     if (spare->memory == memory)
         spare->in_use = false;
     else if (queue->allocator.alloc)
@@ -67,7 +71,9 @@ ndm_status ndm_set_allocator(ndm_context *ctx, const ndm_allocator *allocator)
     if (allocator && (!allocator->alloc || !allocator->free))
         return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s: allocator->%s is NULL", __func__,
                          allocator->alloc ? "free" : "alloc");
+    pthread_mutex_lock(&ctx->turn);
     ctx->own->allocator = allocator ? *allocator : (ndm_allocator){0};
+    pthread_mutex_unlock(&ctx->turn);
     return NDM_OK;
 }
 
@@ -207,7 +213,12 @@ static ndm_status trim(ndm_context *ctx, void *unused)
     return ctx->own->backend->trim(ctx->own);
 }
 
-ndm_status ndm_trim(ndm_context *ctx) { return ndmi_visit(__func__, ctx, trim, NULL); }
+ndm_status ndm_trim(ndm_context *ctx)
+{
+    if (ctx)
+        ndmi_free_dropped_tensors(ctx);
+    return ndmi_visit(__func__, ctx, trim, NULL);
+}
 
 static ndm_status close_memory(ndm_context *ctx, void *unused)
 {

@@ -29,11 +29,11 @@ const char *ndm_backend_name(int32_t number)
     return number >= 0 && number < NDMI_LENGTH(registry) ? registry[number].name : NULL;
 }
 
-const ndmi_ledger *ndmi_device_ledger(void)
+const ndmi_tracker *ndmi_device_tracker(void)
 {
     for (int k = 0; k < NDMI_LENGTH(registry); k++)
-        if (registry[k].backend && registry[k].backend->ledger)
-            return registry[k].backend->ledger;
+        if (registry[k].backend && registry[k].backend->tracker)
+            return registry[k].backend->tracker;
     return NULL;
 }
 
@@ -143,6 +143,18 @@ ndm_status ndm_device_count(const char *backend, int32_t *count)
     *count = 0;
     NDMI_TRY(find_backend(backend, strlen(backend), &found));
     return found->count_devices(count);
+}
+
+ndm_status ndm_current_device(const char *backend, int32_t *device)
+{
+    const ndmi_backend *found = NULL;
+    if (!backend || !device)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s: %s is NULL", __func__,
+                         backend ? "device" : "backend");
+    NDMI_TRY(find_backend(backend, strlen(backend), &found));
+    NDMI_TRY(check_device(found, 0));
+    *device = found->current_device ? found->current_device() : 0;
+    return NDM_OK;
 }
 
 static ndm_status add_locality(const ndmi_backend *backend, int32_t device, char *text, size_t size)

@@ -1,13 +1,22 @@
 /* The life of an owning tensor. */
 #include "src/tensor.h"
 
-#include "src/context.h"
+#include "src/arith.h"
+#include "src/backend.h"
+#include "src/dlpack_abi.h"
 #include "src/error.h"
-#include "src/view.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
+/* Each deferred tensor counts as at least the second, which also bounds their number. */
+enum { MAX_DEFERRED_BYTES = 256 << 20, MIN_CHARGE = 64 << 10 };
+
 static atomic_long tensor_count;
+
+static pthread_mutex_t deferred_lock = PTHREAD_MUTEX_INITIALIZER;
+static ndm_tensor *deferred;
+static _Atomic int64_t deferred_bytes;
 
 bool ndmi_tensors_exist(void) { return atomic_load(&tensor_count) > 0; }
 
@@ -30,36 +39,110 @@ ndm_tensor *ndm_tensor_retain(ndm_tensor *tensor)
     return tensor;
 }
 
-/* Our own host memory is pageable, so calls are done with it when they return. Someone else's may
- * be pinned, and in use by any device. */
+/* The GPU whose work may use the tensor. Any may use pinned or managed memory. */
+static int32_t device_of(const ndm_tensor *tensor)
+{
+    bool is_shared = tensor->view.memory == NDM_HOST || tensor->dl_device_type == NDMI_DL_MANAGED;
+    return is_shared ? NDMI_EVERY_DEVICE : tensor->view.device;
+}
+
+static int64_t bytes_of(const ndm_tensor *tensor)
+{
+    return ndm_view_count(&tensor->view) * ndmi_width(tensor->view.dtype);
+}
+
+/* Our own host memory is pageable, so calls are done with it when they return. */
 static ndm_status settle(const ndm_tensor *tensor, ndmi_patience patience, bool *idle)
 {
-    const ndmi_ledger *ledger = ndmi_device_ledger();
-    bool on_host = tensor->view.memory == NDM_HOST;
+    const ndmi_tracker *tracker = ndmi_device_tracker();
     *idle = true;
-    if (!ledger || (on_host && !tensor->give_back))
+    if (!tracker || (tensor->view.memory == NDM_HOST && !tensor->give_back))
         return NDM_OK;
-    return ledger->settle(on_host ? NDMI_EVERY_DEVICE : tensor->view.device, patience, idle);
+    return tracker->settle(device_of(tensor), patience, idle);
+}
+
+static void destroy(ndm_tensor *tensor)
+{
+    if (tensor->give_back)
+        tensor->give_back(tensor->owner);
+    else if (tensor->view.memory == NDM_HOST)
+        ndmi_cpu_backend.release(NULL, tensor->view.data);
+    else if (tensor->view.data)
+        ndmi_device_tracker()->retire(tensor->view.device, tensor->view.data, bytes_of(tensor));
+    free(tensor);
+}
+
+/* An export's consumer may have queued work on streams that we know nothing of. */
+static bool must_defer(const ndm_tensor *tensor)
+{
+    const ndmi_tracker *tracker = ndmi_device_tracker();
+    if (!tracker || tensor->view.memory == NDM_HOST || !tracker->was_opened(device_of(tensor)))
+        return false;
+    return tensor->exported ||
+           (!tensor->give_back && !tracker->retires_at_once(tensor->view.device));
+}
+
+/* Capped, since a broadcast view can claim any size. */
+static int64_t charge_for(const ndm_tensor *tensor)
+{
+    return ndmi_min(ndmi_max(bytes_of(tensor), MIN_CHARGE), MAX_DEFERRED_BYTES);
 }
 
 void ndm_tensor_release(ndm_tensor *tensor)
 {
     if (!tensor || atomic_fetch_sub(&tensor->references, 1) != 1)
         return;
-    bool on_host = tensor->view.memory == NDM_HOST, idle = false;
-    if (tensor->exported && !on_host)
-        settle(tensor, NDMI_WAIT_FOR_DEVICE, &idle);
-    else if (tensor->give_back)
-        settle(tensor, NDMI_WAIT_FOR_MARKS, &idle);
-
-    if (tensor->give_back)
-        tensor->give_back(tensor->owner);
-    else if (on_host)
-        ndmi_cpu_backend.release(NULL, tensor->view.data);
-    else if (tensor->view.data)
-        ndmi_device_ledger()->retire(tensor->view.device, tensor->view.data);
-    free(tensor);
+    if (must_defer(tensor)) {
+        pthread_mutex_lock(&deferred_lock);
+        tensor->next_deferred = deferred;
+        deferred = tensor;
+        deferred_bytes += charge_for(tensor);
+        pthread_mutex_unlock(&deferred_lock);
+    } else {
+        if (tensor->give_back)
+            settle(tensor, NDMI_WAIT_FOR_MARKS, &(bool){true});
+        destroy(tensor);
+    }
     atomic_fetch_sub(&tensor_count, 1);
+}
+
+bool ndmi_deferred_tensors_exist(void) { return atomic_load(&deferred_bytes) > 0; }
+
+static ndm_tensor *take_deferred(int32_t device)
+{
+    ndm_tensor *taken = NULL;
+    pthread_mutex_lock(&deferred_lock);
+    for (ndm_tensor **link = &deferred, *tensor = NULL; (tensor = *link);) {
+        if (device != NDMI_EVERY_DEVICE && device_of(tensor) != NDMI_EVERY_DEVICE &&
+            device_of(tensor) != device) {
+            link = &tensor->next_deferred;
+            continue;
+        }
+        *link = tensor->next_deferred;
+        tensor->next_deferred = taken;
+        taken = tensor;
+        deferred_bytes -= charge_for(tensor);
+    }
+    pthread_mutex_unlock(&deferred_lock);
+    return taken;
+}
+
+void ndmi_free_deferred_tensors(int32_t device)
+{
+    int32_t waited_for = NDMI_CURRENT_DEVICE; /* which is no tensor's */
+    for (ndm_tensor *tensor = take_deferred(device), *next = NULL; tensor; tensor = next) {
+        next = tensor->next_deferred;
+        if (device_of(tensor) != waited_for)
+            settle(tensor, NDMI_WAIT_FOR_DEVICE, &(bool){true});
+        waited_for = device_of(tensor);
+        destroy(tensor);
+    }
+}
+
+void ndmi_bound_deferred_tensors(void)
+{
+    if (atomic_load(&deferred_bytes) >= MAX_DEFERRED_BYTES)
+        ndmi_free_deferred_tensors(NDMI_EVERY_DEVICE);
 }
 
 ndm_status ndm_tensor_wait(const ndm_tensor *tensor)
@@ -79,86 +162,8 @@ int32_t ndm_tensor_is_idle(const ndm_tensor *tensor)
 
 ndm_status ndm_tensor_order_stream(const ndm_tensor *tensor, void *stream)
 {
-    const ndmi_ledger *ledger = ndmi_device_ledger();
-    if (!tensor || !ledger || tensor->view.memory == NDM_HOST)
+    const ndmi_tracker *tracker = ndmi_device_tracker();
+    if (!tensor || !tracker || device_of(tensor) == NDMI_EVERY_DEVICE)
         return ndmi_blame(__func__, ndm_tensor_wait(tensor));
-    return ndmi_blame(__func__, ledger->order_stream(tensor->view.device, stream));
-}
-
-static ndm_status alloc_entered(ndm_context *ctx, ndmi_queue *queue, ndm_tensor *tensor,
-                                int64_t bytes)
-{
-    void *memory = NULL;
-    NDMI_TRY(ndmi_refuse_capture(ctx, "a new tensor"));
-    if (bytes == 0)
-        return NDM_OK;
-    NDMI_TRY(queue->backend->alloc(queue, bytes, &memory));
-    tensor->view.data = memory;
-    if (queue->backend->ledger)
-        queue->backend->ledger->mark(queue);
-    return NDM_OK;
-}
-
-static ndm_status start_result(const ndm_context *ctx, ndm_tensor **out)
-{
-    if (out)
-        *out = NULL;
-    return ctx && out ? NDM_OK : NDMI_FAIL(NDM_ERR_ARGUMENT, "%s is NULL", ctx ? "out" : "ctx");
-}
-
-/* On failure, releases what there is of the result. */
-static ndm_status finish_result(ndm_status status, ndm_tensor **out)
-{
-    if (status != NDM_OK) {
-        ndm_tensor_release(*out);
-        *out = NULL;
-    }
-    return status;
-}
-
-static ndm_status new_array(ndm_context *ctx, ndm_tensor **out, bool on_host, int32_t dtype,
-                            int32_t rank, const int64_t *shape)
-{
-    ndm_view view;
-    int64_t bytes = 0;
-    void *saved = NULL;
-    NDMI_TRY(start_result(ctx, out));
-    ndmi_queue *queue = on_host ? ctx->host : ctx->own;
-    NDMI_TRY(ndmi_dense_view(&view, dtype, rank, shape, NDM_ROW_MAJOR, &bytes));
-    view.memory = queue->backend->memory;
-    view.device = queue->device;
-    NDMI_TRY(ctx->own->backend->enter(ctx->own, &saved));
-    ndm_status status = ndmi_tensor_new(out, &view);
-    if (status == NDM_OK)
-        status = alloc_entered(ctx, queue, *out, bytes);
-    ctx->own->backend->leave(ctx->own, saved);
-    return finish_result(status, out);
-}
-
-ndm_status ndm_tensor_empty(ndm_context *ctx, ndm_tensor **out, int32_t dtype, int32_t rank,
-                            const int64_t *shape)
-{
-    return ndmi_blame(__func__, new_array(ctx, out, false, dtype, rank, shape));
-}
-
-static ndm_status new_copy(ndm_context *ctx, ndm_tensor **out, bool on_host, const ndm_view *src,
-                           int32_t dtype, const ndm_options *opt)
-{
-    ndmi_operand checked;
-    NDMI_TRY(start_result(ctx, out));
-    NDMI_TRY(ndmi_check_view("src", src, &checked));
-    NDMI_TRY(new_array(ctx, out, on_host, dtype ? dtype : src->dtype, src->rank, src->shape));
-    return finish_result(ndm_copy(ctx, &(*out)->view, src, opt), out);
-}
-
-ndm_status ndm_to_device(ndm_context *ctx, ndm_tensor **out, const ndm_view *src, int32_t dtype,
-                         const ndm_options *opt)
-{
-    return ndmi_blame(__func__, new_copy(ctx, out, false, src, dtype, opt));
-}
-
-ndm_status ndm_to_host(ndm_context *ctx, ndm_tensor **out, const ndm_view *src, int32_t dtype,
-                       const ndm_options *opt)
-{
-    return ndmi_blame(__func__, new_copy(ctx, out, true, src, dtype, opt));
+    return ndmi_blame(__func__, tracker->order_stream(tensor->view.device, stream));
 }

@@ -32,8 +32,10 @@ tests_conformance_libconformance_la_SOURCES = \
 	tests/conformance/shapes_general.c
 
 check_PROGRAMS = tests/first-touch tests/onnx tests/tile-plans tests/ndmove-faulty
-TESTS = tests/suite tests/late/suite tests/onnx tests/tile-plans tests/first-touch tests/cli.sh tests/install/install.sh tests/dlpack/headers.sh
-EXTRA_DIST += tests/cli.sh tests/tap.sh tests/install/install.sh tests/conformance/digest.txt \
+TESTS = tests/suite tests/late/suite tests/onnx tests/tile-plans tests/first-touch tests/cli.sh tests/install/install.sh tests/dlpack/headers.sh \
+	tests/flags/flags.sh
+EXTRA_DIST += tests/flags/flags.sh tests/flags/host.c tests/flags/device.cu \
+	tests/cli.sh tests/tap.sh tests/install/install.sh tests/conformance/digest.txt \
 	tests/dlpack/headers.sh tests/dlpack/client.c tests/topologies
 
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
@@ -60,6 +62,7 @@ unit_sources_for_any_backend = \
 	tests/unit/support.c \
 	tests/unit/test_batches.c \
 	tests/unit/test_memory.c \
+	tests/unit/test_named_elements.c \
 	tests/unit/test_windows.c
 
 tests_suite_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DTOPOLOGIES='"$(abs_srcdir)/tests/topologies"'
@@ -87,10 +90,12 @@ tests_suite_SOURCES = \
 	tests/unit/test_free_order.c \
 	tests/unit/test_index_layouts.c \
 	tests/unit/test_large.c \
+	tests/unit/test_lifetimes.c \
 	tests/unit/test_overlap.c \
 	tests/unit/test_packed_selects.c \
 	tests/unit/test_packed_sums.c \
 	tests/unit/test_reductions.c \
+	tests/unit/test_sharing.c \
 	tests/unit/test_streams.c \
 	tests/unit/test_streams.h \
 	tests/unit/test_streams_graphs.c \

@@ -54,14 +54,10 @@ static ndm_status open_queue(ndmi_queue **queue, int32_t device)
 
 static ndm_status trim(ndmi_queue *queue)
 {
-    ndmi_cpu_queue *cpu = (ndmi_cpu_queue *)queue;
-    for (size_t k = 0; k < sizeof queue->spares / sizeof *queue->spares; k++) {
+    for (int k = 0; k < NDMI_SPARES; k++) {
         free(queue->spares[k].memory);
         queue->spares[k] = (ndmi_spare){0};
     }
-    free(cpu->tiles);
-    cpu->tiles = NULL;
-    cpu->tile_workers = 0;
     return NDM_OK;
 }
 
@@ -71,13 +67,13 @@ static void close_queue(ndmi_queue *queue)
     free(queue);
 }
 
-static ndm_status enter(ndmi_queue *queue, void **saved)
+static ndm_status enter(ndmi_queue *queue, ndmi_visit_state *saved)
 {
     (void)queue, (void)saved;
     return NDM_OK;
 }
 
-static void leave(ndmi_queue *queue, void *saved) { (void)queue, (void)saved; }
+static void leave(ndmi_queue *queue, const ndmi_visit_state *saved) { (void)queue, (void)saved; }
 
 static ndm_status locate(ndmi_queue *queue, const void *address, int64_t bytes, ndmi_place *place,
                          int32_t *device)

@@ -2,8 +2,6 @@
 #include "backends/cpu/cpu.h"
 #include "src/arith.h"
 
-#include <stdlib.h>
-
 enum {
     LONG_LINE = 256,   /* bytes that memory gives at nearly its full rate */
     LEAST_TILED = 1024 /* cells that pay for planning tiles */
@@ -52,20 +50,20 @@ static bool may_write_in_any_order(const ndmi_copy_job *job)
            job->mover.dst_width >= LONG_LINE && bits % NDMI_CACHE_LINE == 0;
 }
 
-/* Keeps them for the next call. Returns false if there is no memory for them. */
-static bool get_tile_buffers(ndmi_cpu_queue *cpu, int workers)
+/* Returns false, with nothing done, if there is no memory for the buffers. */
+static bool copy_tiles(ndmi_queue *queue, const ndmi_copy_job *job, int threads)
 {
-    const size_t head = (size_t)ndmi_round_up(sizeof(ndmi_tile_job), NDMI_CACHE_LINE);
-    if (workers <= cpu->tile_workers)
-        return true;
-    char *memory =
-        aligned_alloc(NDMI_CACHE_LINE, head + (size_t)workers * sizeof(ndmi_tile_buffers));
-    if (!memory)
+    int64_t head = ndmi_round_up(sizeof(ndmi_tile_job), NDMI_CACHE_LINE);
+    int64_t bytes = head + threads * (int64_t)sizeof(ndmi_tile_buffers);
+    ndmi_tile_job *tiles = ndmi_cpu_optional_scratch(queue, bytes);
+    if (!tiles)
         return false;
-    free(cpu->tiles);
-    cpu->tiles = (void *)memory;
-    cpu->tiles->buffers = (void *)(memory + head);
-    cpu->tile_workers = workers;
+    ndmi_note_kernel(queue, NDMI_CPU_TILES);
+    tiles->buffers = (void *)((char *)tiles + head);
+    tiles->copy = *job;
+    ndmi_cpu_plan_tiles(tiles);
+    ndmi_cpu_run(job->mover.simd->copy_tiles, tiles, ndmi_layout_count(&tiles->grid), threads);
+    ndmi_return_scratch(queue, tiles, bytes);
     return true;
 }
 
@@ -86,13 +84,7 @@ ndm_status ndmi_cpu_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
     if (ndmi_cpu_is_square(&job)) {
         ndmi_note_kernel(queue, NDMI_CPU_SQUARE);
         ndmi_cpu_run(ndmi_cpu_copy_square, &job, 1, 1);
-    } else if (wants_tiles(&job) && get_tile_buffers(cpu, threads)) {
-        ndmi_note_kernel(queue, NDMI_CPU_TILES);
-        cpu->tiles->copy = job;
-        ndmi_cpu_plan_tiles(cpu->tiles);
-        ndmi_cpu_run(cpu->simd->copy_tiles, cpu->tiles, ndmi_layout_count(&cpu->tiles->grid),
-                     threads);
-    } else {
+    } else if (!wants_tiles(&job) || !copy_tiles(queue, &job, threads)) {
         ndmi_note_kernel(queue, NDMI_CPU_LINES);
         if (may_write_in_any_order(&job))
             ndmi_layout_sort(&plan->layout, NDMI_SRC);

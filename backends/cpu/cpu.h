@@ -20,14 +20,13 @@ enum {
     NDMI_CPU_REDUCE_SORTED,
     NDMI_CPU_KERNELS
 };
+_Static_assert((int)NDMI_CPU_KERNELS <= (int)NDMI_MAX_KERNELS, "raise NDMI_MAX_KERNELS");
 
 typedef struct ndmi_cpu_queue {
     ndmi_queue base;
     const ndmi_simd *simd;
-    int64_t cache_bytes;  /* from NDM_CPU_CACHE, or -1 for what the machine has */
-    ndmi_tile_job *tiles; /* made on first use, with buffers for `tile_workers` */
-    int tile_workers;
-    bool has_fault[2]; /* by whether it is deferred */
+    int64_t cache_bytes; /* from NDM_CPU_CACHE, or -1 for what the machine has */
+    bool has_fault[2];   /* by whether it is deferred */
     ndmi_index_fault fault[2];
 } ndmi_cpu_queue;
 
@@ -45,8 +44,13 @@ ndm_status ndmi_cpu_choose_simd(const ndmi_simd **simd);
 /* For work that touches `touched` bytes, of which it writes `written`. */
 ndmi_scale ndmi_cpu_scale(const ndmi_cpu_queue *cpu, int64_t touched, int64_t written);
 
-/* From now on, a forked child works on one thread. */
+/* From now on, a fork is noticed even where /proc does not show it. */
 void ndmi_cpu_watch_for_forks(void);
+
+/* Brackets the start of an OpenMP team. The first gives how many of `wanted` threads the system has
+ * room for. The same thread calls the second from inside the team. */
+int ndmi_cpu_reserve_team(int wanted);
+void ndmi_cpu_team_started(int size);
 
 /* How many threads it pays to start for work that touches about this many bytes. */
 int ndmi_cpu_threads_for(const ndmi_queue *queue, int64_t bytes);
@@ -57,6 +61,9 @@ void ndmi_cpu_run(ndmi_cpu_kernel *kernel, void *job, int64_t count, int threads
 
 /* The same with just one share for each thread, for kernels that pay dearly for a share. */
 void ndmi_cpu_run_whole_shares(ndmi_cpu_kernel *kernel, void *job, int64_t count, int threads);
+
+/* Scratch that a kernel can do without. NULL, with no error message, if there is none. */
+void *ndmi_cpu_optional_scratch(ndmi_queue *queue, int64_t bytes);
 
 ndm_status ndmi_cpu_alloc(ndmi_queue *queue, int64_t bytes, void **memory);
 ndm_status ndmi_cpu_copy(ndmi_queue *queue, ndmi_copy_plan *plan);

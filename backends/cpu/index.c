@@ -4,8 +4,6 @@
 #include "kernels/cpu/lookup.h"
 #include "src/error.h"
 
-#include <stdlib.h>
-
 enum {
     WIDEST_DIRECT_ROW = 256, /* bytes; wider rows pay for a sort, which writes each just once */
     LEAST_SHARED_RUN = 256,  /* bytes of lanes for each share, or threads contend for cache lines */
@@ -181,7 +179,8 @@ static int64_t dense_table_bytes(const ndmi_write_plan *plan, const ndmi_index_j
 
 /* Where the order is free, threads can share out the updates themselves. Returns false if the table
  * is too large beside the updates for each thread to have one, or there is no memory. */
-static bool sum_in_own_tables(const ndmi_write_plan *plan, ndmi_direct_job *job, int threads)
+static bool sum_in_own_tables(ndmi_queue *queue, const ndmi_write_plan *plan, ndmi_direct_job *job,
+                              int threads)
 {
     const ndmi_axis *slowest = &plan->loop.axis[plan->loop.rank - 1];
     int64_t bytes = dense_table_bytes(plan, &job->index);
@@ -191,15 +190,15 @@ static bool sum_in_own_tables(const ndmi_write_plan *plan, ndmi_direct_job *job,
     job->table_bytes = ndmi_round_up(bytes, NDMI_CACHE_LINE);
     job->workers =
         (int)ndmi_min(threads, ndmi_product(slowest->extent, OWN_TABLE_BYTES) / job->table_bytes);
-    if (job->workers < 2 || !(job->own_tables = aligned_alloc(
-                                  NDMI_CACHE_LINE, (size_t)(job->workers * job->table_bytes))))
+    if (job->workers < 2 ||
+        !(job->own_tables = ndmi_cpu_optional_scratch(queue, job->workers * job->table_bytes)))
         return false;
     int64_t scalars = bytes / ndmi_width(ndmi_part(plan->io.cast.to));
     job->lane_axis = plan->loop.rank - 1;
     ndmi_cpu_run_whole_shares(ndmi_cpu_clear_tables, job, scalars, job->workers);
     ndmi_cpu_run(ndmi_cpu_write_direct, job, slowest->extent, job->workers);
     ndmi_cpu_run_whole_shares(ndmi_cpu_merge_tables, job, scalars, job->workers);
-    free(job->own_tables);
+    ndmi_return_scratch(queue, job->own_tables, job->workers * job->table_bytes);
     return true;
 }
 
@@ -214,7 +213,7 @@ static void write_direct(ndmi_queue *queue, ndmi_write_plan *plan)
     set_short_axis_aside(&job.index, &plan->loop);
     ndmi_note_kernel(queue, plan->reduction ? NDMI_CPU_REDUCE : NDMI_CPU_ASSIGN);
     if (threads > 1 && choose_lane_axis(&plan->loop, threads) < 0 &&
-        sum_in_own_tables(plan, &job, threads))
+        sum_in_own_tables(queue, plan, &job, threads))
         return;
     if (threads > 1) {
         /* Without lanes, every thread passes every index, which only wide cells pay for. */

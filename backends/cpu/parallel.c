@@ -1,12 +1,10 @@
-/* Threads, and the floating-point mode that they work in. */
+/* Runs a kernel on a team of threads, in the default floating-point mode. */
 #include "backends/cpu/cpu.h"
 #include "src/arith.h"
 
 #include <omp.h>
-#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 
 /* Every thread has a mode of its own, which the user may have changed: rounding, flushing to zero,
  * traps. On x86-64 only MXCSR matters, and it is far cheaper to set than the whole environment. */
@@ -33,45 +31,7 @@ static void run_in_default_mode(ndmi_cpu_kernel *kernel, void *job, ndmi_share s
 }
 #endif
 
-enum {
-    BYTES_PER_THREAD = 128 << 10, /* less takes about as long as waking a thread */
-    PIECES_PER_THREAD = 8         /* evens out items of unequal cost */
-};
-
-/* OpenMP's threads do not survive a fork, and libgomp would wait for them for ever. */
-static bool forked;
-
-static void note_fork(void) { forked = true; }
-static void register_fork_handler(void) { pthread_atfork(NULL, NULL, note_fork); }
-
-void ndmi_cpu_watch_for_forks(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, register_fork_handler);
-}
-
-static int default_threads(void)
-{
-    const char *given = getenv("OMP_NUM_THREADS");
-    long long first = given ? strtoll(given, NULL, 10) : 0; /* OpenMP read it only at load */
-    if (first > 0)
-        return (int)ndmi_min(first, NDM_MAX_THREADS);
-    return (int)ndmi_min(ndmi_cpu_get_host()->mask.cores, ndmi_cpu_get_host()->quota_cores);
-}
-
-int ndmi_cpu_max_threads(const ndmi_queue *queue)
-{
-    if (forked)
-        return 1;
-    int wanted = queue && queue->threads ? queue->threads : default_threads();
-    return (int)ndmi_min(ndmi_min(wanted, omp_get_thread_limit()), NDM_MAX_THREADS);
-}
-
-int ndmi_cpu_threads_for(const ndmi_queue *queue, int64_t bytes)
-{
-    int64_t useful = bytes / BYTES_PER_THREAD;
-    return useful < 2 || omp_in_parallel() ? 1 : (int)ndmi_min(useful, ndmi_cpu_max_threads(queue));
-}
+enum { PIECES_PER_THREAD = 8 /* evens out items of unequal cost */ };
 
 /* Where part `part` of `parts` nearly equal ones begins. */
 static int64_t boundary(int64_t count, int64_t part, int64_t parts)
@@ -79,16 +39,18 @@ static int64_t boundary(int64_t count, int64_t part, int64_t parts)
     return count / parts * part + ndmi_min(part, count % parts);
 }
 
-/* Range r is pieces r * each .. r * each + each - 1. OpenMP may give fewer threads than were asked
+/* Range r is pieces r * each .. r * each + each - 1. There may be fewer threads than were asked
  * for, so a range need not have one of its own. */
 static void run_pieces(ndmi_cpu_kernel *kernel, void *job, int64_t count, int ranges, int each)
 {
     _Atomic int taken[NDM_MAX_THREADS];
     for (int range = 0; range < ranges; range++)
         atomic_init(&taken[range], 0);
-#pragma omp parallel num_threads(ranges)
+#pragma omp parallel num_threads(ndmi_cpu_reserve_team(ranges))
     {
         int worker = omp_get_thread_num(), team = omp_get_num_threads();
+        if (worker == 0)
+            ndmi_cpu_team_started(team);
         for (int turn = 0; turn < ranges; turn++) {
             int range = (worker + turn) % ranges;
             if (each == 1 && range % team != worker)

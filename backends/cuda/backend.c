@@ -30,22 +30,14 @@ static ndm_status pci_address(int32_t device, char *text, size_t size)
     return ndmi_cuda_status(cudaDeviceGetPCIBusId(text, (int)size, device), "locating the GPU");
 }
 
-/* In any other capture mode, a wait or an allocation here would break another thread's capture. */
-static ndm_status enter(ndmi_queue *queue, void **saved)
+static ndm_status enter(ndmi_queue *queue, ndmi_visit_state *saved)
 {
-    ndmi_cuda_queue *cuda = (ndmi_cuda_queue *)queue;
-    NDMI_TRY(ndmi_driver_swap(cuda->driver_context, saved));
-    cuda->callers_mode = ndmi_driver_relax_capture();
-    return NDM_OK;
+    return ndmi_gpu_enter(((ndmi_cuda_queue *)queue)->gpu, saved);
 }
 
-static void leave(ndmi_queue *queue, void *saved)
+static void leave(ndmi_queue *queue, const ndmi_visit_state *saved)
 {
-    ndmi_cuda_queue *cuda = (ndmi_cuda_queue *)queue;
-    void *ours = NULL;
-    ndmi_driver_restore_capture(cuda->callers_mode);
-    if (saved != cuda->driver_context)
-        ndmi_driver_swap(saved, &ours);
+    ndmi_gpu_leave(((ndmi_cuda_queue *)queue)->gpu, saved);
 }
 
 /* On a stream of its own, since the default one would wait for the user's. */
@@ -87,17 +79,14 @@ static cudaError_t learn_limits(ndmi_cuda_queue *cuda)
 
 static ndm_status equip(ndmi_cuda_queue *cuda)
 {
-    NDMI_TRY(ndmi_cuda_status(ndmi_visit_modules(ndmi_driver_load_module),
-                              "loading kernels (see --with-cuda-arch)"));
     NDMI_TRY(ndmi_cuda_status(learn_limits(cuda), "describing the GPU"));
     if (!(cuda->tile_memo = ndmi_new_tile_memo()))
         return NDMI_FAIL(NDM_ERR_MEMORY, "out of host memory for a context");
-    NDMI_TRY(ndmi_cuda_status(ndmi_cuda_create_pool(cuda), "creating a memory pool"));
     for (int k = 0; k < NDMI_FENCES; k++)
         NDMI_TRY(
             ndmi_cuda_status(cudaEventCreateWithFlags(&cuda->fences[k], cudaEventDisableTiming),
                              "creating an event"));
-    NDMI_TRY(ndmi_cuda_status(ndmi_cuda_join_ledger(cuda), "creating a stream"));
+    NDMI_TRY(ndmi_cuda_status(ndmi_cuda_start_tracking(cuda), "creating an event"));
     return ndmi_cuda_status(create_fault_records(cuda), "allocating for a context");
 }
 
@@ -105,54 +94,57 @@ static void unequip(ndmi_cuda_queue *cuda)
 {
     if (!ndmi_cuda_is_capturing(cuda->base.stream))
         cudaStreamSynchronize(cuda->base.stream);
-    ndmi_cuda_leave_ledger(cuda);
+    bool was_last = ndmi_cuda_stop_tracking(cuda);
     for (int k = 0; k < NDMI_FENCES && cuda->fences[k]; k++)
         cudaEventDestroy(cuda->fences[k]);
     free(cuda->tile_memo);
     cudaFree(cuda->races);
     cudaFreeHost(cuda->reports);
-    if (cuda->pool) /* tensors may outlive it: CUDA keeps it until they are freed */
-        cudaMemPoolDestroy(cuda->pool);
+    if (was_last)
+        ndmi_gpu_trim(cuda->gpu, 0);
     cudaGetLastError();
 }
 
 static void close_queue(ndmi_queue *queue)
 {
-    ndmi_cuda_queue *cuda = (ndmi_cuda_queue *)queue;
-    ndmi_cuda_visit visit;
-    /* If the driver is gone, the queue stays, since the ledger still lists it. */
-    if (ndmi_cuda_begin_visit(&visit, cuda->driver_context) != NDM_OK)
+    ndmi_visit_state saved;
+    /* If the driver is gone, the queue stays, since its GPU still lists it. */
+    if (enter(queue, &saved) != NDM_OK)
         return;
-    unequip(cuda);
-    ndmi_cuda_end_visit(&visit);
-    free(cuda);
+    unequip((ndmi_cuda_queue *)queue);
+    leave(queue, &saved);
+    free(queue);
+}
+
+static ndm_status open_on(ndmi_queue **queue, int32_t device)
+{
+    ndmi_gpu *gpu = NULL;
+    ndmi_visit_state saved;
+    NDMI_TRY(ndmi_gpu_open(&gpu, device));
+    NDMI_TRY(ndmi_gpu_enter(gpu, &saved));
+    ndmi_cuda_queue *cuda = malloc(sizeof *cuda);
+    if (cuda)
+        *cuda = (ndmi_cuda_queue){.base = {.backend = &ndmi_cuda_backend, .device = device},
+                                  .gpu = gpu};
+    ndm_status status =
+        cuda ? equip(cuda) : NDMI_FAIL(NDM_ERR_MEMORY, "out of host memory for a context");
+    if (cuda && status != NDM_OK)
+        unequip(cuda);
+    ndmi_gpu_leave(gpu, &saved);
+    if (status == NDM_OK)
+        *queue = &cuda->base;
+    else
+        free(cuda);
+    return status;
 }
 
 static ndm_status open_queue(ndmi_queue **queue, int32_t device)
 {
     int32_t count = 0;
-    void *context = NULL;
     NDMI_TRY(count_devices(&count));
-    if (device == NDMI_CURRENT_DEVICE)
-        device = ndmi_driver_current_device();
-    NDMI_TRY(ndmi_driver_context(device, &context));
-    ndmi_cuda_visit visit;
-    NDMI_TRY(ndmi_cuda_begin_visit(&visit, context));
-    ndmi_cuda_queue *cuda = malloc(sizeof *cuda);
-    if (cuda)
-        *cuda = (ndmi_cuda_queue){.base = {.backend = &ndmi_cuda_backend, .device = device},
-                                  .driver_context = context};
     ndm_status status =
-        cuda ? equip(cuda) : NDMI_FAIL(NDM_ERR_MEMORY, "out of host memory for a context");
-    if (cuda && status != NDM_OK)
-        unequip(cuda);
-    ndmi_cuda_end_visit(&visit);
-    if (status != NDM_OK) {
-        free(cuda);
-        return status == NDM_ERR_MEMORY ? status : NDM_ERR_DEVICE;
-    }
-    *queue = &cuda->base;
-    return NDM_OK;
+        open_on(queue, device == NDMI_CURRENT_DEVICE ? ndmi_driver_current_device() : device);
+    return status == NDM_OK || status == NDM_ERR_MEMORY ? status : NDM_ERR_DEVICE;
 }
 
 static bool is_capturing(ndmi_queue *queue) { return ndmi_cuda_is_capturing(queue->stream); }
@@ -178,7 +170,7 @@ static bool take_fault(ndmi_queue *queue, bool deferred, ndmi_index_fault *fault
     /* The call at fault may still be running on another stream, and lowering its position. */
     if (report->state == NDMI_FAULT_OPEN && deferred &&
         (cuda->deferring_streams > 1 || cuda->deferring_stream != queue->stream))
-        cudaDeviceSynchronize();
+        ndmi_gpu_wait();
     *fault = report->fault;
     report->state = NDMI_NO_FAULT;
     /* Should these fail, so has the device, and the next call says so. */
@@ -225,8 +217,9 @@ const ndmi_backend ndmi_cuda_backend = {
     .name = "cuda",
     .memory = NDM_CUDA,
     .kernel_names = kernel_names,
-    .ledger = &ndmi_cuda_ledger,
+    .tracker = &ndmi_cuda_tracker,
     .count_devices = count_devices,
+    .current_device = ndmi_driver_current_device,
     .describe = describe,
     .pci_address = pci_address,
     .open = open_queue,

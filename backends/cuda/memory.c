@@ -3,23 +3,6 @@
 #include "backends/cuda/queue.h"
 #include "src/error.h"
 
-/* The pool keeps what it has been given, so scratch is reused. It may not make one stream wait for
- * another in order to do that. */
-cudaError_t ndmi_cuda_create_pool(ndmi_cuda_queue *cuda)
-{
-    struct cudaMemPoolProps properties = {
-        .allocType = cudaMemAllocationTypePinned,
-        .location = {.type = cudaMemLocationTypeDevice, .id = cuda->base.device}};
-    cudaError_t error = cudaMemPoolCreate(&cuda->pool, &properties);
-    if (!error)
-        error = cudaMemPoolSetAttribute(cuda->pool, cudaMemPoolAttrReleaseThreshold,
-                                        &(uint64_t){UINT64_MAX});
-    if (!error)
-        error = cudaMemPoolSetAttribute(cuda->pool, cudaMemPoolReuseAllowInternalDependencies,
-                                        &(int){0});
-    return error;
-}
-
 ndm_status ndmi_cuda_locate(ndmi_queue *queue, const void *address, int64_t bytes,
                             ndmi_place *place, int32_t *device)
 {
@@ -30,14 +13,29 @@ ndm_status ndmi_cuda_locate(ndmi_queue *queue, const void *address, int64_t byte
     return NDM_OK;
 }
 
+/* Memory that other streams have freed is of use only once they have come to that. */
+static cudaError_t allocate(ndmi_gpu *gpu, size_t bytes, cudaStream_t stream, void **memory)
+{
+    cudaError_t error = ndmi_gpu_alloc(gpu, bytes, stream, memory);
+    if (error != cudaErrorMemoryAllocation || ndmi_cuda_is_capturing(stream))
+        return error;
+    cudaGetLastError();
+    error = ndmi_gpu_wait();
+    return error ? error : ndmi_gpu_alloc(gpu, bytes, stream, memory);
+}
+
 ndm_status ndmi_cuda_alloc(ndmi_queue *queue, int64_t bytes, void **memory)
 {
     const ndmi_cuda_queue *cuda = (ndmi_cuda_queue *)queue;
     ndm_status status = NDM_ERR_MEMORY;
+    if (!cuda->gpu->pool && ndmi_cuda_is_capturing(queue->stream))
+        return NDMI_FAIL(NDM_ERR_UNSUPPORTED,
+                         "GPU %d has no memory pools, so a captured call can take scratch only "
+                         "through ndm_set_allocator",
+                         queue->device);
     if (bytes <= cuda->memory_bytes)
-        status = ndmi_cuda_status(
-            cudaMallocFromPoolAsync(memory, (size_t)bytes, cuda->pool, queue->stream),
-            "allocating");
+        status = ndmi_cuda_status(allocate(cuda->gpu, (size_t)bytes, queue->stream, memory),
+                                  "allocating");
     if (status == NDM_ERR_MEMORY)
         return NDMI_FAIL(status, "out of memory on GPU %d for %" PRId64 " bytes", queue->device,
                          bytes);
@@ -46,14 +44,15 @@ ndm_status ndmi_cuda_alloc(ndmi_queue *queue, int64_t bytes, void **memory)
 
 void ndmi_cuda_release(ndmi_queue *queue, void *memory)
 {
-    if (cudaFreeAsync(memory, queue->stream) != cudaSuccess)
+    if (ndmi_gpu_free(((ndmi_cuda_queue *)queue)->gpu, memory, queue->stream) != cudaSuccess)
         cudaGetLastError();
 }
 
 ndm_status ndmi_cuda_trim(ndmi_queue *queue)
 {
-    cudaError_t error = cudaMemPoolTrimTo(((ndmi_cuda_queue *)queue)->pool, 0);
-    return ndmi_cuda_status(error, "giving memory back");
+    ndmi_gpu *gpu = ((ndmi_cuda_queue *)queue)->gpu;
+    cudaError_t error = cudaEventSynchronize(gpu->retired);
+    return ndmi_cuda_status(error ? error : ndmi_gpu_trim(gpu, 0), "giving memory back");
 }
 
 static ndm_status pinning_status(cudaError_t error, const char *doing, const void *memory)

@@ -2,6 +2,7 @@
 #ifndef NDMI_CUDA_QUEUE_H
 #define NDMI_CUDA_QUEUE_H
 
+#include "backends/cuda/gpu.h"
 #include "kernels/cuda/index_jobs.h"
 #include "src/backend.h"
 
@@ -40,12 +41,11 @@ enum {
     NDMI_CUDA_SORT,
     NDMI_CUDA_KERNELS
 };
+_Static_assert((int)NDMI_CUDA_KERNELS <= (int)NDMI_MAX_KERNELS, "raise NDMI_MAX_KERNELS");
 
 typedef struct ndmi_cuda_queue {
     ndmi_queue base;
-    void *driver_context;
-    int callers_mode; /* of capture, between enter and leave */
-    cudaMemPool_t pool;
+    ndmi_gpu *gpu;
     cudaEvent_t fences[NDMI_FENCES];
     int64_t memory_bytes;
     int multiprocessors;
@@ -58,23 +58,16 @@ typedef struct ndmi_cuda_queue {
     int deferring_streams; /* how many have had calls that can defer a fault: 0, 1, or 2 for more */
     void *deferring_stream;
 
-    struct ndmi_cuda_device *ledger;
-    struct ndmi_cuda_queue *next; /* in that ledger */
+    struct ndmi_cuda_queue *next; /* of the GPU's */
     cudaEvent_t mark;
     unsigned long long marked_stream_id;
 } ndmi_cuda_queue;
 
-extern const ndmi_ledger ndmi_cuda_ledger;
-cudaError_t ndmi_cuda_join_ledger(ndmi_cuda_queue *cuda);
-void ndmi_cuda_leave_ledger(ndmi_cuda_queue *cuda);
+extern const ndmi_tracker ndmi_cuda_tracker;
+cudaError_t ndmi_cuda_start_tracking(ndmi_cuda_queue *cuda);
 
-/* A spell of housekeeping on a device, which must not harm a capture on any thread. */
-typedef struct ndmi_cuda_visit {
-    void *saved_context;
-    int saved_mode; /* of capture */
-} ndmi_cuda_visit;
-ndm_status ndmi_cuda_begin_visit(ndmi_cuda_visit *visit, void *driver_context);
-void ndmi_cuda_end_visit(ndmi_cuda_visit *visit);
+/* Returns whether that was the GPU's last queue. */
+bool ndmi_cuda_stop_tracking(ndmi_cuda_queue *cuda);
 
 bool ndmi_cuda_is_capturing(cudaStream_t stream);
 
@@ -95,8 +88,6 @@ bool ndmi_cuda_compact_nest(ndmi_compact_nest *nest, const ndmi_layout *layout);
  * also start at multiples of `other_steps`. */
 void ndmi_cuda_count_row_vectors(ndmi_layout *layout, const char *dst, int64_t other_steps,
                                  int64_t width, int64_t vector_length);
-
-cudaError_t ndmi_cuda_create_pool(ndmi_cuda_queue *cuda);
 
 /* Where a new call's bad index goes. */
 ndmi_fault_log ndmi_cuda_fault_log(ndmi_queue *queue, bool deferred, const ndmi_index_rule *rule);

@@ -1,5 +1,4 @@
 /* The CUDA runtime's errors and modes. */
-#include "backends/cuda/driver.h"
 #include "backends/cuda/queue.h"
 #include "src/error.h"
 
@@ -22,20 +21,6 @@ ndm_status ndmi_cuda_launched(ndmi_queue *queue, int kernel, cudaError_t error)
     NDMI_TRY(ndmi_cuda_status(error, "starting work on the stream"));
     ndmi_note_kernel(queue, kernel);
     return NDM_OK;
-}
-
-ndm_status ndmi_cuda_begin_visit(ndmi_cuda_visit *visit, void *driver_context)
-{
-    NDMI_TRY(ndmi_driver_swap(driver_context, &visit->saved_context));
-    visit->saved_mode = ndmi_driver_relax_capture();
-    return NDM_OK;
-}
-
-void ndmi_cuda_end_visit(ndmi_cuda_visit *visit)
-{
-    void *ours = NULL;
-    ndmi_driver_restore_capture(visit->saved_mode);
-    ndmi_driver_swap(visit->saved_context, &ours);
 }
 
 bool ndmi_cuda_is_capturing(cudaStream_t stream)

@@ -26,7 +26,7 @@ setup(
         Extension(
             "ndmove._ndmove",
             sources=sorted(map(str, Path("src").glob("*.c"))),
-            depends=["src/binding.h"],
+            depends=sorted(map(str, Path("src").glob("*.h"))),
             py_limited_api=True,
             extra_compile_args=["-std=c11", "-fvisibility=hidden", *pkg_config("--cflags")],
             extra_link_args=pkg_config("--libs"),

@@ -47,10 +47,12 @@ ndm_tensor *ndm_tensor_retain(ndm_tensor *tensor);
 /* Drops a reference; NULL is allowed. The last one gives the memory up, but only after the
  * NDM_ASYNC calls made in its lifetime, on any context, have ended:
  *
- * - Memory from a context's pool is freed in stream order, without waiting.
+ * - Memory that ndmove allocated is freed in stream order, without waiting.
  * - An imported tensor waits, and then calls its deleter, on this thread and under no lock.
- * - A GPU tensor that was ever exported first waits for the whole device, as cudaFree does, since
- *   its consumer's streams are unknown. Like cudaFree, that ends any stream capture in failure.
+ * - A GPU tensor that was ever exported may still be in use on its consumer's streams, so it is
+ *   set aside, without waiting. It is given up after a wait for the whole device, by the next
+ *   ndm_sync, ndm_trim or ndm_close on its GPU, or by a later allocation if much has been set
+ * aside.
  *
  * Your own kernels, and replays of graphs, are yours to wait for. */
 void ndm_tensor_release(ndm_tensor *tensor);

@@ -146,13 +146,14 @@ int64_t ndm_view_count(const ndm_view *view);
 
 /* ---- Contexts ---- */
 
-/* One thread at a time uses a context. Any number of contexts work side by side. */
+/* Threads that share a context take turns, a call at a time. Any number of contexts work side by
+ * side. */
 typedef struct ndm_context ndm_context;
 
 /* `backend` is "cpu", "cuda", "cuda:N", or "auto": the thread's current GPU if it is usable, else
  * the CPU. NULL means the NDM_BACKEND environment variable if it is set, else "auto". Asking for
  * "cuda" never falls back: it fails with NDM_ERR_DEVICE and the reason. "cuda:near" takes, of the
- * GPUs nearest to the process's CPUs, the one for its local rank under Slurm or MPI. */
+ * GPUs nearest to the process's CPUs, the one for its local rank in the job. */
 ndm_status ndm_open(ndm_context **ctx, const char *backend);
 
 /* Waits for the context's stream and frees the context. NULL is allowed. */
@@ -165,17 +166,45 @@ ndm_status ndm_set_stream(ndm_context *ctx, void *stream);
 #define NDM_MAX_THREADS 1024
 
 /* The most threads that the context uses for work on the host; 0 restores the default. That is
- * OMP_NUM_THREADS if it is set, else the physical cores within the process's affinity mask and CPU
- * quota. Small calls stay on the calling thread, and results never depend on the number. */
+ * what omp_set_num_threads or OMP_NUM_THREADS says, else the physical cores within the process's
+ * affinity mask and CPU quota. Small calls stay on the calling thread, and results never depend on
+ * the number. */
 ndm_status ndm_set_threads(ndm_context *ctx, int32_t threads);
 
 /* Waits for the context's stream. Reports the earliest NDM_ASYNC call that has met a bad index
- * since the last ndm_sync. */
+ * since the last ndm_sync. It also frees dropped tensors; see ndm_tensor_release. */
 ndm_status ndm_sync(ndm_context *ctx);
+
+/* Waits for every stream of the context's GPU. Unlike cudaDeviceSynchronize, it leaves captures in
+ * progress unharmed. Bad indices are left for ndm_sync. */
+ndm_status ndm_wait_device(ndm_context *ctx);
 
 /* Sets *done to whether the context's stream has finished its work, without waiting. Bad indices
  * are left for ndm_sync. */
 ndm_status ndm_query(ndm_context *ctx, int32_t *done);
+
+/* ---- Events ----
+ *
+ * An event stands for the work that a stream held when it was recorded. It outlives its stream and
+ * its context, and any thread may use it. NULL stands for no work. */
+
+typedef struct ndm_event ndm_event;
+
+/* Gives a new event for the context's stream, or NULL on a CPU context. */
+ndm_status ndm_event_record(ndm_context *ctx, ndm_event **out);
+
+/* Makes later work on the context's stream wait for the event. A stream under capture waits only
+ * for captured events, since its graph runs later. A captured event on any other stream is
+ * NDM_ERR_UNSUPPORTED. */
+ndm_status ndm_event_order(ndm_context *ctx, const ndm_event *event);
+
+/* The first waits for the event's work, and the second gives 1 if there is none to wait for.
+ * Captured work is not running, so it counts as done. */
+ndm_status ndm_event_wait(const ndm_event *event);
+int32_t ndm_event_is_done(const ndm_event *event);
+
+/* Does not wait. */
+void ndm_event_free(ndm_event *event);
 
 /* ---- Memory ---- */
 
@@ -209,11 +238,11 @@ typedef struct ndm_allocator {
     void *user;
 } ndm_allocator;
 
-/* Copies the struct. NULL restores the context's own pool, which ndm_alloc always uses. */
+/* Copies the struct. NULL restores the library's own pool, which ndm_alloc always uses. */
 ndm_status ndm_set_allocator(ndm_context *ctx, const ndm_allocator *allocator);
 
-/* Waits for the context's stream, and gives back the scratch and the staging buffers that the
- * context keeps between calls. */
+/* Waits for the context's stream, and gives back what is kept between calls: scratch, staging
+ * buffers, and the memory of freed arrays and dropped tensors. */
 ndm_status ndm_trim(ndm_context *ctx);
 
 /* ---- Operations ----
@@ -313,6 +342,10 @@ const char *ndm_backend_name(int32_t number);
 
 /* How many devices a backend has. With none: NDM_ERR_DEVICE, and the reason as the last error. */
 ndm_status ndm_device_count(const char *backend, int32_t *count);
+
+/* The device that ndm_open would take for a backend's bare name: for "cuda", the calling thread's
+ * current GPU. The device is not opened. */
+ndm_status ndm_current_device(const char *backend, int32_t *device);
 
 /* One line for people about a device, cut to fit `size` bytes. The device is not opened. */
 ndm_status ndm_device_describe(const char *backend, int32_t device, char *text, size_t size);

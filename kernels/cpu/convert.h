@@ -5,12 +5,9 @@
 
 #include "src/arith.h"
 #include "src/dtype.h"
+#include "src/exact.h"
 
 #include <string.h>
-
-#ifdef __FAST_MATH__
-#error "ndmove's results are exact: build it without -ffast-math or -Ofast"
-#endif
 
 #define F32_SIGN UINT32_C(0x80000000)
 #define F32_INFINITY UINT32_C(0x7F800000)

@@ -93,7 +93,9 @@ NDMI_DEVICE_INLINE void await_staged(void *) { __syncthreads(); }
 
 #endif
 
-#if __CUDA_ARCH__ >= 900
+// Toolkits before 12.8 can only name the destination as shared::cluster. On compute 12.0 that form
+// becomes a call into the driver, which holds gigabytes, and such cards run our PTX too.
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
 
 constexpr bool HAS_BULK_COPIES = true;
 
@@ -101,7 +103,7 @@ constexpr bool HAS_BULK_COPIES = true;
 NDMI_DEVICE_INLINE void stage_bulk(char *shared, const char *global, int bytes, void *barrier)
 {
     asm volatile("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [%3], %2;\n"
-                 "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 "cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes"
                  " [%0], [%1], %2, [%3];" ::"r"(shared_address(shared)),
                  "l"(__cvta_generic_to_global(global)), "r"(bytes), "r"(shared_address(barrier))
                  : "memory");

@@ -7,7 +7,7 @@ namespace
 constexpr int UNROLL = 2;
 
 template <class Number>
-__global__ void __launch_bounds__(THREADS, 6)
+__global__ void NDMI_LAUNCH_BOUNDS(THREADS, 6)
     atomics_kernel(const __grid_constant__ ndmi_hop_job job)
 {
     const ndmi_hop &hop = job.hop;

@@ -6,6 +6,21 @@
 
 constexpr int THREADS = 256, WARP = 32;
 
+// The most threads that a multiprocessor holds.
+#if __CUDA_ARCH__ == 750
+constexpr int RESIDENT_THREADS = 1024;
+#elif __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000 || __CUDA_ARCH__ == 1030
+constexpr int RESIDENT_THREADS = 2048;
+#else
+constexpr int RESIDENT_THREADS = 1536;
+#endif
+
+// __launch_bounds__, for as many of the blocks wanted as this architecture holds.
+#define NDMI_LAUNCH_BOUNDS(threads, ...)                                     \
+    __launch_bounds__(threads, (__VA_ARGS__) * (threads) <= RESIDENT_THREADS \
+                                   ? (__VA_ARGS__)                           \
+                                   : RESIDENT_THREADS / (threads))
+
 extern __shared__ __align__(16) char shared_memory[];
 
 // Calls function(std::integral_constant<int, width>).

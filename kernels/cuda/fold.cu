@@ -15,7 +15,7 @@ constexpr int RESIDENT = F::width == 16                               ? 2
                                                                       : 4;
 
 template <class F, ndmi_piece PIECE>
-__global__ void __launch_bounds__(THREADS, RESIDENT<F, PIECE>)
+__global__ void NDMI_LAUNCH_BOUNDS(THREADS, RESIDENT<F, PIECE>)
     fold_kernel(const __grid_constant__ FoldJob job)
 {
     if (blockIdx.x < job.long_blocks)

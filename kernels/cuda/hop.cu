@@ -11,7 +11,7 @@ constexpr int RESIDENT = W::casts || (std::is_same_v<Job, ndmi_hop_job> && U > 2
                                                                                   : 4;
 
 template <class W, class Job, int U>
-__global__ void __launch_bounds__(THREADS, RESIDENT<W, Job, U>)
+__global__ void NDMI_LAUNCH_BOUNDS(THREADS, RESIDENT<W, Job, U>)
     hop_kernel(const __grid_constant__ Job job)
 {
     using Int = Whole<decltype(job.nest)>;
@@ -45,7 +45,7 @@ __global__ void __launch_bounds__(THREADS, RESIDENT<W, Job, U>)
 
 constexpr int CHECK_UNROLL = 4;
 
-__global__ void __launch_bounds__(THREADS, 4)
+__global__ void NDMI_LAUNCH_BOUNDS(THREADS, 4)
     check_kernel(const __grid_constant__ ndmi_check_job job)
 {
     Items<CHECK_UNROLL, 3> items(job.nest);

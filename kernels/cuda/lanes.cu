@@ -161,7 +161,8 @@ NDMI_DEVICE_INLINE void load_cells(const LaneGroup &group, const ndmi_fold &fold
 }
 
 template <class F>
-__global__ void __launch_bounds__(BLOCK, 2) lanes_kernel(const __grid_constant__ ndmi_lanes_job job)
+__global__ void NDMI_LAUNCH_BOUNDS(BLOCK, 2)
+    lanes_kernel(const __grid_constant__ ndmi_lanes_job job)
 {
     if (found_bad(job.groups.hop.index.any_bad))
         return;

@@ -23,7 +23,8 @@ NDMI_DEVICE_INLINE void load_values(const char *src, const Items<UNROLL, 3> &ite
         value[u] = load_aligned<W>(src + items.offset[u][NDMI_SRC]);
 }
 
-__global__ void __launch_bounds__(THREADS, 5) list_kernel(const __grid_constant__ ndmi_list_job job)
+__global__ void NDMI_LAUNCH_BOUNDS(THREADS, 5)
+    list_kernel(const __grid_constant__ ndmi_list_job job)
 {
     const ndmi_targets &targets = job.targets;
     Items<UNROLL, 3> items(targets.picks);

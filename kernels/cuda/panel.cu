@@ -226,7 +226,7 @@ NDMI_DEVICE_INLINE void report_elements(Panel<true> &panel, int side)
 }
 
 template <int W, bool PER_ELEMENT, bool ONCE>
-__global__ void __launch_bounds__(THREADS, 6)
+__global__ void NDMI_LAUNCH_BOUNDS(THREADS, 6)
     straight_kernel(const __grid_constant__ ndmi_panel_job job)
 {
     constexpr int U = NDMI_PANEL_BATCH(W, PER_ELEMENT);
@@ -249,7 +249,7 @@ __global__ void __launch_bounds__(THREADS, 6)
 }
 
 template <int W, bool PER_ELEMENT>
-__global__ void __launch_bounds__(THREADS, 6)
+__global__ void NDMI_LAUNCH_BOUNDS(THREADS, 6)
     turning_kernel(const __grid_constant__ ndmi_panel_job job)
 {
     constexpr int U = NDMI_PANEL_BATCH(W, PER_ELEMENT);

@@ -156,7 +156,7 @@ template <int W> struct Sheet {
 };
 
 template <int W>
-__global__ void __launch_bounds__(THREADS, 4)
+__global__ void NDMI_LAUNCH_BOUNDS(THREADS, 4)
     sheet_kernel(const __grid_constant__ ndmi_sheet_job job)
 {
     Sheet<W> sheet{job};

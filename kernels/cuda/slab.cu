@@ -25,7 +25,7 @@ template <int BLOCK> NDMI_DEVICE_INLINE const char *stage_slab(const char *slab,
 }
 
 template <int W, int BLOCK>
-__global__ void __launch_bounds__(BLOCK, 5 * THREADS / BLOCK)
+__global__ void NDMI_LAUNCH_BOUNDS(BLOCK, 5 * THREADS / BLOCK)
     slab_kernel(const __grid_constant__ ndmi_slab_job job)
 {
     const ndmi_hop &hop = job.hop;

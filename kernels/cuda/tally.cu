@@ -79,7 +79,7 @@ NDMI_DEVICE_INLINE bool add_items(const Job &job, Combined<W> &combined,
 }
 
 template <int W, class Job>
-__global__ void __launch_bounds__(THREADS, std::is_same_v<Job, ndmi_tally_job> ? 6 : 8)
+__global__ void NDMI_LAUNCH_BOUNDS(THREADS, std::is_same_v<Job, ndmi_tally_job> ? 6 : 8)
     tally_kernel(const __grid_constant__ Job job)
 {
     using Int = Whole<decltype(job.nest)>;

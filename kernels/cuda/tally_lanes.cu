@@ -74,7 +74,7 @@ NDMI_DEVICE_INLINE void add_to_table(const LaneGroup &group, const Bits<W> *sums
 }
 
 template <int W>
-__global__ void __launch_bounds__(LARGEST_BLOCK, 1)
+__global__ void NDMI_LAUNCH_BOUNDS(LARGEST_BLOCK, 1)
     lane_tally_kernel(const __grid_constant__ ndmi_lane_tally_job job)
 {
     const ndmi_lane_groups &groups = job.groups;

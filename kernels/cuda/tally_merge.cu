@@ -13,18 +13,31 @@ template <int W> NDMI_DEVICE_INLINE uint32_t add_sums(uint32_t old, uint32_t pac
     return subtract_elements<W>(old, subtract_elements<W>(ZERO, packed));
 }
 
+template <int W> NDMI_DEVICE_INLINE bool has_zero_element(uint32_t word)
+{
+    constexpr uint32_t ONES = W == 1 ? 0x01010101 : 0x00010001;
+    return ((word - ONES) & ~word & ONES << (8 * W - 1)) != 0;
+}
+
+// Stores only the elements that change: other work may be writing those that no index names.
 template <int W> NDMI_DEVICE_INLINE void merge_vector(const ndmi_merge_job &job, int64_t at)
 {
     using Words = Vector<4, THREAD_BYTES / 4>;
     Words sums = Words::load(job.packed + at), old = Words::load(job.table + at);
-    bool changes = false;
+    uint32_t changes[Words::words];
+    bool all_change = true;
 #pragma unroll
     for (int k = 0; k < Words::words; k++) {
         sums.word[k] = add_sums<W>(old.word[k], sums.word[k]);
-        changes |= sums.word[k] != old.word[k];
+        changes[k] = sums.word[k] ^ old.word[k];
+        all_change &= !has_zero_element<W>(changes[k]);
     }
-    if (changes)
-        sums.store(job.table + at);
+    if (all_change)
+        return sums.store(job.table + at);
+#pragma unroll
+    for (int byte = 0; byte < THREAD_BYTES; byte += W)
+        if (static_cast<Stored<W>>(changes[byte / 4] >> byte % 4 * 8))
+            store_aligned<W>(job.table + at + byte, sums.word[byte / 4] >> byte % 4 * 8);
 }
 
 // An element whose sum is 0 is left alone, and so are the gaps between the table's elements.
@@ -49,7 +62,7 @@ NDMI_DEVICE_INLINE void merge_elements(const ndmi_merge_job &job, int64_t first)
 }
 
 template <int W>
-__global__ void __launch_bounds__(THREADS, 6)
+__global__ void NDMI_LAUNCH_BOUNDS(THREADS, 6)
     merge_kernel(const __grid_constant__ ndmi_merge_job job)
 {
     constexpr int N = THREAD_BYTES / W, UNROLL = 8;

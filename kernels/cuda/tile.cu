@@ -172,7 +172,8 @@ NDMI_DEVICE_INLINE void store_singles(const ndmi_tile_job &job, const Place *row
 }
 
 template <class W>
-__global__ void __launch_bounds__(THREADS, 6) tile_kernel(const __grid_constant__ ndmi_tile_job job)
+__global__ void NDMI_LAUNCH_BOUNDS(THREADS, 6)
+    tile_kernel(const __grid_constant__ ndmi_tile_job job)
 {
     constexpr int V = NDMI_TILE_VECTOR(W::dst);
     char *dst = job.dst;

@@ -43,13 +43,13 @@ static void close_queue(ndmi_queue *queue)
     free(queue);
 }
 
-static ndm_status enter(ndmi_queue *queue, void **saved)
+static ndm_status enter(ndmi_queue *queue, ndmi_visit_state *saved)
 {
     (void)queue, (void)saved;
     return NDM_OK;
 }
 
-static void leave(ndmi_queue *queue, void *saved) { (void)queue, (void)saved; }
+static void leave(ndmi_queue *queue, const ndmi_visit_state *saved) { (void)queue, (void)saved; }
 
 static ndm_status locate(ndmi_queue *queue, const void *address, int64_t bytes, ndmi_place *place,
                          int32_t *device)

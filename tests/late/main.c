@@ -16,6 +16,7 @@ void run_on_each_backend(const TTest *test) { run_on_late(test); }
 static void all_tests(void)
 {
     memory_tests();
+    named_element_tests();
     window_tests();
     batch_tests();
     order_tests();

@@ -45,6 +45,9 @@ static void usual_tests(void)
     cuda_tests();
     stream_tests();
     dlpack_tests();
+    lifetime_tests();
+    named_element_tests();
+    sharing_tests();
     conformance_tests();
 }
 

@@ -148,8 +148,55 @@ START_TEST(omp_num_threads_counts_when_set_after_loading)
 }
 END_TEST
 
+START_TEST(omp_set_num_threads_is_honoured)
+{
+    int saved = omp_get_max_threads();
+    int32_t usual = ndm_context_threads(ctx);
+    omp_set_num_threads(1);
+    int32_t lowered = ndm_context_threads(ctx);
+    OK(ndm_set_threads(ctx, 5));
+    int32_t own = ndm_context_threads(ctx);
+    OK(ndm_set_threads(ctx, 0));
+    omp_set_num_threads(saved);
+    ck_assert(lowered == 1 && own == 5 && ndm_context_threads(ctx) == usual);
+}
+END_TEST
+
+static void *count_and_allocate(void *loans, size_t bytes, void *stream)
+{
+    (void)stream;
+    ((int *)loans)[0]++;
+    return aligned_alloc(256, (bytes + 255) / 256 * 256);
+}
+
+static void count_and_free(void *loans, void *memory, size_t bytes, void *stream)
+{
+    (void)bytes, (void)stream;
+    ((int *)loans)[1]++;
+    free(memory);
+}
+
+START_TEST(sums_and_transposes_take_their_scratch_from_the_allocator)
+{
+    enum { SIDE = 512 };
+    int *loans = scratch(2 * sizeof *loans);
+    ndm_view *zeros = host_array(scratch(sizeof(int32_t[SIDE][SIDE])), NDM_I32, SHAPE(SIDE, SIDE));
+    ndm_view *bins = own_array((int32_t[]){0, 0}, NDM_I32, SHAPE(2)), transposed;
+    OK(ndm_set_threads(ctx, 2));
+    OK(ndm_set_allocator(ctx, &(ndm_allocator){count_and_allocate, count_and_free, loans}));
+    OK(ndm_index_add(ctx, bins, host_array(&(int32_t){1}, NDM_I32, 0, NULL), 0, zeros, NULL));
+    HOLDS(bins, ((int32_t[]){SIDE * SIDE, 0}));
+    ck_assert(loans[0] == 1 && loans[1] == 1);
+    OK(ndm_view_permute(&transposed, zeros, (int32_t[]){1, 0}));
+    OK(ndm_copy(ctx, own_array(NULL, NDM_I32, SHAPE(SIDE, SIDE)), &transposed, NULL));
+    ck_assert(loans[0] == 2 && loans[1] == 2);
+}
+END_TEST
+
 void cpu_tests(void)
 {
+    run_on_cpu(omp_set_num_threads_is_honoured);
+    run_on_cpu(sums_and_transposes_take_their_scratch_from_the_allocator);
     run_on_cpu(a_thread_keeps_its_affinity);
     run_on_cpu(omp_num_threads_counts_when_set_after_loading);
     run_on_cpu(threads_and_cache_size_change_no_bit);

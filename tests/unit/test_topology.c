@@ -165,18 +165,32 @@ START_TEST(the_local_rank_comes_from_the_innermost_launcher)
                                         "MPI_LOCALRANKID",
                                         "MPI_LOCALNRANKS",
                                         "OMPI_COMM_WORLD_LOCAL_RANK",
-                                        "OMPI_COMM_WORLD_LOCAL_SIZE"};
+                                        "OMPI_COMM_WORLD_LOCAL_SIZE",
+                                        "FLUX_TASK_LOCAL_ID",
+                                        "PALS_LOCAL_RANKID",
+                                        "PALS_LOCAL_SIZE",
+                                        "LOCAL_RANK",
+                                        "LOCAL_WORLD_SIZE"};
     for (int k = 0; k < LENGTH(names); k++)
         unsetenv(names[k]);
     expect_rank(0, 0);
     setenv("SLURM_LOCALID", "3", 1);
     setenv("SLURM_STEP_TASKS_PER_NODE", "4(x2),3", 1);
     expect_rank(3, 4);
+    setenv("FLUX_TASK_LOCAL_ID", "2", 1);
+    expect_rank(2, 0);
+    setenv("PALS_LOCAL_RANKID", "4", 1);
+    setenv("PALS_LOCAL_SIZE", "6", 1);
+    expect_rank(4, 6);
     setenv("MPI_LOCALRANKID", "5", 1);
     expect_rank(5, 0);
     setenv("OMPI_COMM_WORLD_LOCAL_RANK", "1", 1);
     setenv("OMPI_COMM_WORLD_LOCAL_SIZE", "2", 1);
     expect_rank(1, 2);
+    setenv("LOCAL_RANK", "7", 1);
+    setenv("LOCAL_WORLD_SIZE", "8", 1);
+    expect_rank(7, 8);
+    unsetenv("LOCAL_RANK");
     setenv("OMPI_COMM_WORLD_LOCAL_RANK", "-1", 1);
     ck_assert_int_eq(ndmi_read_local_rank(&(ndmi_local_rank){0}), NDM_ERR_ARGUMENT);
     ck_assert_ptr_nonnull(strstr(message, "OMPI_COMM_WORLD_LOCAL_RANK is \"-1\""));

@@ -1,4 +1,4 @@
-"""Copy, cast, fill, gather and scatter on any DLPack tensors, with the same bits everywhere.
+"""Copy, cast, fill, gather and scatter on any arrays, with the same bits everywhere.
 
 The GPU does the work if any operand is on one, and otherwise the CPU does.
 """
@@ -12,6 +12,7 @@ from ndmove._ndmove import (
     empty,
     fill,
     gather,
+    get_threads,
     index_add,
     index_copy,
     index_reduce,
@@ -19,9 +20,11 @@ from ndmove._ndmove import (
     scatter,
     scatter_add,
     scatter_reduce,
+    set_threads,
     sync,
     to_device,
     to_host,
+    trim,
 )
 
 __all__ = [
@@ -33,6 +36,7 @@ __all__ = [
     "empty",
     "fill",
     "gather",
+    "get_threads",
     "index_add",
     "index_copy",
     "index_reduce",
@@ -40,7 +44,9 @@ __all__ = [
     "scatter",
     "scatter_add",
     "scatter_reduce",
+    "set_threads",
     "sync",
     "to_device",
     "to_host",
+    "trim",
 ]

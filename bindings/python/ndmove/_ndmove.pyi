@@ -1,11 +1,38 @@
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, Protocol, SupportsComplex, SupportsFloat, SupportsIndex, final
+from typing import (
+    Any,
+    Literal,
+    Protocol,
+    SupportsComplex,
+    SupportsFloat,
+    SupportsIndex,
+    TypeAlias,
+    final,
+)
+
+from typing_extensions import Buffer
 
 __version__: str
 
+# Only that the method exists: each library declares it in its own way.
 class _DLPack(Protocol):
-    def __dlpack__(self, *args: Any, **kwargs: Any) -> Any: ...
-    def __dlpack_device__(self) -> tuple[Any, int]: ...
+    @property
+    def __dlpack__(self) -> Any: ...
+
+class _NumPyLike(Protocol):
+    @property
+    def __array__(self) -> Any: ...
+
+class _ArrayInterface(Protocol):
+    @property
+    def __array_interface__(self) -> Any: ...
+
+_Array: TypeAlias = _DLPack | _NumPyLike | _ArrayInterface | Buffer
+_Source: TypeAlias = (
+    _Array | Sequence[Any] | SupportsIndex | SupportsFloat | SupportsComplex | complex
+)
+_Index: TypeAlias = _Array | Sequence[Any] | SupportsIndex
+_Shape: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
 @final
 class Tensor:
@@ -18,35 +45,36 @@ class Tensor:
     def __dlpack__(
         self,
         *,
-        stream: int | None = None,
+        stream: object = None,
         max_version: tuple[int, int] | None = None,
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
-    ) -> object: ...
+    ) -> Any: ...
+    def __array__(self, dtype: object = None, copy: bool | None = None) -> Any: ...
     def __dlpack_device__(self) -> tuple[int, int]: ...
 
 def copy(
-    dst: _DLPack,
-    src: _DLPack,
+    dst: _Array,
+    src: _Source,
     *,
     saturate: bool = False,
     stream: object = None,
     asynchronous: bool = False,
 ) -> None: ...
 def fill(
-    dst: _DLPack,
-    value: _DLPack | complex | SupportsIndex | SupportsFloat | SupportsComplex,
+    dst: _Array,
+    value: _Source,
     *,
     saturate: bool = False,
     stream: object = None,
     asynchronous: bool = False,
 ) -> None: ...
 def copy_window(
-    dst: _DLPack,
-    dst_start: _DLPack | int | Sequence[int] | None,
-    src: _DLPack,
-    src_start: _DLPack | int | Sequence[int] | None,
-    extent: int | Sequence[int],
+    dst: _Array,
+    dst_start: _Index | None,
+    src: _Source,
+    src_start: _Index | None,
+    extent: _Shape,
     *,
     index_mode: Literal["check", "skip", "clamp", "wrap"] = "check",
     index_base: Literal[0, 1] = 0,
@@ -55,18 +83,18 @@ def copy_window(
     asynchronous: bool = False,
 ) -> None: ...
 def copy_batch(
-    dsts: Iterable[_DLPack],
-    srcs: Iterable[_DLPack],
+    dsts: Iterable[_Array],
+    srcs: Iterable[_Source],
     *,
     saturate: bool = False,
     stream: object = None,
     asynchronous: bool = False,
 ) -> None: ...
 def index_select(
-    dst: _DLPack,
-    src: _DLPack,
+    dst: _Array,
+    src: _Source,
     axis: int,
-    index: _DLPack,
+    index: _Index,
     *,
     index_mode: Literal["check", "skip", "clamp", "wrap"] = "check",
     index_base: Literal[0, 1] = 0,
@@ -76,10 +104,10 @@ def index_select(
     asynchronous: bool = False,
 ) -> None: ...
 def gather(
-    dst: _DLPack,
-    src: _DLPack,
+    dst: _Array,
+    src: _Source,
     axis: int,
-    index: _DLPack,
+    index: _Index,
     *,
     index_mode: Literal["check", "skip", "clamp", "wrap"] = "check",
     index_base: Literal[0, 1] = 0,
@@ -89,10 +117,10 @@ def gather(
     asynchronous: bool = False,
 ) -> None: ...
 def index_copy(
-    dst: _DLPack,
-    src: _DLPack,
+    dst: _Array,
+    src: _Source,
     axis: int,
-    index: _DLPack,
+    index: _Index,
     *,
     index_mode: Literal["check", "skip", "clamp", "wrap"] = "check",
     index_base: Literal[0, 1] = 0,
@@ -102,10 +130,10 @@ def index_copy(
     asynchronous: bool = False,
 ) -> None: ...
 def scatter(
-    dst: _DLPack,
-    src: _DLPack,
+    dst: _Array,
+    src: _Source,
     axis: int,
-    index: _DLPack,
+    index: _Index,
     *,
     index_mode: Literal["check", "skip", "clamp", "wrap"] = "check",
     index_base: Literal[0, 1] = 0,
@@ -115,10 +143,10 @@ def scatter(
     asynchronous: bool = False,
 ) -> None: ...
 def index_add(
-    dst: _DLPack,
-    src: _DLPack,
+    dst: _Array,
+    src: _Source,
     axis: int,
-    index: _DLPack,
+    index: _Index,
     *,
     index_mode: Literal["check", "skip", "clamp", "wrap"] = "check",
     index_base: Literal[0, 1] = 0,
@@ -128,10 +156,10 @@ def index_add(
     asynchronous: bool = False,
 ) -> None: ...
 def scatter_add(
-    dst: _DLPack,
-    src: _DLPack,
+    dst: _Array,
+    src: _Source,
     axis: int,
-    index: _DLPack,
+    index: _Index,
     *,
     index_mode: Literal["check", "skip", "clamp", "wrap"] = "check",
     index_base: Literal[0, 1] = 0,
@@ -141,10 +169,10 @@ def scatter_add(
     asynchronous: bool = False,
 ) -> None: ...
 def index_reduce(
-    dst: _DLPack,
-    src: _DLPack,
+    dst: _Array,
+    src: _Source,
     axis: int,
-    index: _DLPack,
+    index: _Index,
     reduction: Literal["sum", "prod", "min", "max"],
     *,
     index_mode: Literal["check", "skip", "clamp", "wrap"] = "check",
@@ -155,10 +183,10 @@ def index_reduce(
     asynchronous: bool = False,
 ) -> None: ...
 def scatter_reduce(
-    dst: _DLPack,
-    src: _DLPack,
+    dst: _Array,
+    src: _Source,
     axis: int,
-    index: _DLPack,
+    index: _Index,
     reduction: Literal["sum", "prod", "min", "max"],
     *,
     index_mode: Literal["check", "skip", "clamp", "wrap"] = "check",
@@ -169,18 +197,23 @@ def scatter_reduce(
     asynchronous: bool = False,
 ) -> None: ...
 def to_device(
-    src: _DLPack,
+    src: _Source,
     dtype: object = None,
     *,
-    device: str | None = None,
+    device: object = None,
     saturate: bool = False,
     stream: object = None,
     asynchronous: bool = False,
 ) -> Tensor: ...
 def to_host(
-    src: _DLPack, dtype: object = None, *, saturate: bool = False, stream: object = None
+    src: _Source, dtype: object = None, *, saturate: bool = False, stream: object = None
 ) -> Tensor: ...
 def empty(
-    shape: int | Sequence[int], dtype: object, *, device: str | None = None, stream: object = None
+    shape: _Shape, dtype: object, *, device: object = None, stream: object = None
 ) -> Tensor: ...
 def sync() -> None: ...
+def trim() -> None: ...
+def set_threads(threads: int | None, /) -> None: ...
+def get_threads() -> int: ...
+def _event_is_done(event: object, /) -> bool: ...
+def _event_wait(event: object, /) -> None: ...

@@ -1,8 +1,6 @@
 /* Python values to C, and statuses to exceptions. */
 #include "binding.h"
 
-#include <string.h>
-
 bool succeeded(ndm_status status)
 {
     PyObject *const exceptions[] = {
@@ -16,41 +14,89 @@ bool succeeded(ndm_status status)
     return status == NDM_OK;
 }
 
-static int32_t dtype_named(const char *name)
+bool returned(PyObject *result)
 {
-    static const char *const long_names[] = {
-        [NDM_BOOL] = "bool_",         [NDM_I8] = "int8",
-        [NDM_U8] = "uint8",           [NDM_I16] = "int16",
-        [NDM_U16] = "uint16",         [NDM_I32] = "int32",
-        [NDM_U32] = "uint32",         [NDM_I64] = "int64",
-        [NDM_U64] = "uint64",         [NDM_F8E4M3] = "float8_e4m3fn",
-        [NDM_F8E5M2] = "float8_e5m2", [NDM_F16] = "float16",
-        [NDM_BF16] = "bfloat16",      [NDM_F32] = "float32",
-        [NDM_F64] = "float64",        [NDM_C64] = "complex64",
-        [NDM_C128] = "complex128"};
-    const char *last_dot = strrchr(name, '.'); /* as in "torch.float32" */
-    name = last_dot ? last_dot + 1 : name;
-    for (int32_t dtype = NDM_BOOL; dtype <= NDM_C128; dtype++)
-        if (strcmp(name, long_names[dtype]) == 0)
-            return dtype;
-    return ndm_dtype_from_name(name);
+    Py_XDECREF(result);
+    return result != NULL;
 }
 
-/* Other libraries' dtypes are known by name: a class's own, or what str() gives. */
-int parse_dtype(PyObject *object, void *dtype)
+static const char *const spellings[PARAMETERS] = {[P_DST] = "dst",
+                                                  [P_SRC] = "src",
+                                                  [P_VALUE] = "value",
+                                                  [P_DSTS] = "dsts",
+                                                  [P_SRCS] = "srcs",
+                                                  [P_AXIS] = "axis",
+                                                  [P_INDEX] = "index",
+                                                  [P_REDUCTION] = "reduction",
+                                                  [P_DST_START] = "dst_start",
+                                                  [P_SRC_START] = "src_start",
+                                                  [P_EXTENT] = "extent",
+                                                  [P_SHAPE] = "shape",
+                                                  [P_DTYPE] = "dtype",
+                                                  [P_DEVICE] = "device",
+                                                  [P_INDEX_MODE] = "index_mode",
+                                                  [P_INDEX_BASE] = "index_base",
+                                                  [P_ANY_ORDER] = "any_order",
+                                                  [P_SATURATE] = "saturate",
+                                                  [P_STREAM] = "stream",
+                                                  [P_ASYNCHRONOUS] = "asynchronous"};
+static PyObject *interned[PARAMETERS];
+
+bool init_arguments(void)
 {
-    if (object == Py_None)
-        return 1;
-    PyObject *name =
-        PyType_Check(object) ? PyObject_GetAttrString(object, "__name__") : PyObject_Str(object);
-    const char *text = name ? PyUnicode_AsUTF8AndSize(name, NULL) : NULL;
-    int32_t found = text ? dtype_named(text) : 0;
-    if (text && !found)
-        PyErr_Format(PyExc_TypeError,
-                     "ndmove has no dtype %R: give a name such as 'f32' or 'float32'", object);
-    Py_XDECREF(name);
-    *(int32_t *)dtype = found;
-    return found != 0;
+    for (int p = P_END + 1; p < PARAMETERS; p++)
+        if (!(interned[p] = PyUnicode_InternFromString(spellings[p])))
+            return false;
+    return true;
+}
+
+/* Keywords are nearly always interned. */
+static parameter find_keyword(const signature *expected, PyObject *keyword)
+{
+    for (const parameter *p = expected->parameters; *p; p++)
+        if (interned[*p] == keyword)
+            return *p;
+    for (const parameter *p = expected->parameters; *p; p++)
+        if (PyUnicode_Compare(interned[*p], keyword) == 0)
+            return *p;
+    return P_END;
+}
+
+/* PyArg_ParseTupleAndKeywords would take longer than the rest of a small call. */
+bool parse_arguments(arguments args, const signature *expected, PyObject *given[PARAMETERS])
+{
+    if (args.positional > expected->positional)
+        return PyErr_Format(PyExc_TypeError,
+                            "%s() takes at most %d positional arguments (%zd given)", args.function,
+                            expected->positional, args.positional);
+    for (Py_ssize_t k = 0; k < args.positional; k++)
+        given[expected->parameters[k]] = args.values[k];
+    for (Py_ssize_t k = 0; args.keywords && k < PyTuple_Size(args.keywords); k++) {
+        PyObject *keyword = PyTuple_GetItem(args.keywords, k);
+        parameter p = find_keyword(expected, keyword);
+        if (p == P_END || given[p])
+            return PyErr_Format(PyExc_TypeError, "%s() got %s %R", args.function,
+                                p == P_END ? "an unexpected keyword argument"
+                                           : "multiple values for argument",
+                                keyword);
+        given[p] = args.values[args.positional + k];
+    }
+    for (int k = 0; k < expected->required; k++)
+        if (!given[expected->parameters[k]])
+            return PyErr_Format(PyExc_TypeError, "%s() is missing the argument '%s'", args.function,
+                                spellings[expected->parameters[k]]);
+    return true;
+}
+
+bool read_int32(PyObject *object, const char *name, int32_t *number)
+{
+    if (!object)
+        return true;
+    long value = PyLong_AsLong(object);
+    if (value < INT32_MIN || value > INT32_MAX)
+        PyErr_Format(PyExc_OverflowError, "%s is %ld, which does not fit in 32 bits", name, value);
+    *number = (int32_t)value;
+    return !PyErr_Occurred();
 }
 
 /* Gives the number from `first` to `last` whose name the object is. */
@@ -66,27 +112,50 @@ static bool find_name(PyObject *object, const char *const *names, int32_t first,
     return false;
 }
 
-int parse_index_mode(PyObject *object, void *mode)
+static bool read_index_mode(PyObject *object, int32_t *mode)
 {
     static const char *const names[] = {[NDM_INDEX_CHECK] = "check",
                                         [NDM_INDEX_SKIP] = "skip",
                                         [NDM_INDEX_CLAMP] = "clamp",
                                         [NDM_INDEX_WRAP] = "wrap"};
-    if (find_name(object, names, NDM_INDEX_CHECK, NDM_INDEX_WRAP, mode))
-        return 1;
-    PyErr_Format(PyExc_ValueError, "index_mode is %R, not 'check', 'skip', 'clamp' or 'wrap'",
-                 object);
-    return 0;
+    return !object || find_name(object, names, NDM_INDEX_CHECK, NDM_INDEX_WRAP, mode) ||
+           PyErr_Format(PyExc_ValueError,
+                        "index_mode is %R, not 'check', 'skip', 'clamp' or 'wrap'", object);
 }
 
-int parse_reduction(PyObject *object, void *reduction)
+bool read_reduction(PyObject *object, int32_t *reduction)
 {
     static const char *const names[] = {
         [NDM_SUM] = "sum", [NDM_PROD] = "prod", [NDM_MIN] = "min", [NDM_MAX] = "max"};
-    if (find_name(object, names, NDM_SUM, NDM_MAX, reduction))
-        return 1;
-    PyErr_Format(PyExc_ValueError, "reduction is %R, not 'sum', 'prod', 'min' or 'max'", object);
-    return 0;
+    return !object || find_name(object, names, NDM_SUM, NDM_MAX, reduction) ||
+           PyErr_Format(PyExc_ValueError, "reduction is %R, not 'sum', 'prod', 'min' or 'max'",
+                        object);
+}
+
+bool read_dtype(PyObject *object, int32_t *dtype)
+{
+    if (!object || object == Py_None)
+        return true;
+    PyObject *name = PyObject_CallMethod(names_module, "dtype_name", "(O)", object);
+    const char *text = name ? PyUnicode_AsUTF8AndSize(name, NULL) : NULL;
+    *dtype = text ? ndm_dtype_from_name(text) : 0;
+    return returned(name) && text;
+}
+
+static bool read_flag(PyObject *object, uint32_t flag, uint32_t *flags)
+{
+    int truth = object ? PyObject_IsTrue(object) : 0;
+    *flags |= truth > 0 ? flag : 0;
+    return truth >= 0;
+}
+
+bool read_options(PyObject *const given[PARAMETERS], ndm_options *options)
+{
+    return read_flag(given[P_SATURATE], NDM_SATURATE, &options->flags) &&
+           read_flag(given[P_ASYNCHRONOUS], NDM_ASYNC, &options->flags) &&
+           read_flag(given[P_ANY_ORDER], NDM_ANY_ORDER, &options->flags) &&
+           read_index_mode(given[P_INDEX_MODE], &options->index_mode) &&
+           read_int32(given[P_INDEX_BASE], "index_base", &options->index_base);
 }
 
 bool read_integers(PyObject *object, const char *name, integers *out)
@@ -102,8 +171,6 @@ bool read_integers(PyObject *object, const char *name, integers *out)
     Py_DECREF(tuple);
     return !PyErr_Occurred();
 }
-
-int parse_shape(PyObject *object, void *shape) { return read_integers(object, "shape", shape); }
 
 /* A new reference to a stream's handle: PyTorch's, CuPy's, or by the __cuda_stream__ protocol. */
 static PyObject *stream_handle(PyObject *object)
@@ -123,19 +190,19 @@ static PyObject *stream_handle(PyObject *object)
     return handle;
 }
 
-int parse_stream(PyObject *object, void *stream)
+bool read_stream(PyObject *object, void **stream)
 {
-    if (object == Py_None)
-        return 1;
+    if (!object || object == Py_None)
+        return true;
     PyObject *handle = stream_handle(object);
     if (!handle)
-        return 0;
+        return false;
     /* 0, 1 and 2 are the default streams. Any other is an address, and the first page has none. */
     long long number = PyLong_AsLongLong(handle);
     if (!PyErr_Occurred() && (number < 0 || (number > 2 && number < 4096)))
         PyErr_Format(PyExc_ValueError, "stream is %R, which is no CUDA stream's handle", handle);
     if (!PyErr_Occurred())
-        *(void **)stream = PyLong_AsVoidPtr(handle);
+        *stream = number == 1 ? NULL : PyLong_AsVoidPtr(handle); /* both are the legacy stream */
     Py_DECREF(handle);
     return !PyErr_Occurred();
 }

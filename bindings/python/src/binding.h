@@ -1,5 +1,7 @@
 /* What the files of the extension share. Functions that return false or NULL have set an exception.
- */
+ *
+ * The extension takes the common operands itself, since small calls would feel anything slower. For
+ * all others it asks the package's Python modules. */
 #ifndef NDMOVE_BINDING_H
 #define NDMOVE_BINDING_H
 
@@ -7,106 +9,10 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include "dlpack_abi.h"
+
 #include <ndmove/dlpack.h>
 #include <stdbool.h>
-
-enum { DL_CPU = 1, DL_CUDA = 2, DL_MANAGED = 13 };
-
-/* ---- arguments.c ---- */
-
-/* Raises the exception that goes with a status, unless that is NDM_OK. */
-bool succeeded(ndm_status status);
-
-/* One for each axis, from a sequence or from a lone integer. */
-typedef struct integers {
-    int32_t count;
-    int64_t values[NDM_MAX_RANK];
-} integers;
-bool read_integers(PyObject *object, const char *name, integers *out);
-
-/* Converters for "O&". They give an int32_t (0 for None), two more, `integers`, and a void *. */
-int parse_dtype(PyObject *object, void *dtype);
-int parse_index_mode(PyObject *object, void *mode);
-int parse_reduction(PyObject *object, void *reduction);
-int parse_shape(PyObject *object, void *shape);
-int parse_stream(PyObject *object, void *stream);
-
-/* ---- operand.c ---- */
-
-typedef struct operand {
-    ndm_view view;
-    PyObject *capsule;  /* borrowed from, until drop_operand */
-    ndm_tensor *tensor; /* or owned */
-    double scalar[2];   /* or a Python number's bits */
-} operand;
-
-/* Gets an object's view, ready for work on `stream`. With `to_keep`, it is owned. */
-bool take_operand(operand *out, PyObject *object, const char *name, void *stream, bool to_keep);
-bool take_number(operand *out, PyObject *number);
-
-/* Safe on an operand that is all zeros, and while an exception is set. */
-void drop_operand(operand *taken);
-
-/* ---- contexts.c ---- */
-
-/* This thread's context for a backend string; NULL is ndm_open's default. */
-ndm_context *context_named(const char *backend);
-
-/* The one for these operands: the first GPU among them, or else the CPU. */
-ndm_context *context_for(const operand *operands, Py_ssize_t count);
-
-/* Takes over an asynchronous call's operand, until the work on it has ended. */
-void keep_until_done(operand *taken);
-
-/* Gives back what has been kept, if its work has ended. */
-void release_finished(void);
-
-PyObject *sync_all(PyObject *module, PyObject *unused);
-
-/* ---- request.c ---- */
-
-enum { MOST_OPERANDS = 4 };
-
-/* A call's arguments. Starts as zeros. */
-typedef struct request {
-    PyObject *objects[MOST_OPERANDS];
-    operand operands[MOST_OPERANDS];
-    int axis, saturate, asynchronous, any_order;
-    void *stream;
-    ndm_options options;
-} request;
-
-/* Sets the flags, and lets go of what earlier calls have finished with. */
-void begin_request(request *r);
-
-/* Begins the request, and takes its first `count` objects. */
-bool take_operands(request *r, int count, const char *const *names, bool number_allowed);
-
-/* Drops the operands; or keeps them, if their call has `queued` work on a GPU. */
-void let_go(operand *operands, Py_ssize_t count, bool queued);
-
-/* Lets go of the request's operands. `ctx` is NULL if the call was never made. */
-bool finish(request *r, const ndm_context *ctx, ndm_status status);
-
-/* ---- boxes.c ---- */
-
-PyObject *py_copy_window(PyObject *module, PyObject *args, PyObject *keywords);
-PyObject *py_copy_batch(PyObject *module, PyObject *args, PyObject *keywords);
-
-/* ---- tensor.c ---- */
-
-extern const char plain_capsule[], versioned_capsule[];
-
-PyObject *create_tensor_type(void);
-
-/* Takes over the reference, also on failure. */
-PyObject *wrap_tensor(ndm_tensor *tensor);
-
-/* The tensor inside an ndmove.Tensor; NULL, with no exception, for any other object. */
-ndm_tensor *unwrap_tensor(PyObject *object);
-
-/* Releases without the GIL, since that may wait. Safe while an exception is set. */
-void release_tensor(ndm_tensor *tensor);
 
 /* Runs a statement without the GIL. */
 #define WITHOUT_GIL(statement)                             \
@@ -116,9 +22,256 @@ void release_tensor(ndm_tensor *tensor);
         PyEval_RestoreThread(thread_state);                \
     } while (0)
 
-/* Runs a call on `stream`, without the GIL. The context does not keep the stream, which its owner
- * may destroy. */
-#define ON_STREAM(ctx, stream, statement) \
-    WITHOUT_GIL(ndm_set_stream(ctx, stream); statement; ndm_set_stream(ctx, NULL))
+/* A device is a GPU's ordinal or one of these, as in _arrays.py. Managed memory suits any GPU. */
+enum { HOST = -1, ANY_GPU = -2 };
+
+/* ---- module.c ---- */
+
+/* The package's modules _arrays, _frameworks, _held and _names. */
+extern PyObject *arrays_module, *frameworks_module, *held_module, *names_module;
+
+/* ---- arguments.c ---- */
+
+/* Raises the exception that goes with a status, unless that is NDM_OK. */
+bool succeeded(ndm_status status);
+
+/* Drops the result of a call whose value means nothing, and says whether there was one. */
+bool returned(PyObject *result);
+
+typedef enum parameter {
+    P_END,
+    P_DST,
+    P_SRC,
+    P_VALUE,
+    P_DSTS,
+    P_SRCS,
+    P_AXIS,
+    P_INDEX,
+    P_REDUCTION,
+    P_DST_START,
+    P_SRC_START,
+    P_EXTENT,
+    P_SHAPE,
+    P_DTYPE,
+    P_DEVICE,
+    P_INDEX_MODE,
+    P_INDEX_BASE,
+    P_ANY_ORDER,
+    P_SATURATE,
+    P_STREAM,
+    P_ASYNCHRONOUS,
+    PARAMETERS
+} parameter;
+
+typedef struct signature {
+    int required, positional; /* how many of the first parameters are */
+    parameter parameters[12];
+} signature;
+
+/* What METH_FASTCALL | METH_KEYWORDS gives a function. */
+typedef struct arguments {
+    const char *function;
+    PyObject *const *values;
+    Py_ssize_t positional;
+    PyObject *keywords;
+} arguments;
+
+bool init_arguments(void);
+
+/* Sorts the arguments into `given`, which starts as NULLs. */
+bool parse_arguments(arguments args, const signature *expected, PyObject *given[PARAMETERS]);
+
+/* Each of these leaves its output alone if `object` is NULL, and the last two also for None. */
+bool read_int32(PyObject *object, const char *name, int32_t *number);
+bool read_reduction(PyObject *object, int32_t *reduction);
+bool read_dtype(PyObject *object, int32_t *dtype);
+bool read_stream(PyObject *object, void **stream);
+
+bool read_options(PyObject *const given[PARAMETERS], ndm_options *options);
+
+/* One for each axis, from a sequence or from a lone integer. */
+typedef struct integers {
+    int32_t count;
+    int64_t values[NDM_MAX_RANK];
+} integers;
+bool read_integers(PyObject *object, const char *name, integers *out);
+
+/* ---- contexts.c ---- */
+
+bool init_contexts(void);
+
+/* The device that a `device` argument means now. If that names no GPU in particular, `near` is
+ * taken, unless it is HOST. */
+bool choose_device(PyObject *object, int near, int *device);
+bool current_gpu(int *device);
+
+/* A context is lent for one call. The middle two bracket its use, without the GIL. */
+typedef struct loan loan;
+loan *borrow_context(int device);
+ndm_context *enter_context(loan *lent);
+void leave_context(loan *lent);
+void return_context(loan *lent);
+
+PyObject *py_sync(PyObject *module, PyObject *unused);
+PyObject *py_trim(PyObject *module, PyObject *unused);
+PyObject *py_set_threads(PyObject *module, PyObject *threads);
+PyObject *py_get_threads(PyObject *module, PyObject *unused);
+
+/* ---- operand.c ---- */
+
+/* As in _arrays.py. */
+typedef enum role { DESTINATION, SOURCE, INDEX } role;
+
+typedef enum operand_kind {
+    PENDING, /* for _arrays.py to convert, once the call's stream is known */
+    NUMBER,  /* its bits are in the operand */
+    OWN,     /* an ndmove.Tensor */
+    TORCH,   /* a plain PyTorch tensor */
+    EXPORTED /* by any other form of DLPack */
+} operand_kind;
+
+/* Starts as zeros, but for the first five fields. */
+typedef struct operand {
+    PyObject *given; /* borrowed from the caller */
+    ndm_view *view;
+    role role;
+    const char *name;
+    Py_ssize_t number; /* in a batch, or -1 */
+
+    operand_kind kind;
+    int device;
+    bool is_torch; /* `given` is a PyTorch tensor, plain or not */
+    bool has_stream;
+    void *stream;              /* its framework's current one */
+    PyObject *array, *capsule; /* keep the memory: what `given` became, and its export */
+    double scalar[2];
+} operand;
+
+bool init_operands(void);
+
+/* Finds an operand's device and stream, and unless it stays PENDING, its view. */
+bool locate_operand(operand *out);
+
+/* Gives a PENDING operand its view, ready for work on `stream`. `dtype` is that of its destination,
+ * or 0. */
+bool convert_operand(operand *out, int32_t dtype, bool saturate, void *stream);
+
+/* The first byte of a view that has elements, and the one past its last. */
+void find_span(const ndm_view *view, uintptr_t *low, uintptr_t *high);
+
+/* Safe while an exception is set. */
+void drop_operand(operand *taken);
+
+/* ---- torch.c ---- */
+
+/* The rest need this, which needs PyTorch to have been imported. */
+bool init_torch(void);
+
+/* Whether a tensor's meaning is all in the bytes of its view, and those exist. Never raises. */
+bool is_plain_torch(PyObject *tensor, const ndm_view *view);
+
+/* Tells autograd that the tensors of a list have been written. */
+bool note_torch_writes(PyObject *tensors);
+
+/* Before large work on the host. Does nothing without init_torch. */
+bool adopt_torch_threads(void);
+
+/* ---- streams.c ---- */
+
+enum { MAX_STREAMS = 8 };
+
+/* Where a call runs, and what it is ordered with. Starts as zeros. */
+typedef struct stream_plan {
+    void *stream;
+    bool is_given; /* by the caller */
+    int other_count;
+    void *others[MAX_STREAMS]; /* the operands' current streams, but for `stream` */
+} stream_plan;
+
+bool plan_streams(stream_plan *plan, int device, const operand *operands, Py_ssize_t count);
+
+/* These two need no GIL. The first puts the context on the plan's stream, behind the others. The
+ * second makes the others wait for `done`, unless the caller chose the stream. */
+ndm_status start_on_stream(ndm_context *ctx, const stream_plan *plan);
+void rejoin_streams(ndm_context *ctx, const stream_plan *plan, const ndm_event *done);
+
+/* ---- held.c ---- */
+
+bool init_held(void);
+
+/* Lets go of the operands of asynchronous calls that have ended. */
+bool release_finished(void);
+
+/* Whether the operand of an asynchronous call on `stream` must be kept alive until it ends. */
+bool needs_holding(const operand *taken, void *stream);
+
+/* Takes over `done`, also on failure. */
+bool hold_operands(const operand *operands, Py_ssize_t count, void *stream, ndm_event *done);
+
+/* Waits for the asynchronous calls that conflict with these operands on the host. Those on
+ * `stream` are left out if `in_stream_order`. */
+bool await_host_operands(const operand *operands, Py_ssize_t count, bool in_stream_order,
+                         void *stream);
+
+PyObject *py_event_is_done(PyObject *module, PyObject *event);
+PyObject *py_event_wait(PyObject *module, PyObject *event);
+
+/* ---- call.c ---- */
+
+/* One call of the library. Starts as zeros, but for the first two fields. */
+typedef struct call {
+    operand *operands; /* the destinations come first */
+    ndm_view *views;   /* one for each */
+    Py_ssize_t count, dst_count;
+
+    PyObject *given[PARAMETERS];
+    ndm_options options;
+    stream_plan streams;
+    int device;
+    int32_t result_dtype; /* for a call with no destination, or 0 */
+    bool fills;           /* a source on the host is read during the call */
+    bool writes_despite_bad_index;
+    void *detail; /* the operation's own */
+} call;
+
+/* Parses the arguments, and reads the options and the stream. */
+bool begin_call(call *c, arguments args, const signature *expected);
+
+void add_operand(call *c, PyObject *object, role as, const char *name, Py_ssize_t number);
+
+/* Locates the operands, and sets c->device to the first GPU among them, or else to HOST. */
+bool locate_operands(call *c);
+
+/* Chooses the stream, and gives every operand its view. */
+bool take_operands(call *c);
+
+/* Runs `operation` without the GIL. */
+bool run_call(call *c, ndm_status (*operation)(ndm_context *, call *));
+
+/* Drops the operands. Gives None if `fine`, else NULL. */
+PyObject *end_call(call *c, bool fine);
+
+/* ---- operations.c ---- */
+
+extern PyMethodDef module_functions[];
+
+/* A complete copy of an ndmove.Tensor on a device. */
+ndm_tensor *copy_tensor(PyObject *tensor, int device);
+
+/* ---- tensor.c ---- */
+
+PyObject *create_tensor_type(void);
+
+/* Takes over the reference, also on failure. */
+PyObject *wrap_tensor(ndm_tensor *tensor);
+
+/* The tensor inside an ndmove.Tensor; NULL, with no exception, for any other object. */
+ndm_tensor *unwrap_tensor(PyObject *object);
+
+/* Whether another library may be working on an ndmove.Tensor. */
+bool was_exported(PyObject *tensor);
+
+/* A capsule that deletes `managed` unless a consumer takes it. Deletes it on failure too. */
+PyObject *wrap_export(void *managed, bool versioned);
 
 #endif

@@ -1,132 +1,212 @@
-/* Contexts, which each thread has its own of, and the operands of calls that are still running. */
+/* The process's contexts. A call borrows one that is free, so there are as many as calls have run
+ * at once. None belongs to a thread: a thread's exit has nothing to close, and loses no bad index.
+ */
 #include "binding.h"
 
-static const char capsule_name[] = "ndmove.context";
+#include <pthread.h>
+#include <string.h>
 
-static void close_context(PyObject *capsule)
+/* The list only grows, and changes under the GIL. */
+struct loan {
+    struct loan *next;
+    ndm_context *ctx;
+    int device;
+    bool is_lent;
+    int32_t threads;        /* for its next call */
+    pthread_mutex_t in_use; /* held without the GIL, for sync() and exit to wait on */
+};
+
+static loan *contexts;
+static int32_t thread_setting;
+static PyObject *named_devices; /* a dict, for the names whose meaning never changes */
+
+/* The parent's GPUs are of no use, and its other threads may have been in mid-call. */
+static void forget_contexts(void) { contexts = NULL; }
+
+/* A daemon thread may still be in a call, and the libraries are about to be torn down. */
+static void stop_contexts(void)
 {
-    ndm_close(PyCapsule_GetPointer(capsule, capsule_name));
+    for (loan *each = contexts; each; each = each->next)
+        pthread_mutex_lock(&each->in_use);
 }
 
-/* A borrowed dict from backend strings to contexts. It goes when the thread does. */
-static PyObject *thread_contexts(void)
+bool init_contexts(void)
 {
-    PyObject *state = PyThreadState_GetDict();
-    if (!state)
-        return PyErr_NoMemory();
-    PyObject *contexts = PyDict_GetItemString(state, capsule_name);
-    if (contexts)
-        return contexts;
-    contexts = PyDict_New();
-    bool stored = contexts && PyDict_SetItemString(state, capsule_name, contexts) == 0;
-    Py_XDECREF(contexts);
-    return stored ? contexts : NULL;
+    if (pthread_atfork(NULL, NULL, forget_contexts) != 0 || Py_AtExit(stop_contexts) != 0)
+        return PyErr_Format(PyExc_RuntimeError,
+                            "ndmove cannot register its fork and exit handlers");
+    return (named_devices = PyDict_New()) != NULL;
 }
 
-/* Files a new context under its full name, so that "auto" and "cuda:0" come to share one. */
-static PyObject *open_context(PyObject *contexts, const char *backend)
+static loan *open_context(const char *backend)
 {
     ndm_context *ctx = NULL;
     ndm_status status = NDM_OK;
-    char name[32];
     WITHOUT_GIL(status = ndm_open(&ctx, backend));
     if (!succeeded(status))
         return NULL;
-    PyOS_snprintf(name, sizeof name, "%s:%d", ndm_context_backend(ctx), ndm_context_device(ctx));
-    PyObject *known = PyDict_GetItemString(contexts, name);
-    PyObject *capsule = known ? Py_NewRef(known) : PyCapsule_New(ctx, capsule_name, close_context);
-    if (known || !capsule)
+    loan *added = malloc(sizeof *added), **link = &contexts;
+    if (!added) {
         ndm_close(ctx);
-    bool stored = capsule && PyDict_SetItemString(contexts, name, capsule) == 0 &&
-                  PyDict_SetItemString(contexts, backend ? backend : "(default)", capsule) == 0;
-    Py_XDECREF(capsule);
-    return stored ? capsule : NULL;
-}
-
-ndm_context *context_named(const char *backend)
-{
-    PyObject *contexts = thread_contexts();
-    if (!contexts)
-        return NULL;
-    PyObject *capsule = PyDict_GetItemString(contexts, backend ? backend : "(default)");
-    if (!capsule)
-        capsule = open_context(contexts, backend);
-    return capsule ? PyCapsule_GetPointer(capsule, capsule_name) : NULL;
-}
-
-ndm_context *context_for(const operand *operands, Py_ssize_t count)
-{
-    char name[32] = "cpu:0";
-    for (Py_ssize_t k = count - 1; k >= 0; k--)
-        if (operands[k].view.memory == NDM_CUDA)
-            PyOS_snprintf(name, sizeof name, "cuda:%d", operands[k].view.device);
-    return context_named(name);
-}
-
-/* Shared by all threads, under the GIL. A GPU that is never idle gives no chance to let go of
- * these, so past either limit a call waits. */
-enum { MOST_KEPT = 1024, MOST_KEPT_MIB = 4096 };
-static ndm_tensor *kept[MOST_KEPT];
-static int kept_count;
-static double kept_mib;
-
-/* Releasing lets other threads in, so the tensor leaves the list first. */
-static void release_newest(void)
-{
-    ndm_tensor *tensor = kept[--kept_count];
-    if (kept_count == 0)
-        kept_mib = 0;
-    release_tensor(tensor);
-}
-
-/* A tensor stays listed during the wait, where another thread's sync() will find it. */
-static void release_kept(void)
-{
-    while (kept_count > 0) {
-        ndm_tensor *tensor = ndm_tensor_retain(kept[kept_count - 1]);
-        WITHOUT_GIL(ndm_tensor_wait(tensor));
-        if (kept_count > 0 && kept[kept_count - 1] == tensor)
-            release_newest();
-        release_tensor(tensor);
+        return (loan *)PyErr_NoMemory();
     }
+    bool on_host = strcmp(ndm_context_backend(ctx), "cpu") == 0;
+    *added = (loan){NULL, ctx, on_host ? HOST : ndm_context_device(ctx),
+                    .in_use = PTHREAD_MUTEX_INITIALIZER};
+    while (*link)
+        link = &(*link)->next;
+    return *link = added;
 }
 
-void keep_until_done(operand *taken)
+loan *borrow_context(int device)
 {
-    bool held_already = false;
-    if (!taken->tensor)
-        return;
-    while (kept_count == MOST_KEPT || kept_mib > MOST_KEPT_MIB)
-        release_kept();
-    for (int k = kept_count - 1; k >= 0 && !held_already; k--)
-        held_already = ndm_tensor_view(kept[k])->data == taken->view.data;
-    if (!held_already)
-        kept_mib += (double)ndm_view_count(&taken->view) *
-                    (double)ndm_dtype_size(taken->view.dtype) / (1 << 20);
-    kept[kept_count++] = taken->tensor;
-    taken->tensor = NULL;
-}
-
-void release_finished(void)
-{
-    while (kept_count > 0 && ndm_tensor_is_idle(kept[kept_count - 1]))
-        release_newest();
-}
-
-PyObject *sync_all(PyObject *module, PyObject *unused)
-{
-    (void)module, (void)unused;
-    release_kept();
-    PyObject *contexts = thread_contexts(), *capsules = contexts ? PyDict_Values(contexts) : NULL;
-    if (!capsules)
+    char backend[32] = "cpu";
+    loan *lent = contexts;
+    while (lent && (lent->device != device || lent->is_lent))
+        lent = lent->next;
+    if (!lent && device != HOST)
+        PyOS_snprintf(backend, sizeof backend, "cuda:%d", device);
+    if (!lent && !(lent = open_context(backend)))
         return NULL;
-    bool fine = true;
-    for (Py_ssize_t k = 0; k < PyList_Size(capsules); k++) {
-        ndm_context *ctx = PyCapsule_GetPointer(PyList_GetItem(capsules, k), capsule_name);
-        ndm_status status = NDM_OK;
-        WITHOUT_GIL(status = ndm_sync(ctx));
+    lent->is_lent = true;
+    lent->threads = thread_setting;
+    return lent;
+}
+
+ndm_context *enter_context(loan *lent)
+{
+    pthread_mutex_lock(&lent->in_use);
+    ndm_set_threads(lent->ctx, lent->threads);
+    return lent->ctx;
+}
+
+/* The context does not keep the stream, which its owner may destroy. */
+void leave_context(loan *lent)
+{
+    ndm_set_stream(lent->ctx, NULL);
+    pthread_mutex_unlock(&lent->in_use);
+}
+
+void return_context(loan *lent) { lent->is_lent = false; }
+
+bool current_gpu(int *device) { return succeeded(ndm_current_device("cuda", device)); }
+
+/* The current GPU if it can be opened, else the host. */
+static int best_device(void)
+{
+    int device = HOST;
+    loan *lent = ndm_current_device("cuda", &device) == NDM_OK ? borrow_context(device) : NULL;
+    PyErr_Clear();
+    if (!lent)
+        return HOST;
+    return_context(lent);
+    return device;
+}
+
+static bool find_named_device(const char *name, int *device)
+{
+    PyObject *known = PyDict_GetItemString(named_devices, name);
+    if (known) {
+        *device = (int)PyLong_AsLong(known);
+        return true;
+    }
+    loan *opened = open_context(name);
+    PyObject *number = opened ? PyLong_FromLong(*device = opened->device) : NULL;
+    bool stored = number && PyDict_SetItemString(named_devices, name, number) == 0;
+    Py_XDECREF(number);
+    return stored;
+}
+
+static bool find_device(const char *name, int near, int *device)
+{
+    bool is_auto = strcmp(name, "auto") == 0;
+    if (!is_auto && strcmp(name, "cuda") != 0)
+        return find_named_device(name, device);
+    if (near == HOST && !is_auto)
+        return current_gpu(device);
+    *device = near == HOST ? best_device() : near;
+    return true;
+}
+
+bool choose_device(PyObject *object, int near, int *device)
+{
+    if (!object || object == Py_None) {
+        const char *setting = near == HOST ? getenv("NDM_BACKEND") : NULL;
+        return find_device(setting && *setting ? setting : "auto", near, device);
+    }
+    PyObject *name = PyObject_CallMethod(names_module, "device_name", "(O)", object);
+    const char *text = name ? PyUnicode_AsUTF8AndSize(name, NULL) : NULL;
+    bool found = text && find_device(text, near, device);
+    Py_XDECREF(name);
+    return found;
+}
+
+static bool is_first_on_its_device(const loan *context)
+{
+    const loan *first = contexts;
+    while (first->device != context->device)
+        first = first->next;
+    return first == context;
+}
+
+static ndm_status use_alone(loan *context, ndm_status (*function)(ndm_context *))
+{
+    pthread_mutex_lock(&context->in_use);
+    ndm_status status = function(context->ctx);
+    pthread_mutex_unlock(&context->in_use);
+    return status;
+}
+
+/* Waits for each GPU, since calls and replays of graphs may be on any of its streams. Then runs
+ * `function` on every context, and raises the first failure. */
+static PyObject *settle_contexts(ndm_status (*function)(ndm_context *))
+{
+    ndm_status status = NDM_OK;
+    for (loan *each = contexts; each && status == NDM_OK; each = each->next)
+        if (is_first_on_its_device(each))
+            WITHOUT_GIL(status = ndm_wait_device(each->ctx));
+    bool fine = succeeded(status) && release_finished();
+    for (loan *each = contexts; each; each = each->next) {
+        WITHOUT_GIL(status = use_alone(each, function));
         fine = fine && succeeded(status);
     }
-    Py_DECREF(capsules);
     return fine ? Py_NewRef(Py_None) : NULL;
+}
+
+PyObject *py_sync(PyObject *module, PyObject *unused)
+{
+    (void)module, (void)unused;
+    return settle_contexts(ndm_sync);
+}
+
+PyObject *py_trim(PyObject *module, PyObject *unused)
+{
+    (void)module, (void)unused;
+    return settle_contexts(ndm_trim);
+}
+
+PyObject *py_set_threads(PyObject *module, PyObject *threads)
+{
+    int32_t count = 0;
+    (void)module;
+    if (threads != Py_None && !read_int32(threads, "threads", &count))
+        return NULL;
+    if (count < 0 || count > NDM_MAX_THREADS)
+        return PyErr_Format(PyExc_ValueError,
+                            "threads is %d: give 1 to %d, or None for the default", count,
+                            NDM_MAX_THREADS);
+    thread_setting = count;
+    return Py_NewRef(Py_None);
+}
+
+PyObject *py_get_threads(PyObject *module, PyObject *unused)
+{
+    int32_t count = 0;
+    (void)module, (void)unused;
+    loan *lent = adopt_torch_threads() ? borrow_context(HOST) : NULL;
+    if (!lent)
+        return NULL;
+    WITHOUT_GIL(count = ndm_context_threads(enter_context(lent)); leave_context(lent));
+    return_context(lent);
+    return PyLong_FromLong(count);
 }

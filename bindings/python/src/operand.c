@@ -1,126 +1,260 @@
-/* The consumer's side of the DLPack protocol. */
+/* From an object to a view: by DLPack's exchange API or NumPy's export, or else by _arrays.py. */
 #include "binding.h"
 
 #include <string.h>
 
-/* The `stream` argument for an object's __dlpack__: None on the host, where there are no streams.
- */
-static PyObject *stream_argument(PyObject *object, void *stream)
+/* What _frameworks.classify says of a type. */
+typedef struct type_facts {
+    int is_torch, is_numpy;
+    const dl_exchange_api *api;
+} type_facts;
+
+static PyObject *known_types; /* a dict from types to bytes that hold their type_facts */
+static PyObject *dlpack_name, *version_keywords, *no_arguments;
+
+bool init_operands(void)
 {
-    int type = 0, ordinal = 0;
-    PyObject *device = PyObject_CallMethod(object, "__dlpack_device__", NULL);
-    bool parsed = device && PyArg_Parse(device, "(ii):__dlpack_device__", &type, &ordinal);
-    Py_XDECREF(device);
-    if (!parsed)
-        return NULL;
-    if (type != DL_CUDA && type != DL_MANAGED)
-        return Py_NewRef(Py_None);
-    return stream ? PyLong_FromVoidPtr(stream)
-                  : PyLong_FromLong(1); /* 1 is the legacy default stream */
+    return (known_types = PyDict_New()) && (no_arguments = PyTuple_New(0)) &&
+           (dlpack_name = PyUnicode_InternFromString("__dlpack__")) &&
+           (version_keywords = Py_BuildValue("{N(ii)}", PyUnicode_InternFromString("max_version"),
+                                             DL_MAJOR, DL_MINOR));
 }
 
-static PyObject *ask_for_capsule(PyObject *object, void *stream)
+static bool learn_type(PyObject *type, type_facts *facts)
 {
-    PyObject *method = PyObject_GetAttrString(object, "__dlpack__");
-    PyObject *handle = method ? stream_argument(object, stream) : NULL;
-    PyObject *keywords =
-        handle ? Py_BuildValue("{sOs(ii)}", "stream", handle, "max_version", 1, 1) : NULL;
-    PyObject *nothing = keywords ? PyTuple_New(0) : NULL;
-    PyObject *capsule = nothing ? PyObject_Call(method, nothing, keywords) : NULL;
-    if (nothing && !capsule &&
-        PyErr_ExceptionMatches(PyExc_TypeError)) { /* a producer from before 1.0 */
-        PyErr_Clear();
-        if (PyDict_DelItemString(keywords, "max_version") == 0)
-            capsule = PyObject_Call(method, nothing, keywords);
+    PyObject *capsule = NULL,
+             *answer = PyObject_CallMethod(frameworks_module, "classify", "(O)", type);
+    if (!answer || !PyArg_ParseTuple(answer, "ppO", &facts->is_torch, &facts->is_numpy, &capsule)) {
+        Py_XDECREF(answer);
+        return false;
     }
-    Py_XDECREF(nothing);
-    Py_XDECREF(keywords);
-    Py_XDECREF(handle);
-    Py_XDECREF(method);
-    return capsule;
+    facts->api = PyCapsule_IsValid(capsule, EXCHANGE_CAPSULE)
+                     ? PyCapsule_GetPointer(capsule, EXCHANGE_CAPSULE)
+                     : NULL;
+    while (facts->api && facts->api->major != DL_MAJOR)
+        facts->api = facts->api->older;
+    Py_DECREF(answer);
+    PyObject *bytes = !facts->is_torch || init_torch()
+                          ? PyBytes_FromStringAndSize((char *)facts, sizeof *facts)
+                          : NULL;
+    bool stored = bytes && PyDict_SetItem(known_types, type, bytes) == 0;
+    Py_XDECREF(bytes);
+    return stored;
+}
+
+static bool find_type(PyObject *object, type_facts *facts)
+{
+    enum { MAX_KNOWN_TYPES = 256 }; /* a program may make types without end */
+    PyObject *type = (PyObject *)Py_TYPE(object), *bytes = PyDict_GetItem(known_types, type);
+    if (bytes) {
+        memcpy(facts, PyBytes_AsString(bytes), sizeof *facts);
+        return true;
+    }
+    if (PyDict_Size(known_types) >= MAX_KNOWN_TYPES)
+        PyDict_Clear(known_types);
+    return learn_type(type, facts);
+}
+
+static PyObject *full_name(const operand *taken)
+{
+    return taken->number < 0 ? PyUnicode_FromString(taken->name)
+                             : PyUnicode_FromFormat("%s[%zd]", taken->name, taken->number);
+}
+
+static bool refuse(PyObject *exception, const operand *taken, const char *why)
+{
+    PyObject *name = full_name(taken);
+    if (name)
+        PyErr_Format(exception, "%U%s", name, why);
+    Py_XDECREF(name);
+    return false;
+}
+
+static int device_of(const dl_tensor *tensor)
+{
+    return tensor->device_type == DL_CUDA      ? tensor->device_id
+           : tensor->device_type == DL_MANAGED ? ANY_GPU
+                                               : HOST;
 }
 
 /* A capsule that keeps its name frees its own tensor, so borrowing needs no more than to hold it.
  */
-static bool open_capsule(operand *out, const char *name, bool to_keep)
+static bool open_capsule(operand *out)
 {
-    bool versioned = PyCapsule_IsValid(out->capsule, versioned_capsule);
-    if (!versioned && !PyCapsule_IsValid(out->capsule, plain_capsule)) {
-        PyErr_Format(PyExc_TypeError, "%s.__dlpack__() gave %R, not an unused DLPack capsule", name,
-                     out->capsule);
+    out->kind = EXPORTED;
+    if (PyCapsule_IsValid(out->capsule, PLAIN_CAPSULE))
+        return succeeded(
+            ndm_view_from_dlpack(out->view, PyCapsule_GetPointer(out->capsule, PLAIN_CAPSULE)));
+    if (!PyCapsule_IsValid(out->capsule, VERSIONED_CAPSULE))
+        return refuse(PyExc_TypeError, out, ".__dlpack__() gave no unused DLPack capsule");
+    dl_versioned *managed = PyCapsule_GetPointer(out->capsule, VERSIONED_CAPSULE);
+    if (!succeeded(ndm_view_from_dlpack_versioned(out->view, (void *)managed)))
         return false;
-    }
-    void *managed =
-        PyCapsule_GetPointer(out->capsule, versioned ? versioned_capsule : plain_capsule);
-    if (!succeeded(versioned ? ndm_view_from_dlpack_versioned(&out->view, managed)
-                             : ndm_view_from_dlpack(&out->view, managed)))
+    if (out->role == DESTINATION && (managed->flags & DL_IS_COPIED))
+        return refuse(PyExc_ValueError, out,
+                      " was exported as a copy, so writing it would change nothing");
+    return true;
+}
+
+static bool ask_for_stream(operand *out, const dl_exchange_api *api, const dl_tensor *tensor)
+{
+    out->device = device_of(tensor);
+    out->has_stream = out->device != HOST;
+    if (out->has_stream &&
+        api->current_stream(tensor->device_type, tensor->device_id, &out->stream) != 0)
         return false;
-    if (!to_keep)
+    if ((uintptr_t)out->stream == 1) /* the legacy stream's other handle */
+        out->stream = NULL;
+    return true;
+}
+
+static bool take_by_exchange(operand *out, const dl_exchange_api *api)
+{
+    dl_versioned *managed = NULL;
+    return api->export_managed(out->given, &managed) == 0 &&
+           (out->capsule = wrap_export(managed, true)) && open_capsule(out) &&
+           ask_for_stream(out, api, &managed->tensor);
+}
+
+/* These two never raise. They leave what they cannot take to _arrays.py, which says why. */
+static bool try_plain_torch(operand *out, const dl_exchange_api *api)
+{
+    dl_tensor tensor;
+    bool taken = api && api->borrow && api->borrow(out->given, &tensor) == 0 &&
+                 ndm_view_from_dlpack(out->view, &tensor) == NDM_OK &&
+                 is_plain_torch(out->given, out->view) && ask_for_stream(out, api, &tensor);
+    if (taken)
+        out->kind = TORCH;
+    else
+        PyErr_Clear();
+    return taken;
+}
+
+static bool try_plain_numpy(operand *out)
+{
+    PyObject *method = PyObject_GetAttr(out->given, dlpack_name);
+    out->capsule = method ? PyObject_Call(method, no_arguments, version_keywords) : NULL;
+    Py_XDECREF(method);
+    if (out->capsule && open_capsule(out)) {
+        out->view->memory = NDM_HOST; /* also if it is a view of managed memory */
         return true;
-    return succeeded(versioned ? ndm_tensor_from_dlpack_versioned(&out->tensor, managed)
-                               : ndm_tensor_from_dlpack(&out->tensor, managed)) &&
-           PyCapsule_SetName(out->capsule,
-                             versioned ? "used_dltensor_versioned" : "used_dltensor") == 0;
-}
-
-bool take_operand(operand *out, PyObject *object, const char *name, void *stream, bool to_keep)
-{
-    out->tensor = ndm_tensor_retain(unwrap_tensor(object));
-    if (out->tensor) {
-        out->view = *ndm_tensor_view(out->tensor);
-        return succeeded(ndm_tensor_order_stream(out->tensor, stream));
     }
-    if (!PyObject_HasAttrString(object, "__dlpack__")) {
-        PyErr_Format(PyExc_TypeError, "%s is of %R, which has no __dlpack__", name,
-                     (PyObject *)Py_TYPE(object));
-        return false;
-    }
-    out->capsule = ask_for_capsule(object, stream);
-    return out->capsule && open_capsule(out, name, to_keep);
+    PyErr_Clear();
+    Py_CLEAR(out->capsule);
+    out->kind = PENDING;
+    return false;
 }
 
-static void read_integer(operand *out, PyObject *number)
+static bool locate_in_python(operand *out)
 {
-    int overflow = 0;
-    PyObject *integer = PyNumber_Index(number);
-    if (!integer)
-        return;
-    unsigned long long bits = (unsigned long long)PyLong_AsLongLongAndOverflow(integer, &overflow);
-    if (overflow)
-        bits = PyLong_AsUnsignedLongLong(integer);
-    if (overflow && PyErr_Occurred())
-        PyErr_SetString(PyExc_OverflowError, "value does not fit in 64 bits");
-    Py_DECREF(integer);
-    memcpy(out->scalar, &bits, sizeof bits);
-    out->view.dtype = overflow ? NDM_U64 : NDM_I64;
+    PyObject *stream = NULL;
+    PyObject *answer =
+        PyObject_CallMethod(arrays_module, "locate", "ON", out->given, full_name(out));
+    bool located = answer && PyArg_ParseTuple(answer, "iO", &out->device, &stream) &&
+                   read_stream(stream, &out->stream);
+    out->has_stream = located && stream != Py_None;
+    Py_XDECREF(answer);
+    return located;
 }
 
-bool take_number(operand *out, PyObject *number)
+/* An int must fit in 64 bits, signed or not. */
+static bool take_number(operand *out, PyObject *number)
 {
-    out->view = (ndm_view){.data = out->scalar, .dtype = NDM_F64};
-    if (PyIndex_Check(number)) {
-        read_integer(out, number);
-    } else if (!PyFloat_Check(number) &&
-               (PyComplex_Check(number) || PyObject_HasAttrString(number, "__complex__"))) {
-        PyObject *complex = PyObject_CallFunctionObjArgs((PyObject *)&PyComplex_Type, number, NULL);
-        if (!complex)
-            return false;
-        out->scalar[0] = PyComplex_RealAsDouble(complex);
-        out->scalar[1] = PyComplex_ImagAsDouble(complex);
-        out->view.dtype = NDM_C128;
-        Py_DECREF(complex);
+    int32_t dtype = NDM_F64;
+    if (PyLong_Check(number)) {
+        int overflow = 0;
+        uint64_t bits = (uint64_t)PyLong_AsLongLongAndOverflow(number, &overflow);
+        bits = overflow ? PyLong_AsUnsignedLongLong(number) : bits;
+        memcpy(out->scalar, &bits, sizeof bits);
+        dtype = overflow ? NDM_U64 : NDM_I64;
+    } else if (PyComplex_Check(number)) {
+        out->scalar[0] = PyComplex_RealAsDouble(number);
+        out->scalar[1] = PyComplex_ImagAsDouble(number);
+        dtype = NDM_C128;
     } else {
         out->scalar[0] = PyFloat_AsDouble(number);
     }
+    out->kind = NUMBER;
+    *out->view = (ndm_view){.data = out->scalar, .dtype = dtype};
     return !PyErr_Occurred();
+}
+
+bool locate_operand(operand *out)
+{
+    type_facts facts;
+    const ndm_tensor *own = unwrap_tensor(out->given);
+    out->device = HOST;
+    out->array = Py_NewRef(out->given);
+    if (own) {
+        *out->view = *ndm_tensor_view(own);
+        out->kind = OWN;
+        out->device = out->view->memory == NDM_HOST ? HOST : out->view->device;
+        return true;
+    }
+    if (PyLong_CheckExact(out->given)) /* it stays PENDING, for its range to be checked */
+        return true;
+    if (out->role == SOURCE && PyFloat_CheckExact(out->given))
+        return take_number(out, out->given);
+    if (!find_type(out->given, &facts))
+        return false;
+    out->is_torch = facts.is_torch;
+    if (facts.api && !facts.is_torch)
+        return take_by_exchange(out, facts.api);
+    return (facts.is_torch ? try_plain_torch(out, facts.api)
+                           : facts.is_numpy && try_plain_numpy(out)) ||
+           locate_in_python(out);
+}
+
+/* The answer is a number, or an array with its capsule and the dtype to read that as, if any. */
+static bool take_conversion(operand *out, PyObject *answer)
+{
+    PyObject *array = NULL, *capsule = NULL;
+    const char *dtype = NULL;
+    if (!PyTuple_Check(answer))
+        return take_number(out, answer);
+    if (!PyArg_ParseTuple(answer, "OOz", &array, &capsule, &dtype))
+        return false;
+    Py_DECREF(out->array);
+    out->array = Py_NewRef(array);
+    out->capsule = Py_NewRef(capsule);
+    if (!open_capsule(out))
+        return false;
+    if (dtype)
+        out->view->dtype = ndm_dtype_from_name(dtype);
+    if (out->device == HOST)
+        out->view->memory = NDM_HOST;
+    return true;
+}
+
+bool convert_operand(operand *out, int32_t dtype, bool saturate, void *stream)
+{
+    PyObject *answer = PyObject_CallMethod(
+        arrays_module, "convert", "ONizON", out->given, full_name(out), (int)out->role,
+        dtype ? ndm_dtype_name(dtype) : NULL, saturate ? Py_True : Py_False,
+        out->device == HOST ? Py_NewRef(Py_None) : PyLong_FromVoidPtr(stream));
+    bool taken = answer && take_conversion(out, answer);
+    Py_XDECREF(answer);
+    return taken;
+}
+
+void find_span(const ndm_view *view, uintptr_t *low, uintptr_t *high)
+{
+    int64_t width = (int64_t)ndm_dtype_size(view->dtype);
+    *low = (uintptr_t)view->data;
+    *high = *low + (uintptr_t)width;
+    for (int axis = 0; axis < view->rank; axis++) {
+        int64_t reach = (view->shape[axis] - 1) * view->strides[axis] * width;
+        *(reach < 0 ? low : high) += (uintptr_t)reach;
+    }
 }
 
 void drop_operand(operand *taken)
 {
     PyObject *type = NULL, *value = NULL, *traceback = NULL;
-    PyErr_Fetch(&type, &value, &traceback);
-    Py_CLEAR(taken->capsule);
-    PyErr_Restore(type, value, traceback);
-    release_tensor(taken->tensor);
-    taken->tensor = NULL;
+    if (taken->capsule) { /* a deleter may run Python code */
+        PyErr_Fetch(&type, &value, &traceback);
+        Py_CLEAR(taken->capsule);
+        PyErr_Restore(type, value, traceback);
+    }
+    Py_CLEAR(taken->array);
 }

@@ -1,24 +1,16 @@
 /* ndmove.Tensor: the producer's side of the DLPack protocol. */
 #include "binding.h"
 
-const char plain_capsule[] = "dltensor", versioned_capsule[] = "dltensor_versioned";
-
 typedef struct tensor_object {
     PyObject base;
     ndm_tensor *tensor;
+    bool was_exported;
 } tensor_object;
 
 static PyTypeObject *tensor_type;
 
-void release_tensor(ndm_tensor *tensor)
-{
-    PyObject *type = NULL, *value = NULL, *traceback = NULL;
-    if (!tensor)
-        return;
-    PyErr_Fetch(&type, &value, &traceback); /* a deleter may run Python code */
-    WITHOUT_GIL(ndm_tensor_release(tensor));
-    PyErr_Restore(type, value, traceback);
-}
+/* Without the GIL, since giving much memory back takes time. */
+static void release_tensor(ndm_tensor *tensor) { WITHOUT_GIL(ndm_tensor_release(tensor)); }
 
 PyObject *wrap_tensor(ndm_tensor *tensor)
 {
@@ -34,6 +26,8 @@ ndm_tensor *unwrap_tensor(PyObject *object)
 {
     return Py_TYPE(object) == tensor_type ? ((tensor_object *)object)->tensor : NULL;
 }
+
+bool was_exported(PyObject *tensor) { return ((tensor_object *)tensor)->was_exported; }
 
 static const ndm_view *view_of(PyObject *self) { return ndm_tensor_view(unwrap_tensor(self)); }
 
@@ -91,35 +85,30 @@ static PyObject *dlpack_device(PyObject *self, PyObject *unused)
     return Py_BuildValue("(ii)", device_type(view_of(self)), view_of(self)->device);
 }
 
-/* The start of a DLManagedTensorVersioned, and the whole of a DLManagedTensor. */
-typedef struct versioned_head {
-    uint32_t version[2];
-    void *manager;
-    void (*deleter)(void *);
-    uint64_t flags;
-} versioned_head;
-
-typedef struct plain_managed {
-    uint64_t dl_tensor[6];
-    void *manager;
-    void (*deleter)(void *);
-} plain_managed;
-
-enum { DL_IS_COPIED = 2 };
-
 static void delete_export(void *managed, bool versioned)
 {
-    WITHOUT_GIL((versioned ? ((versioned_head *)managed)->deleter
-                           : ((plain_managed *)managed)->deleter)(managed));
+    void (*deleter)(void *) =
+        versioned ? ((dl_versioned *)managed)->deleter : ((dl_managed *)managed)->deleter;
+    if (deleter)
+        deleter(managed);
 }
 
 /* A consumer renames the capsule when it takes the tensor over. */
 static void destroy_capsule(PyObject *capsule)
 {
-    if (PyCapsule_IsValid(capsule, versioned_capsule))
-        delete_export(PyCapsule_GetPointer(capsule, versioned_capsule), true);
-    else if (PyCapsule_IsValid(capsule, plain_capsule))
-        delete_export(PyCapsule_GetPointer(capsule, plain_capsule), false);
+    if (PyCapsule_IsValid(capsule, VERSIONED_CAPSULE))
+        delete_export(PyCapsule_GetPointer(capsule, VERSIONED_CAPSULE), true);
+    else if (PyCapsule_IsValid(capsule, PLAIN_CAPSULE))
+        delete_export(PyCapsule_GetPointer(capsule, PLAIN_CAPSULE), false);
+}
+
+PyObject *wrap_export(void *managed, bool versioned)
+{
+    PyObject *capsule =
+        PyCapsule_New(managed, versioned ? VERSIONED_CAPSULE : PLAIN_CAPSULE, destroy_capsule);
+    if (!capsule)
+        delete_export(managed, versioned);
+    return capsule;
 }
 
 static PyObject *new_capsule(ndm_tensor *tensor, bool versioned, bool copied)
@@ -131,29 +120,8 @@ static PyObject *new_capsule(ndm_tensor *tensor, bool versioned, bool copied)
         return NULL;
     void *managed = versioned ? (void *)with_version : (void *)plain;
     if (versioned && copied)
-        ((versioned_head *)managed)->flags |= DL_IS_COPIED;
-    PyObject *capsule =
-        PyCapsule_New(managed, versioned ? versioned_capsule : plain_capsule, destroy_capsule);
-    if (!capsule)
-        delete_export(managed, versioned);
-    return capsule;
-}
-
-/* A complete copy on the host, or on a GPU. */
-static ndm_tensor *copy_to(PyObject *self, int type, int ordinal)
-{
-    operand both[2] = {
-        {.view = {.memory = type == DL_CUDA ? NDM_CUDA : NDM_HOST, .device = ordinal}}};
-    ndm_tensor *copy = NULL;
-    ndm_status status = NDM_OK;
-    ndm_context *ctx =
-        take_operand(&both[1], self, "the tensor", NULL, false) ? context_for(both, 2) : NULL;
-    if (ctx)
-        WITHOUT_GIL(status = (type == DL_CUDA ? ndm_to_device
-                                              : ndm_to_host)(ctx, &copy, &both[1].view, 0, NULL));
-    succeeded(status);
-    drop_operand(&both[1]);
-    return copy;
+        ((dl_versioned *)managed)->flags |= DL_IS_COPIED;
+    return wrap_export(managed, versioned);
 }
 
 static PyObject *dlpack(PyObject *self, PyObject *args, PyObject *keywords)
@@ -169,21 +137,35 @@ static PyObject *dlpack(PyObject *self, PyObject *args, PyObject *keywords)
         (device != Py_None && !PyArg_Parse(device, "(ii):dl_device", &type, &ordinal)))
         return NULL;
     bool no_wait = PyLong_Check(consumer) && PyLong_AsLongLong(consumer) == -1;
-    if (PyErr_Occurred() || (!no_wait && !parse_stream(consumer, &stream)))
+    if (PyErr_Occurred() || (!no_wait && !read_stream(consumer, &stream)))
         return NULL;
     bool moves = type != device_type(view) || ordinal != view->device;
     if (moves && (copy == Py_False || (type != DL_CPU && type != DL_CUDA)))
         return PyErr_Format(PyExc_BufferError, "%R cannot go to DLPack device %R%s", self, device,
                             copy == Py_False ? " without a copy" : "");
     if (moves || copy == Py_True) {
-        ndm_tensor *copied = copy_to(self, type, ordinal);
+        ndm_tensor *copied = copy_tensor(self, type == DL_CPU ? HOST : ordinal);
         PyObject *capsule = copied ? new_capsule(copied, major >= 1, true) : NULL;
         release_tensor(copied);
         return capsule;
     }
     if (!no_wait && !succeeded(ndm_tensor_order_stream(unwrap_tensor(self), stream)))
         return NULL;
+    ((tensor_object *)self)->was_exported = true;
     return new_capsule(unwrap_tensor(self), major >= 1, false);
+}
+
+static PyObject *as_numpy(PyObject *self, PyObject *args, PyObject *keywords)
+{
+    static char *names[] = {"dtype", "copy", NULL};
+    PyObject *dtype = Py_None, *copy = Py_None;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "|OO:__array__", names, &dtype, &copy))
+        return NULL;
+    if (view_of(self)->memory != NDM_HOST)
+        return PyErr_Format(PyExc_TypeError, "%R is on a GPU: call ndmove.to_host on it first",
+                            self);
+    return PyObject_CallMethod(arrays_module, "as_numpy", "ONOO", self,
+                               PyLong_FromVoidPtr(view_of(self)->data), dtype, copy);
 }
 
 PyObject *create_tensor_type(void)
@@ -197,6 +179,9 @@ PyObject *create_tensor_type(void)
         {"__dlpack__", (PyCFunction)(void (*)(void))dlpack, METH_VARARGS | METH_KEYWORDS,
          "__dlpack__($self, *, stream=None, max_version=None, dl_device=None, copy=None)\n--\n\n"
          "Export the tensor, and make `stream` wait for the work queued on it."},
+        {"__array__", (PyCFunction)(void (*)(void))as_numpy, METH_VARARGS | METH_KEYWORDS,
+         "__array__($self, dtype=None, copy=None)\n--\n\nA NumPy array that shares a host tensor's "
+         "memory."},
         {"__dlpack_device__", dlpack_device, METH_NOARGS, "DLPack's device type and number."},
         {NULL}};
     static PyType_Slot slots[] = {

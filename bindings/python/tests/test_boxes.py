@@ -83,7 +83,7 @@ def test_a_batch_takes_iterables_of_any_length():
     ("second", "more_srcs", "error", "words"),
     [
         (slice(2, 4), [], ValueError, "dsts has 2 entries, but srcs has 1"),
-        (slice(2, 4), [1.0], TypeError, r"srcs\[1\] is of"),
+        (slice(2, 4), [None], TypeError, r"srcs\[1\] is of"),
         (slice(2, 4), [np.ones(3)], ValueError, "shape"),
         (slice(1, 3), [np.ones(2)], ValueError, "dsts"),
     ],

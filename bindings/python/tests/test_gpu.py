@@ -1,26 +1,14 @@
-"""PyTorch, CuPy and JAX as clients. Skipped without a GPU, unless NDM_REQUIRE_GPU is set."""
+"""PyTorch, CuPy and JAX as clients."""
 
 import itertools
-import os
 
 import numpy as np
 import pytest
+from gpu_support import N, cupy, fetch, in_managed_memory, jax, needs_gpu, stall, torch
 
 import ndmove
 
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-try:
-    ndmove.empty(1, "u8", device="cuda")
-    import cupy
-    import jax
-    import torch
-except (RuntimeError, ImportError) as reason:
-    if os.environ.get("NDM_REQUIRE_GPU"):
-        raise
-    pytestmark = pytest.mark.skip(reason=str(reason))
-
-STALL_CYCLES = 200_000_000  # about 0.1 s
-N = 1 << 16
+pytestmark = needs_gpu
 
 PLACES = {
     "numpy": np.array,
@@ -28,22 +16,15 @@ PLACES = {
     "pinned": lambda array: torch.from_numpy(array).pin_memory(),
     "cupy": lambda array: cupy.asarray(array),
     "managed": lambda array: in_managed_memory(array),
+    "managed numpy": lambda array: numpy_view(in_managed_memory(array)),
     "jax": lambda array: jax.numpy.asarray(array),
     "ndmove": lambda array: ndmove.to_device(array, device="cuda"),
 }
 
 
-def in_managed_memory(array):
-    with cupy.cuda.using_allocator(cupy.cuda.malloc_managed):
-        return cupy.asarray(array)
-
-
-def fetch(tensor):
-    if isinstance(tensor, ndmove.Tensor):
-        tensor = torch.from_dlpack(tensor)
-    if isinstance(tensor, torch.Tensor):
-        return tensor.cpu().numpy()
-    return cupy.asnumpy(tensor)
+def numpy_view(managed):
+    cupy.cuda.get_current_stream().synchronize()
+    return np.from_dlpack(managed)
 
 
 def test_numpy_to_torch_bf16_and_back_through_cupy_and_jax():
@@ -90,11 +71,6 @@ def test_dtypes_cross_both_ways(name):
     assert got.dtype == dtype
     assert torch.equal(got.view(torch.uint8), values.to(dtype).view(torch.uint8))
     assert ndmove.to_device(got).dtype == ndmove.empty(1, name).dtype
-
-
-def stall(handle):
-    with torch.cuda.stream(torch.cuda.ExternalStream(handle)):
-        torch.cuda._sleep(STALL_CYCLES)
 
 
 def slow_torch(value):

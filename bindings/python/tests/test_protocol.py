@@ -1,10 +1,9 @@
-"""Errors, ownership and threads."""
+"""Errors and ownership."""
 
 import gc
 import os
 import subprocess
 import sys
-import threading
 import weakref
 from pathlib import Path
 
@@ -46,12 +45,18 @@ def frozen(array):
         (lambda a: ndmove.gather(a, a, 1, np.zeros(4, int)), ValueError, "axis 1"),
         (lambda a: ndmove.gather(a, a, 0, a), TypeError, "not an integer"),
         (lambda a: ndmove.gather(a, a, 0, a, index_mode="clip"), ValueError, "'clip'"),
-        (lambda a: ndmove.copy(a, [1, 2, 3, 4]), TypeError, "src is of <class 'list'>"),
+        (lambda a: ndmove.copy(a, {1, 2, 3, 4}), TypeError, "src is of <class 'set'>"),
+        (lambda a: ndmove.copy(a), TypeError, "missing the argument 'src'"),
+        (lambda a: ndmove.copy(a, a, True), TypeError, "at most 2 positional"),
+        (lambda a: ndmove.copy(a, a, src=a), TypeError, "multiple values for argument 'src'"),
+        (lambda a: ndmove.copy(a, a, axis=0), TypeError, "unexpected keyword argument 'axis'"),
+        (lambda a: ndmove.gather(a, a, 2**32, [0] * 4), OverflowError, "axis"),
+        (lambda a: ndmove.set_threads(-1), ValueError, "threads is -1"),
         (lambda a: ndmove.copy(a, NoCapsule(a)), TypeError, "capsule"),
         (lambda a: ndmove.copy(a, a, stream="default"), TypeError, "stream"),
         (lambda a: ndmove.copy(a, a, stream=-1), ValueError, "stream"),
         (lambda a: ndmove.fill(a, "1"), TypeError, "str"),
-        (lambda a: ndmove.fill(a, 2**64), OverflowError, "64 bits"),
+        (lambda a: ndmove.fill(a, 2**1024), OverflowError, "does not fit in f64"),
         (lambda a: ndmove.to_host(a, "f128"), TypeError, "f128"),
         (lambda a: ndmove.to_device(a, device="cuda:999"), RuntimeError, "ndm_open"),
         (lambda a: ndmove.empty((2, -1), "f32", device="cpu"), ValueError, "negative"),
@@ -112,34 +117,6 @@ def test_an_export_that_cannot_be_made():
         tensor.__dlpack__(dl_device=(2, 0), copy=False)
     with pytest.raises(BufferError, match="10"):
         tensor.__dlpack__(dl_device=(10, 0))
-
-
-def test_a_tensor_outlives_its_thread():
-    made = []
-    thread = threading.Thread(target=lambda: made.append(ndmove.to_device(np.arange(5), "i8")))
-    thread.start()
-    thread.join()
-    assert np.from_dlpack(ndmove.to_host(made.pop())).tolist() == [0, 1, 2, 3, 4]
-
-
-def test_other_threads_run_during_a_call():
-    dst, src = np.zeros((4096, 4096), np.uint8), np.ones((4096, 4096), np.float16).T
-    seen_halfway = threading.Event()
-
-    def copy_until_seen():
-        for _ in range(200):
-            ndmove.fill(dst, 0)
-            ndmove.copy(dst, src)
-            if seen_halfway.is_set():
-                return
-
-    thread = threading.Thread(target=copy_until_seen)
-    thread.start()
-    while thread.is_alive():
-        first, last = dst.flat[:: dst.size - 1]  # one read, with the GIL held
-        if first != last:
-            seen_halfway.set()
-    assert seen_halfway.is_set()
 
 
 def resident_bytes():

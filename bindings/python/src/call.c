@@ -1,0 +1,149 @@
+/* The steps of every call: locate the operands, choose a stream, take views, run, and let go. */
+#include "binding.h"
+
+/* Elements from which work on the host may take several threads. */
+enum { MIN_THREADED_COUNT = 1 << 13 };
+
+bool begin_call(call *c, arguments args, const signature *expected)
+{
+    if (!parse_arguments(args, expected, c->given))
+        return false;
+    c->streams.is_given = c->given[P_STREAM] && c->given[P_STREAM] != Py_None;
+    return read_options(c->given, &c->options) &&
+           read_stream(c->given[P_STREAM], &c->streams.stream) && release_finished();
+}
+
+void add_operand(call *c, PyObject *object, role as, const char *name, Py_ssize_t number)
+{
+    c->operands[c->count] = (operand){object, &c->views[c->count], as, name, number};
+    c->count++;
+    c->dst_count += as == DESTINATION;
+}
+
+bool locate_operands(call *c)
+{
+    c->device = HOST;
+    for (operand *each = c->operands; each < c->operands + c->count; each++) {
+        if (!locate_operand(each))
+            return false;
+        if (c->device < 0 && each->device != HOST)
+            c->device = each->device;
+    }
+    return c->device != ANY_GPU || current_gpu(&c->device);
+}
+
+/* Each source follows its destination by dst_count places. */
+static int32_t target_dtype(const call *c, Py_ssize_t k)
+{
+    if (c->operands[k].role != SOURCE)
+        return 0;
+    return c->dst_count ? c->views[k - c->dst_count].dtype : c->result_dtype;
+}
+
+bool take_operands(call *c)
+{
+    if (c->device != HOST && !plan_streams(&c->streams, c->device, c->operands, c->count))
+        return false;
+    for (Py_ssize_t k = 0; k < c->count; k++) {
+        operand *each = &c->operands[k];
+        if (each->kind == PENDING &&
+            !convert_operand(each, target_dtype(c, k), c->options.flags & NDM_SATURATE,
+                             c->streams.stream))
+            return false;
+        if (each->device == ANY_GPU)
+            each->view->device = c->device;
+    }
+    return true;
+}
+
+static bool is_large(const call *c)
+{
+    for (Py_ssize_t k = 0; k < c->count; k++)
+        if (c->operands[k].device == HOST && ndm_view_count(&c->views[k]) >= MIN_THREADED_COUNT)
+            return true;
+    return false;
+}
+
+/* What has to be known of a call's operands while the GIL is released. */
+typedef struct preparation {
+    const ndm_tensor *own; /* any one on the call's GPU: ordering after one orders after all */
+    bool holds, writes_torch;
+} preparation;
+
+static preparation prepare(const call *c)
+{
+    preparation found = {0};
+    bool is_queued = c->device != HOST && (c->options.flags & NDM_ASYNC);
+    for (const operand *each = c->operands; each < c->operands + c->count; each++) {
+        if (each->kind == OWN && each->device == c->device)
+            found.own = unwrap_tensor(each->given);
+        found.holds = found.holds || (is_queued && needs_holding(each, c->streams.stream));
+        found.writes_torch |= each->is_torch && each->role == DESTINATION;
+    }
+    return found;
+}
+
+static ndm_status run_on_gpu(ndm_context *ctx, call *c,
+                             ndm_status (*operation)(ndm_context *, call *),
+                             const preparation *prepared, ndm_event **done)
+{
+    const stream_plan *streams = &c->streams;
+    ndm_status status = start_on_stream(ctx, streams);
+    if (status == NDM_OK && prepared->own)
+        status = ndm_tensor_order_stream(prepared->own, streams->stream);
+    if (status == NDM_OK)
+        status = operation(ctx, c);
+    if (status != NDM_OK || !(c->options.flags & NDM_ASYNC) ||
+        !(prepared->holds || streams->other_count))
+        return status;
+    if (ndm_event_record(ctx, done) != NDM_OK)
+        return ndm_wait_device(ctx);
+    rejoin_streams(ctx, streams, *done);
+    return NDM_OK;
+}
+
+static bool note_writes(const call *c)
+{
+    PyObject *tensors = PyList_New(0);
+    for (const operand *each = c->operands; tensors && each < c->operands + c->dst_count; each++)
+        if (each->is_torch && PyList_Append(tensors, each->given) != 0)
+            Py_CLEAR(tensors);
+    bool noted = tensors && note_torch_writes(tensors);
+    Py_XDECREF(tensors);
+    return noted;
+}
+
+bool run_call(call *c, ndm_status (*operation)(ndm_context *, call *))
+{
+    preparation prepared = prepare(c);
+    ndm_event *done = NULL;
+    if (!await_host_operands(c->operands, c->count, c->device != HOST && !c->fills,
+                             c->streams.stream) ||
+        (is_large(c) && !adopt_torch_threads()))
+        return false;
+    loan *lent = borrow_context(c->device);
+    if (!lent)
+        return false;
+
+    PyThreadState *thread_state = PyEval_SaveThread();
+    ndm_context *ctx = enter_context(lent);
+    ndm_status status =
+        c->device == HOST ? operation(ctx, c) : run_on_gpu(ctx, c, operation, &prepared, &done);
+    leave_context(lent);
+    PyEval_RestoreThread(thread_state);
+    return_context(lent);
+
+    if (!done || !prepared.holds)
+        ndm_event_free(done);
+    else if (!hold_operands(c->operands, c->count, c->streams.stream, done))
+        return false;
+    bool wrote = status == NDM_OK || (status == NDM_ERR_INDEX && c->writes_despite_bad_index);
+    return (!wrote || !prepared.writes_torch || note_writes(c)) && succeeded(status);
+}
+
+PyObject *end_call(call *c, bool fine)
+{
+    for (operand *each = c->operands; each < c->operands + c->count; each++)
+        drop_operand(each);
+    return fine ? Py_NewRef(Py_None) : NULL;
+}
