@@ -22,7 +22,7 @@ def batch_time(step: Step) -> float:
     for _ in range(CALLS):
         step()
     elapsed = time.perf_counter() - start
-    if torch.cuda.is_initialized():
+    if torch.cuda.is_available():
         torch.cuda.synchronize()
     return elapsed / CALLS * 1e6
 

@@ -78,7 +78,7 @@ static int64_t mend_stride(int64_t stride, int64_t width)
     return wrapped ? (int64_t)bytes / width : stride;
 }
 
-/* Starts as the dense view, which is what NULL strides mean. */
+/* NULL strides mean the dense view. Small calls would feel the clearing of unused axes. */
 static ndm_status read_shape(const ndmi_dl_tensor *dl, ndm_view *view)
 {
     int64_t shape[NDM_MAX_RANK], bytes = 0;
@@ -91,8 +91,16 @@ static ndm_status read_shape(const ndmi_dl_tensor *dl, ndm_view *view)
                          NDM_MAX_RANK - lane_axes);
     for (int axis = 0; axis < dl->ndim + lane_axes; axis++)
         shape[axis] = axis < dl->ndim ? dl->shape[axis] : dl->lanes;
-    NDMI_TRY(ndmi_dense_view(view, dtype, dl->ndim + lane_axes, shape, NDM_ROW_MAJOR, &bytes));
-    for (int axis = 0; dl->strides && axis < dl->ndim; axis++)
+    if (!dl->strides)
+        return ndmi_dense_view(view, dtype, dl->ndim + lane_axes, shape, NDM_ROW_MAJOR, &bytes);
+    memset(view, 0, offsetof(ndm_view, shape));
+    view->dtype = dtype;
+    view->rank = dl->ndim + lane_axes;
+    for (int axis = 0; axis < view->rank; axis++) {
+        view->shape[axis] = shape[axis];
+        view->strides[axis] = 1;
+    }
+    for (int axis = 0; axis < dl->ndim; axis++)
         if (__builtin_mul_overflow(mend_stride(dl->strides[axis], ndmi_width(dtype)), dl->lanes,
                                    &view->strides[axis]))
             view->strides[axis] = INT64_MAX; /* refused later, if the stride matters */
@@ -113,7 +121,11 @@ static ndm_status borrow(ndm_view *out, const ndmi_dl_tensor *dl)
                          dl->byte_offset);
     view.data = dl->data ? (char *)dl->data + dl->byte_offset : NULL;
     NDMI_TRY(ndmi_check_view("the tensor", &view, &checked));
-    *out = view;
+    memcpy(out, &view, offsetof(ndm_view, shape));
+    for (int axis = 0; axis < view.rank; axis++) {
+        out->shape[axis] = view.shape[axis];
+        out->strides[axis] = view.strides[axis];
+    }
     return NDM_OK;
 }
 
@@ -157,7 +169,7 @@ static void give_back_versioned(void *owner)
 
 static ndm_status import(ndm_tensor **out, void *managed, bool versioned)
 {
-    ndm_view view;
+    ndm_view view = {0};
     if (out)
         *out = NULL;
     if (!out || !managed)

@@ -155,14 +155,17 @@ static bool was_opened(int32_t ordinal)
 
 static bool retires_at_once(int32_t ordinal) { return ndmi_gpu_find(ordinal)->pool != NULL; }
 
-/* The pool reuses what a stream has been made to wait for. The host does not wait. */
+/* The pool reuses what a stream has been made to wait for. It merges neighbouring frees, and dates
+ * them by the later one, so one wait does not serve a second allocation. The host does not wait. */
 static void reuse_retired(ndmi_queue *queue)
 {
     ndmi_gpu *gpu = ((ndmi_cuda_queue *)queue)->gpu;
     if (atomic_load(&gpu->bytes_to_reuse) < MAX_BYTES_AWAITING_REUSE)
         return;
-    atomic_store(&gpu->bytes_to_reuse, 0);
-    cudaStreamWaitEvent(queue->stream, gpu->retired, 0);
+    if (cudaEventQuery(gpu->retired) == cudaSuccess)
+        atomic_store(&gpu->bytes_to_reuse, 0);
+    else
+        cudaStreamWaitEvent(queue->stream, gpu->retired, 0);
 }
 
 static void shed_retired(ndmi_queue *queue)

@@ -31,7 +31,7 @@ def classify(cls: type) -> tuple[bool, bool, object]:
 
 
 def torch_hooks() -> tuple[object, ...]:
-    """What the extension calls of PyTorch."""
+    """What torch.c uses of PyTorch, in its order."""
     torch = sys.modules["torch"]
 
     def one_by_one(tensors: list[object]) -> None:
@@ -41,7 +41,22 @@ def torch_hooks() -> tuple[object, ...]:
     note_writes: Callable[[list[object]], None] = (
         torch._C._increment_version if torch.__version__ >= "2.6" else one_by_one
     )
-    return torch.is_grad_enabled, note_writes, torch.get_num_threads, torch.autograd.forward_ad
+    tensor, storage = torch.empty(0, device="meta"), torch.UntypedStorage(device="cpu")
+    methods = [
+        getattr(torch.Tensor, name).__get__(tensor)
+        for name in ("is_neg", "is_conj", "untyped_storage")
+    ]
+    methods += [
+        getattr(torch._C.StorageBase, name).__get__(storage) for name in ("data_ptr", "nbytes")
+    ]
+    return (
+        torch.is_grad_enabled,
+        note_writes,
+        torch.get_num_threads,
+        torch.autograd.forward_ad,
+        torch.UntypedStorage,
+        methods,
+    )
 
 
 def current_stream(framework: str, device: int) -> int:

@@ -149,8 +149,22 @@ typedef struct operand {
 
 bool init_operands(void);
 
+/* What _frameworks.classify says of a type. */
+typedef struct type_facts {
+    int is_torch, is_numpy;
+    const dl_exchange_api *api;
+} type_facts;
+
+/* Answers that a call's next operand is likely to need again. Starts as zeros. */
+typedef struct recent_answers {
+    PyTypeObject *type;
+    type_facts facts;
+    const operand *with_stream; /* the last of that type whose stream was asked for */
+    bool has_no_tangents;
+} recent_answers;
+
 /* Finds an operand's device and stream, and unless it stays PENDING, its view. */
-bool locate_operand(operand *out);
+bool locate_operand(operand *out, recent_answers *recent);
 
 /* Gives a PENDING operand its view, ready for work on `stream`. `dtype` is that of its destination,
  * or 0. */
@@ -168,7 +182,7 @@ void drop_operand(operand *taken);
 bool init_torch(void);
 
 /* Whether a tensor's meaning is all in the bytes of its view, and those exist. Never raises. */
-bool is_plain_torch(PyObject *tensor, const ndm_view *view);
+bool is_plain_torch(PyObject *tensor, const ndm_view *view, recent_answers *recent);
 
 /* Tells autograd that the tensors of a list have been written. */
 bool note_torch_writes(PyObject *tensors);

@@ -22,9 +22,10 @@ void add_operand(call *c, PyObject *object, role as, const char *name, Py_ssize_
 
 bool locate_operands(call *c)
 {
+    recent_answers recent = {0};
     c->device = HOST;
     for (operand *each = c->operands; each < c->operands + c->count; each++) {
-        if (!locate_operand(each))
+        if (!locate_operand(each, &recent))
             return false;
         if (c->device < 0 && each->device != HOST)
             c->device = each->device;

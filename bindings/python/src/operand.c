@@ -3,12 +3,6 @@
 
 #include <string.h>
 
-/* What _frameworks.classify says of a type. */
-typedef struct type_facts {
-    int is_torch, is_numpy;
-    const dl_exchange_api *api;
-} type_facts;
-
 static PyObject *known_types; /* a dict from types to bytes that hold their type_facts */
 static PyObject *dlpack_name, *version_keywords, *no_arguments;
 
@@ -42,10 +36,10 @@ static bool learn_type(PyObject *type, type_facts *facts)
     return stored;
 }
 
-static bool find_type(PyObject *object, type_facts *facts)
+static bool look_up_type(PyObject *type, type_facts *facts)
 {
     enum { MAX_KNOWN_TYPES = 256 }; /* a program may make types without end */
-    PyObject *type = (PyObject *)Py_TYPE(object), *bytes = PyDict_GetItem(known_types, type);
+    PyObject *bytes = PyDict_GetItem(known_types, type);
     if (bytes) {
         memcpy(facts, PyBytes_AsString(bytes), sizeof *facts);
         return true;
@@ -53,6 +47,15 @@ static bool find_type(PyObject *object, type_facts *facts)
     if (PyDict_Size(known_types) >= MAX_KNOWN_TYPES)
         PyDict_Clear(known_types);
     return learn_type(type, facts);
+}
+
+static bool find_type(PyObject *object, recent_answers *recent)
+{
+    if (Py_TYPE(object) == recent->type)
+        return true;
+    recent->type = Py_TYPE(object);
+    recent->with_stream = NULL;
+    return look_up_type((PyObject *)recent->type, &recent->facts);
 }
 
 static PyObject *full_name(const operand *taken)
@@ -96,33 +99,40 @@ static bool open_capsule(operand *out)
     return true;
 }
 
-static bool ask_for_stream(operand *out, const dl_exchange_api *api, const dl_tensor *tensor)
+static bool ask_for_stream(operand *out, const dl_tensor *tensor, recent_answers *recent)
 {
     out->device = device_of(tensor);
     out->has_stream = out->device != HOST;
-    if (out->has_stream &&
-        api->current_stream(tensor->device_type, tensor->device_id, &out->stream) != 0)
+    if (!out->has_stream)
+        return true;
+    if (recent->with_stream && recent->with_stream->device == out->device)
+        out->stream = recent->with_stream->stream;
+    else if (recent->facts.api->current_stream(tensor->device_type, tensor->device_id,
+                                               &out->stream) != 0)
         return false;
     if ((uintptr_t)out->stream == 1) /* the legacy stream's other handle */
         out->stream = NULL;
+    recent->with_stream = out;
     return true;
 }
 
-static bool take_by_exchange(operand *out, const dl_exchange_api *api)
+static bool take_by_exchange(operand *out, recent_answers *recent)
 {
     dl_versioned *managed = NULL;
-    return api->export_managed(out->given, &managed) == 0 &&
+    return recent->facts.api->export_managed(out->given, &managed) == 0 &&
            (out->capsule = wrap_export(managed, true)) && open_capsule(out) &&
-           ask_for_stream(out, api, &managed->tensor);
+           ask_for_stream(out, &managed->tensor, recent);
 }
 
 /* These two never raise. They leave what they cannot take to _arrays.py, which says why. */
-static bool try_plain_torch(operand *out, const dl_exchange_api *api)
+static bool try_plain_torch(operand *out, recent_answers *recent)
 {
+    const dl_exchange_api *api = recent->facts.api;
     dl_tensor tensor;
     bool taken = api && api->borrow && api->borrow(out->given, &tensor) == 0 &&
                  ndm_view_from_dlpack(out->view, &tensor) == NDM_OK &&
-                 is_plain_torch(out->given, out->view) && ask_for_stream(out, api, &tensor);
+                 is_plain_torch(out->given, out->view, recent) &&
+                 ask_for_stream(out, &tensor, recent);
     if (taken)
         out->kind = TORCH;
     else
@@ -175,13 +185,15 @@ static bool take_number(operand *out, PyObject *number)
         out->scalar[0] = PyFloat_AsDouble(number);
     }
     out->kind = NUMBER;
-    *out->view = (ndm_view){.data = out->scalar, .dtype = dtype};
+    memset(out->view, 0, offsetof(ndm_view, shape));
+    out->view->data = out->scalar;
+    out->view->dtype = dtype;
     return !PyErr_Occurred();
 }
 
-bool locate_operand(operand *out)
+bool locate_operand(operand *out, recent_answers *recent)
 {
-    type_facts facts;
+    const type_facts *facts = &recent->facts;
     const ndm_tensor *own = unwrap_tensor(out->given);
     out->device = HOST;
     out->array = Py_NewRef(out->given);
@@ -195,14 +207,36 @@ bool locate_operand(operand *out)
         return true;
     if (out->role == SOURCE && PyFloat_CheckExact(out->given))
         return take_number(out, out->given);
-    if (!find_type(out->given, &facts))
+    if (!find_type(out->given, recent))
         return false;
-    out->is_torch = facts.is_torch;
-    if (facts.api && !facts.is_torch)
-        return take_by_exchange(out, facts.api);
-    return (facts.is_torch ? try_plain_torch(out, facts.api)
-                           : facts.is_numpy && try_plain_numpy(out)) ||
+    out->is_torch = facts->is_torch;
+    if (facts->api && !facts->is_torch)
+        return take_by_exchange(out, recent);
+    return (facts->is_torch ? try_plain_torch(out, recent)
+                            : facts->is_numpy && try_plain_numpy(out)) ||
            locate_in_python(out);
+}
+
+/* Spares the usual int a call of _numbers.py, which has the exact limits. */
+static bool surely_fits(PyObject *integer, int32_t dtype)
+{
+    int overflow = 0;
+    long long value = PyLong_AsLongLongAndOverflow(integer, &overflow);
+    if (overflow)
+        return false;
+    switch (dtype) {
+    case NDM_I8: return value == (int8_t)value;
+    case NDM_U8: return value == (uint8_t)value;
+    case NDM_I16:
+    case NDM_F8E5M2:
+    case NDM_F16: return value == (int16_t)value;
+    case NDM_U16: return value == (uint16_t)value;
+    case NDM_I32: return value == (int32_t)value;
+    case NDM_U32: return value == (uint32_t)value;
+    case NDM_U64: return value >= 0;
+    case NDM_F8E4M3: return value >= -448 && value <= 448;
+    default: return true;
+    }
 }
 
 /* The answer is a number, or an array with its capsule and the dtype to read that as, if any. */
@@ -228,6 +262,8 @@ static bool take_conversion(operand *out, PyObject *answer)
 
 bool convert_operand(operand *out, int32_t dtype, bool saturate, void *stream)
 {
+    if (out->role == SOURCE && PyLong_CheckExact(out->given) && surely_fits(out->given, dtype))
+        return take_number(out, out->given);
     PyObject *answer = PyObject_CallMethod(
         arrays_module, "convert", "ONizON", out->given, full_name(out), (int)out->role,
         dtype ? ndm_dtype_name(dtype) : NULL, saturate ? Py_True : Py_False,

@@ -2,25 +2,33 @@
  * rest, quickly; _torch.py converts or refuses those. */
 #include "binding.h"
 
-static PyObject *is_grad_enabled, *increment_version, *get_num_threads, *forward_ad;
+static PyObject *is_grad_enabled, *increment_version, *get_num_threads, *forward_ad, *storage_type;
+static PyObject *requires_grad_name, *dual_level_name;
 
-enum { IS_NEG, IS_CONJ, REQUIRES_GRAD, STORAGE, DATA_PTR, NBYTES, DUAL_LEVEL, NAMES };
-static PyObject *names[NAMES];
+/* Methods of PyTorch's base classes. Looking one up takes as long as running it. */
+enum { IS_NEG, IS_CONJ, STORAGE, DATA_PTR, NBYTES, METHODS };
+static PyCFunction methods[METHODS];
+static bool has_methods;
 
 bool init_torch(void)
 {
-    static const char *const spellings[NAMES] = {"is_neg",          "is_conj",  "requires_grad",
-                                                 "untyped_storage", "data_ptr", "nbytes",
-                                                 "_current_level"};
-    static PyObject *hooks; /* keeps the four alive */
+    static PyObject *hooks; /* keeps them all alive */
+    PyObject *bound = NULL;
     if (hooks)
         return true;
-    for (int k = 0; k < NAMES; k++)
-        if (!(names[k] = PyUnicode_InternFromString(spellings[k])))
-            return false;
-    hooks = PyObject_CallMethod(frameworks_module, "torch_hooks", NULL);
-    return hooks && PyArg_ParseTuple(hooks, "OOOO", &is_grad_enabled, &increment_version,
-                                     &get_num_threads, &forward_ad);
+    if (!(requires_grad_name = PyUnicode_InternFromString("requires_grad")) ||
+        !(dual_level_name = PyUnicode_InternFromString("_current_level")) ||
+        !(hooks = PyObject_CallMethod(frameworks_module, "torch_hooks", NULL)) ||
+        !PyArg_ParseTuple(hooks, "OOOOOO", &is_grad_enabled, &increment_version, &get_num_threads,
+                          &forward_ad, &storage_type, &bound))
+        return false;
+    has_methods = true;
+    for (int k = 0; k < METHODS && has_methods; k++) {
+        PyObject *method = PyList_GetItem(bound, k);
+        has_methods = PyCFunction_Check(method) && PyCFunction_GetFlags(method) == METH_NOARGS;
+        methods[k] = has_methods ? PyCFunction_GetFunction(method) : NULL;
+    }
+    return true;
 }
 
 /* Drops the answer. No answer is not False. */
@@ -38,17 +46,16 @@ static long long as_integer(PyObject *answer)
     return number;
 }
 
-static PyObject *ask(PyObject *object, int name)
-{
-    return PyObject_CallMethodObjArgs(object, names[name], NULL);
-}
+static PyObject *ask(PyObject *object, int method) { return methods[method](object, NULL); }
 
-static bool is_outside_autograd(PyObject *tensor)
+static bool is_outside_autograd(PyObject *tensor, recent_answers *recent)
 {
-    if (as_integer(PyObject_GetAttr(forward_ad, names[DUAL_LEVEL])) >= 0 || PyErr_Occurred())
-        return false;
-    return is_false(PyObject_GetAttr(tensor, names[REQUIRES_GRAD])) ||
-           (!PyErr_Occurred() && is_false(PyObject_CallNoArgs(is_grad_enabled)));
+    if (!recent->has_no_tangents)
+        recent->has_no_tangents =
+            as_integer(PyObject_GetAttr(forward_ad, dual_level_name)) < 0 && !PyErr_Occurred();
+    return recent->has_no_tangents &&
+           (is_false(PyObject_GetAttr(tensor, requires_grad_name)) ||
+            (!PyErr_Occurred() && is_false(PyObject_CallNoArgs(is_grad_enabled))));
 }
 
 /* A storage may have been freed or shrunk under its views, or never have had memory. */
@@ -56,20 +63,22 @@ static bool lies_in_storage(PyObject *tensor, const ndm_view *view)
 {
     uintptr_t low = 0, high = 0;
     PyObject *storage = ask(tensor, STORAGE);
-    long long start = storage ? as_integer(ask(storage, DATA_PTR)) : -1;
+    bool is_storage = storage && (PyObject *)Py_TYPE(storage) == storage_type;
+    long long start = is_storage ? as_integer(ask(storage, DATA_PTR)) : -1;
     long long bytes = start > 0 ? as_integer(ask(storage, NBYTES)) : -1;
     Py_XDECREF(storage);
     find_span(view, &low, &high);
     return bytes > 0 && low >= (uintptr_t)start && high <= (uintptr_t)(start + bytes);
 }
 
-bool is_plain_torch(PyObject *tensor, const ndm_view *view)
+bool is_plain_torch(PyObject *tensor, const ndm_view *view, recent_answers *recent)
 {
     bool is_complex = view->dtype == NDM_C64 || view->dtype == NDM_C128, is_empty = false;
     for (int axis = 0; axis < view->rank; axis++)
         is_empty |= view->shape[axis] == 0;
-    bool plain = is_false(ask(tensor, IS_NEG)) && (!is_complex || is_false(ask(tensor, IS_CONJ))) &&
-                 is_outside_autograd(tensor) && (is_empty || lies_in_storage(tensor, view));
+    bool plain = has_methods && is_false(ask(tensor, IS_NEG)) &&
+                 (!is_complex || is_false(ask(tensor, IS_CONJ))) &&
+                 is_outside_autograd(tensor, recent) && (is_empty || lies_in_storage(tensor, view));
     if (!plain)
         PyErr_Clear();
     return plain;

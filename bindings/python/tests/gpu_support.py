@@ -40,5 +40,6 @@ def fetch(tensor):
 
 
 def stall(handle):
-    with torch.cuda.stream(torch.cuda.ExternalStream(handle)):
+    stream = torch.cuda.ExternalStream(handle) if handle else torch.cuda.default_stream()
+    with torch.cuda.stream(stream):
         torch.cuda._sleep(STALL_CYCLES)

@@ -192,6 +192,15 @@ def test_a_number_of_any_size_is_rounded_once(value, dtype, want):
     assert copied([value, 0.5], dtype)[0].item() == want
 
 
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"])
+def test_an_int_must_be_within_both_limits(dtype):
+    limits = np.iinfo(dtype)
+    for inside, outside in ((limits.min, limits.min - 1), (limits.max, limits.max + 1)):
+        assert copied(inside, dtype).item() == inside
+        with pytest.raises(OverflowError):
+            copied(outside, dtype)
+
+
 def test_a_long_double_is_rounded_once():
     values = np.array([2**60 + 2**36 + 1, -(2**60 + 2**36 - 1)]).astype(np.longdouble)
     assert copied(values, "f4").tolist() == [2.0**60 + 2.0**37, -(2.0**60)]

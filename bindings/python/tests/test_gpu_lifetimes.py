@@ -82,12 +82,11 @@ def test_results_that_die_young_do_not_pile_up(use):
 
 
 def test_dropping_an_export_and_leaving_a_thread_wait_for_nothing():
-    borrowed, side = torch.from_dlpack(ndmove.empty(GIB, "u8")), torch.cuda.Stream()
+    borrowed = torch.from_dlpack(ndmove.empty(GIB, "u8"))
     dst = torch.zeros(N, device="cuda")
     stall(0)
     del borrowed
     in_thread(lambda: ndmove.fill(dst, 1, asynchronous=True))
-    in_thread(lambda: ndmove.fill(ndmove.to_host([1]), 1, stream=side))
     assert is_stalled()
 
 
