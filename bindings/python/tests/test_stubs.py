@@ -28,7 +28,8 @@ def test_the_examples_pass_a_strict_type_check(tmp_path):
     examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     assert examples
     (tmp_path / "examples.py").write_text("".join(examples) + MISTAKES)
-    run_module("mypy", "--strict", "--ignore-missing-imports", "examples.py", folder=tmp_path)
+    leniency = "--ignore-missing-imports", "--implicit-reexport"  # for the other libraries
+    run_module("mypy", "--strict", *leniency, "examples.py", folder=tmp_path)
 
 
 def test_the_stubs_match_the_extension(tmp_path):
