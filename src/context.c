@@ -80,6 +80,8 @@ int32_t ndm_context_threads(const ndm_context *ctx)
     return ctx ? ndmi_cpu_max_threads(ctx->host) : 0;
 }
 
+static _Thread_local int turns_held;
+
 static ndm_status take_turn(ndm_context *ctx, ndm_status (*callback)(ndm_context *, void *),
                             void *argument)
 {
@@ -87,16 +89,19 @@ static ndm_status take_turn(ndm_context *ctx, ndm_status (*callback)(ndm_context
     pthread_mutex_lock(&ctx->turn);
     ndm_status status = ctx->own->backend->enter(ctx->own, &saved);
     if (status == NDM_OK) {
+        turns_held++;
         status = callback(ctx, argument);
+        turns_held--;
         ctx->own->backend->leave(ctx->own, &saved);
     }
     pthread_mutex_unlock(&ctx->turn);
     return status;
 }
 
-static bool has_dropped_tensors(const ndm_context *ctx)
+/* Not within a turn: a deleter may need a lock, such as Python's, whose holder awaits its turn. */
+static bool can_free_dropped_tensors(const ndm_context *ctx)
 {
-    return ctx->own->backend->tracker && ndmi_deferred_tensors_exist();
+    return ctx->own->backend->tracker && ndmi_deferred_tensors_exist() && turns_held == 0;
 }
 
 static ndm_status refuse_capture(ndm_context *ctx, void *unused)
@@ -107,7 +112,7 @@ static ndm_status refuse_capture(ndm_context *ctx, void *unused)
 
 void ndmi_free_dropped_tensors(ndm_context *ctx)
 {
-    if (has_dropped_tensors(ctx) && take_turn(ctx, refuse_capture, NULL) == NDM_OK)
+    if (can_free_dropped_tensors(ctx) && take_turn(ctx, refuse_capture, NULL) == NDM_OK)
         ndmi_free_deferred_tensors(ctx->own->device);
 }
 
@@ -129,8 +134,9 @@ ndm_status ndmi_visit(const char *function, ndm_context *ctx,
 {
     if (!ctx)
         return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s: ctx is NULL", function);
-    return ndmi_blame(function, has_dropped_tensors(ctx) ? visit_with_retry(ctx, callback, argument)
-                                                         : take_turn(ctx, callback, argument));
+    return ndmi_blame(function, can_free_dropped_tensors(ctx)
+                                    ? visit_with_retry(ctx, callback, argument)
+                                    : take_turn(ctx, callback, argument));
 }
 
 ndm_status ndmi_refuse_capture(ndm_context *ctx, const char *what)

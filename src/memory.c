@@ -1,6 +1,7 @@
 #include "src/memory.h"
 
 #include "src/error.h"
+#include "src/tensor.h"
 #include "src/view.h"
 
 #include <stdlib.h>
@@ -119,6 +120,8 @@ static ndm_status alloc_array(ndm_context *ctx, void *argument)
 ndm_status ndm_alloc(ndm_context *ctx, ndm_view *out, int32_t dtype, int32_t rank,
                      const int64_t *shape)
 {
+    if (ctx && ctx->own != ctx->host)
+        ndmi_bound_deferred_tensors();
     return ndmi_visit(__func__, ctx, alloc_array, &(array_request){out, dtype, rank, shape, false});
 }
 

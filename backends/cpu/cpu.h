@@ -47,10 +47,14 @@ ndmi_scale ndmi_cpu_scale(const ndmi_cpu_queue *cpu, int64_t touched, int64_t wr
 /* From now on, a fork is noticed even where /proc does not show it. */
 void ndmi_cpu_watch_for_forks(void);
 
-/* Brackets the start of an OpenMP team. The first gives how many of `wanted` threads the system has
- * room for. The same thread calls the second from inside the team. */
-int ndmi_cpu_reserve_team(int wanted);
-void ndmi_cpu_team_started(int size);
+/* Brackets the start of an OpenMP team. The first gives it as many of `wanted` threads as the
+ * system has room for. Each thread of the team calls the second. */
+typedef struct ndmi_cpu_team {
+    int size;
+    int32_t thread_ids[NDM_MAX_THREADS];
+} ndmi_cpu_team;
+ndmi_cpu_team *ndmi_cpu_reserve_team(int wanted);
+void ndmi_cpu_join_team(ndmi_cpu_team *team);
 
 /* How many threads it pays to start for work that touches about this many bytes. */
 int ndmi_cpu_threads_for(const ndmi_queue *queue, int64_t bytes);

@@ -46,11 +46,11 @@ static void run_pieces(ndmi_cpu_kernel *kernel, void *job, int64_t count, int ra
     _Atomic int taken[NDM_MAX_THREADS];
     for (int range = 0; range < ranges; range++)
         atomic_init(&taken[range], 0);
-#pragma omp parallel num_threads(ndmi_cpu_reserve_team(ranges))
+    ndmi_cpu_team *reserved = ndmi_cpu_reserve_team(ranges);
+#pragma omp parallel num_threads(reserved->size)
     {
         int worker = omp_get_thread_num(), team = omp_get_num_threads();
-        if (worker == 0)
-            ndmi_cpu_team_started(team);
+        ndmi_cpu_join_team(reserved);
         for (int turn = 0; turn < ranges; turn++) {
             int range = (worker + turn) % ranges;
             if (each == 1 && range % team != worker)

@@ -96,7 +96,9 @@ int ndmi_cpu_threads_for(const ndmi_queue *queue, int64_t bytes)
  * the new threads ourselves. One team grows at a time, lest two count on the same room. */
 static pthread_mutex_t growth = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local bool is_growing;
-static _Thread_local int last_team = 1; /* OpenMP keeps its threads for this thread's next team */
+static _Thread_local ndmi_cpu_team last_team = {1};
+
+static bool is_alive(long thread_id) { return syscall(SYS_tgkill, getpid(), thread_id, 0) == 0; }
 
 typedef struct trial_thread {
     pthread_t thread;
@@ -148,25 +150,37 @@ static int count_startable_threads(int wanted)
         pthread_join(trials[k].thread, NULL);
     /* A joined thread counts against the limits until the kernel has forgotten it. */
     for (int k = 0; k < started; k++)
-        while (syscall(SYS_tgkill, getpid(), trials[k].id, 0) == 0)
+        while (is_alive(trials[k].id))
             sched_yield();
     return started;
 }
 
-int ndmi_cpu_reserve_team(int wanted)
+ndmi_cpu_team *ndmi_cpu_reserve_team(int wanted)
 {
-    if (wanted <= last_team)
-        return wanted;
-    pthread_mutex_lock(&growth);
-    is_growing = true;
-    /* One more than the team needs, so that it never takes the last of the room. */
-    int started = count_startable_threads(wanted - last_team + 1);
-    return last_team + (int)ndmi_max(started - 1, 0);
+    /* OpenMP keeps a team's threads for the next. A smaller one, ours or another library's, ends
+     * those with the highest numbers. */
+    int kept = (int)ndmi_min(wanted, last_team.size);
+    while (kept > 1 && !is_alive(last_team.thread_ids[kept - 1]))
+        kept--;
+    last_team.size = kept;
+    if (kept < wanted) {
+        pthread_mutex_lock(&growth);
+        is_growing = true;
+        /* One more than the team needs, so that it never takes the last of the room. */
+        last_team.size += (int)ndmi_max(count_startable_threads(wanted - kept + 1) - 1, 0);
+    }
+    return &last_team;
 }
 
-void ndmi_cpu_team_started(int size)
+void ndmi_cpu_join_team(ndmi_cpu_team *team)
 {
-    last_team = size;
+    static _Thread_local int32_t thread_id;
+    if (!thread_id)
+        thread_id = (int32_t)syscall(SYS_gettid);
+    team->thread_ids[omp_get_thread_num()] = thread_id;
+    if (omp_get_thread_num() != 0)
+        return;
+    team->size = omp_get_num_threads();
     if (is_growing)
         pthread_mutex_unlock(&growth);
     is_growing = false;

@@ -170,7 +170,7 @@ static bool take_fault(ndmi_queue *queue, bool deferred, ndmi_index_fault *fault
     /* The call at fault may still be running on another stream, and lowering its position. */
     if (report->state == NDMI_FAULT_OPEN && deferred &&
         (cuda->deferring_streams > 1 || cuda->deferring_stream != queue->stream))
-        ndmi_gpu_wait();
+        ndmi_gpu_wait(cuda->gpu);
     *fault = report->fault;
     report->state = NDMI_NO_FAULT;
     /* Should these fail, so has the device, and the next call says so. */

@@ -38,13 +38,16 @@ void ndmi_gpu_leave(const ndmi_gpu *gpu, const ndmi_visit_state *saved)
 
 /* cudaDeviceSynchronize would end every capture in progress in failure, on any thread, and CUDA
  * cannot be asked whether there is one. cudaFree makes the same wait, and does not. */
-cudaError_t ndmi_gpu_wait(void)
+cudaError_t ndmi_gpu_wait(ndmi_gpu *gpu)
 {
-    void *token = NULL;
-    if (cudaMalloc(&token, 1) == cudaSuccess)
-        return cudaFree(token);
+    void *token = atomic_exchange(&gpu->token, NULL), *none = NULL;
+    cudaError_t error =
+        token || cudaMalloc(&token, 1) == cudaSuccess ? cudaFree(token) : cudaDeviceSynchronize();
+    if (cudaMalloc(&token, 1) == cudaSuccess &&
+        !atomic_compare_exchange_strong(&gpu->token, &none, token))
+        cudaFree(token);
     cudaGetLastError();
-    return cudaDeviceSynchronize();
+    return error;
 }
 
 static uint64_t bytes_in_use(const ndmi_gpu *gpu)
@@ -113,11 +116,17 @@ static ndm_status equip(ndmi_gpu *gpu)
         error = cudaEventCreateWithFlags(&gpu->reached, cudaEventDisableTiming);
     if (!error)
         error = cudaEventCreateWithFlags(&gpu->retired, cudaEventDisableTiming);
-    return ndmi_cuda_status(error, "creating a stream");
+    void *token = NULL;
+    if (!error)
+        error = cudaMalloc(&token, 1);
+    gpu->token = token;
+    return ndmi_cuda_status(error, "opening the GPU");
 }
 
 static void unequip(const ndmi_gpu *gpu)
 {
+    if (gpu->retired)
+        cudaEventDestroy(gpu->retired);
     if (gpu->reached)
         cudaEventDestroy(gpu->reached);
     if (gpu->after_marks)

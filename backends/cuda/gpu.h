@@ -13,6 +13,7 @@ typedef struct ndmi_gpu {
     struct ndmi_gpu *next;
     int32_t ordinal;
     void *driver_context;
+    void *_Atomic token; /* a byte for ndmi_gpu_wait to free, taken while there is room for one */
 
     cudaMemPool_t pool;                 /* NULL on a card that has none */
     uint64_t kept_bytes;                /* the most unused memory that the pool keeps past a wait */
@@ -43,7 +44,7 @@ void ndmi_gpu_leave(const ndmi_gpu *gpu, const ndmi_visit_state *saved);
 /* The rest need the GPU to have been entered. */
 
 /* Waits for all of its streams. */
-cudaError_t ndmi_gpu_wait(void);
+cudaError_t ndmi_gpu_wait(ndmi_gpu *gpu);
 
 /* In the order of `stream`. Without a pool, freeing waits for the whole GPU. */
 cudaError_t ndmi_gpu_alloc(ndmi_gpu *gpu, size_t bytes, cudaStream_t stream, void **memory);

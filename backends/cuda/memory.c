@@ -20,7 +20,7 @@ static cudaError_t allocate(ndmi_gpu *gpu, size_t bytes, cudaStream_t stream, vo
     if (error != cudaErrorMemoryAllocation || ndmi_cuda_is_capturing(stream))
         return error;
     cudaGetLastError();
-    error = ndmi_gpu_wait();
+    error = ndmi_gpu_wait(gpu);
     return error ? error : ndmi_gpu_alloc(gpu, bytes, stream, memory);
 }
 

@@ -110,7 +110,7 @@ static cudaError_t await(ndmi_gpu *gpu, void *patience)
     switch (*(ndmi_patience *)patience) {
     case NDMI_ONLY_ASK: return cudaStreamQuery(gpu->after_marks);
     case NDMI_WAIT_FOR_MARKS: return cudaStreamSynchronize(gpu->after_marks);
-    default: return ndmi_gpu_wait();
+    default: return ndmi_gpu_wait(gpu);
     }
 }
 

@@ -52,13 +52,20 @@ static int unloading_after_a_threaded_call(void)
 
 static void do_nothing(void *unused) { (void)unused; }
 
-static int loading_in_a_child_whose_parent_used_openmp(void)
+/* As another library would. */
+static bool run_openmp_team(unsigned threads)
 {
     void *openmp = dlopen("libgomp.so.1", RTLD_NOW);
-    if (!openmp)
+    if (openmp)
+        (__extension__(void (*)(void (*)(void *), void *, unsigned, unsigned))
+             dlsym(openmp, "GOMP_parallel"))(do_nothing, NULL, threads, 0);
+    return openmp;
+}
+
+static int loading_in_a_child_whose_parent_used_openmp(void)
+{
+    if (!run_openmp_team(4))
         return SKIPPED;
-    (__extension__(void (*)(void (*)(void *), void *, unsigned, unsigned))
-         dlsym(openmp, "GOMP_parallel"))(do_nothing, NULL, 4, 0);
     pid_t child = fork();
     if (child == 0) {
         alarm(20);
@@ -88,6 +95,15 @@ static int a_call_with_room_for_few_stacks(void)
              fills_on_threads(64, 5));
 }
 
+static int a_call_after_another_library_ended_the_threads(void)
+{
+    setenv("OMP_STACKSIZE", "1G", 1);
+    if (!fills_on_threads(8, 1) || !run_openmp_team(2))
+        return SKIPPED;
+    usleep(200000); /* for them to end */
+    return !(limit_address_space(0) && fills_on_threads(8, 2));
+}
+
 static int a_call_with_room_for_no_process(void)
 {
     if (!fills_on_threads(1, 1) || (getuid() == 0 && setuid(65534) != 0)) /* root has no limit */
@@ -105,9 +121,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         int (*run)(void);
-    } tests[] = {TEST(unloading_after_a_threaded_call),
-                 TEST(loading_in_a_child_whose_parent_used_openmp),
-                 TEST(a_call_with_room_for_few_stacks), TEST(a_call_with_room_for_no_process)};
+    } tests[] = {
+        TEST(unloading_after_a_threaded_call), TEST(loading_in_a_child_whose_parent_used_openmp),
+        TEST(a_call_with_room_for_few_stacks), TEST(a_call_after_another_library_ended_the_threads),
+        TEST(a_call_with_room_for_no_process)};
     int count = sizeof tests / sizeof *tests, failures = 0;
     for (int k = 0; k < count; k++) {
         if (argc > 1 && strcmp(argv[1], tests[k].name) == 0)

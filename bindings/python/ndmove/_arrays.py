@@ -5,8 +5,9 @@ A producer must be told the stream of the call, and that depends on where all th
 
 from typing import Any
 
-from ndmove import _numbers, _numpy, _torch
+from ndmove import _lists, _numbers, _numpy, _torch
 from ndmove._frameworks import current_stream, framework_of
+from ndmove._names import SHORT_NAMES
 from ndmove._numpy import as_numpy
 
 __all__ = ["as_numpy", "convert", "locate"]
@@ -21,6 +22,24 @@ _LEGACY_STREAM, _NO_ORDERING = 1, -1
 _IMMUTABLE = ("jax", "jaxlib", "tensorflow", "pyarrow")
 
 
+def _dlpack_device(given: Any) -> tuple[int, int] | None:
+    """None for an object that NumPy must convert, such as a sharded JAX array or one of int4."""
+    if not hasattr(given, "__dlpack__"):
+        return None
+    can_convert = hasattr(given, "__array__")
+    dtype = getattr(getattr(given, "dtype", None), "type", None)
+    is_extension = isinstance(dtype, type) and dtype.__module__ == "ml_dtypes"
+    if can_convert and is_extension and given.dtype.name not in SHORT_NAMES:
+        return None
+    try:
+        kind, ordinal = given.__dlpack_device__()
+    except Exception:
+        if can_convert:
+            return None
+        raise
+    return kind, ordinal
+
+
 def locate(given: Any, name: str) -> tuple[int, int | None]:
     """The operand's device, and its framework's current stream there, if that is known."""
     framework = framework_of(type(given))
@@ -30,8 +49,8 @@ def locate(given: Any, name: str) -> tuple[int, int | None]:
             return device.index, current_stream("torch", device.index)
     elif framework == "cupy":
         return given.device.id, current_stream("cupy", given.device.id)
-    elif framework is None and hasattr(given, "__dlpack__"):
-        kind, ordinal = given.__dlpack_device__()
+    elif framework is None and (place := _dlpack_device(given)):
+        kind, ordinal = place
         if kind in (_DL_CUDA, _DL_MANAGED):
             return (ordinal if kind == _DL_CUDA else ANY_GPU), None
     return HOST, None
@@ -63,8 +82,18 @@ def convert(
             f"{name} is an array of {library}, which must not change: "
             "write into a result of ndmove.empty or ndmove.to_device"
         )
-    if framework is None and hasattr(given, "__dlpack__"):
-        return given, _ask_for_capsule(given, _LEGACY_STREAM if stream == 0 else stream), None
+    if framework is None and _dlpack_device(given):
+        try:
+            return given, _ask_for_capsule(given, _LEGACY_STREAM if stream == 0 else stream), None
+        except Exception:
+            if is_written or stream is not None or not hasattr(given, "__array__"):
+                raise
     if is_written:
         return _numpy.export_destination(given, name)
-    return _numpy.export_input(given, name, role == INDEX, dtype, saturate)
+    if _numbers.is_number(given):
+        given = _numbers.fit(given, name, None, saturate=False)
+    elif _lists.is_sequence(given):
+        given = _lists.to_array(given, name, dtype, saturate)
+        if role == INDEX and given.size == 0:  # which NumPy takes for floats
+            given = given.astype("int64")
+    return _numpy.export_input(given, name, dtype)

@@ -1,10 +1,12 @@
 """The array libraries that need more than DLPack says. None is imported unless the program has."""
 
+import ctypes
 import sys
 from collections.abc import Callable
 from typing import Any
 
 _CLASSES = {"torch": "Tensor", "numpy": "ndarray", "cupy": "ndarray"}
+_MAX_IMPL_WORDS = 26  # PyTorch asserts this size
 
 
 def framework_of(cls: type) -> str | None:
@@ -30,6 +32,13 @@ def classify(cls: type) -> tuple[bool, bool, object]:
     return framework == "torch", False, getattr(cls, "__dlpack_c_exchange_api__", None)
 
 
+def _find_keys_word(torch: Any, tensor: Any) -> int:
+    """Which 64-bit word of a TensorImpl holds its dispatch keys, or -1."""
+    keys = torch._C._dispatch_keys(tensor).raw_repr()
+    words = (ctypes.c_uint64 * _MAX_IMPL_WORDS).from_address(tensor._cdata)
+    return next((k for k, word in enumerate(words) if word == keys), -1)
+
+
 def torch_hooks() -> tuple[object, ...]:
     """What torch.c uses of PyTorch, in its order."""
     torch = sys.modules["torch"]
@@ -43,18 +52,20 @@ def torch_hooks() -> tuple[object, ...]:
     )
     tensor, storage = torch.empty(0, device="meta"), torch.UntypedStorage(device="cpu")
     methods = [
-        getattr(torch.Tensor, name).__get__(tensor)
-        for name in ("is_neg", "is_conj", "untyped_storage")
+        torch.Tensor.untyped_storage.__get__(tensor),
+        torch._C.StorageBase.data_ptr.__get__(storage),
+        torch._C.StorageBase.nbytes.__get__(storage),
     ]
-    methods += [
-        getattr(torch._C.StorageBase, name).__get__(storage) for name in ("data_ptr", "nbytes")
-    ]
+    keys = torch._C.DispatchKey
+    signs = torch._C.DispatchKeySet(keys.Negative).add(keys.Conjugate)
     return (
         torch.is_grad_enabled,
         note_writes,
-        torch.get_num_threads,
         torch.autograd.forward_ad,
         torch.UntypedStorage,
+        (torch.int8, torch.uint8),
+        _find_keys_word(torch, tensor),
+        signs.raw_repr(),
         methods,
     )
 

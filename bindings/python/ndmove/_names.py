@@ -49,6 +49,6 @@ def device_name(device: object) -> str:
     if getattr(device, "platform", None) == "cpu":
         return "cpu"
     ordinal = getattr(device, "local_hardware_id", getattr(device, "id", device))
-    if not isinstance(ordinal, int) or isinstance(ordinal, bool):
+    if not hasattr(ordinal, "__index__") or isinstance(ordinal, bool):
         raise TypeError(f"device is {device!r}: give a name such as 'cpu' or 'cuda:0'")
-    return f"cuda:{ordinal}"
+    return f"cuda:{ordinal.__index__()}"

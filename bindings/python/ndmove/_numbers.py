@@ -64,6 +64,8 @@ def _fit_integer(value: int, name: str, dtype: str | None, saturate: bool) -> in
 
 def fit(value: Any, name: str, dtype: str | None, saturate: bool) -> int | float | complex:
     """A number of at most 64 bits a part that gives `dtype` what `value` would."""
+    if isinstance(value, bool):
+        return value
     if hasattr(value, "__index__"):
         return _fit_integer(operator.index(value), name, dtype, saturate)
     if isinstance(value, complex) or not hasattr(value, "__float__"):

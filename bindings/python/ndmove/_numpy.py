@@ -4,18 +4,18 @@ import importlib
 from contextlib import suppress
 from typing import Any
 
-from ndmove import _numbers
+from ndmove import _held, _numbers
 from ndmove._names import EXTENSION_DTYPES, LONG_NAMES, SHORT_NAMES
 
 
-def _import(module: str, why: str) -> Any:
+def import_for(module: str, why: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError:
         raise TypeError(f"{why} needs {module}, which is not installed") from None
 
 
-def _refuse_hidden_meaning(np: Any, given: Any, name: str, is_written: bool) -> None:
+def refuse_hidden_meaning(np: Any, given: Any, name: str, is_written: bool) -> None:
     cls = type(given)
     if isinstance(given, np.ma.MaskedArray):
         if np.ma.is_masked(given):
@@ -35,27 +35,6 @@ def _refuse_hidden_meaning(np: Any, given: Any, name: str, is_written: bool) -> 
 def _as_array(np: Any, given: Any) -> Any:
     """NumPy would take bytes for one string."""
     return np.asarray(memoryview(given) if isinstance(given, bytes) else given)
-
-
-def _from_numbers(np: Any, given: Any, name: str, dtype: str | None, saturate: bool) -> Any:
-    """A nest of lists, each of whose numbers counts as it would alone."""
-    array = np.asarray(given)
-    if array.size == 0 or dtype is None or array.dtype.kind not in "iufO":
-        return array
-    if array.dtype.kind in "iu":
-        ends = [int(array.min()), int(array.max())]
-        if [_numbers.fit(end, name, dtype, saturate) for end in ends] == ends:
-            return array
-    items = np.asarray(given, object)
-    if not all(map(_numbers.is_number, items.flat)) or all(type(x) is float for x in items.flat):
-        return array
-    fitted = [_numbers.fit(item, name, dtype, saturate) for item in items.flat]
-    if _numbers.is_integer_dtype(dtype):  # floats among them are cast as the library does
-        exact = [0 if x != x else int(min(max(x.real, -(2**64)), 2**64)) for x in fitted]
-        fitted = [_numbers.fit(x, name, dtype, saturate=True) for x in exact]
-        return np.array(fitted, LONG_NAMES[dtype]).reshape(items.shape)
-    fitted = [_numbers.to_float(x, 1, dtype) if isinstance(x, int) else x for x in fitted]
-    return np.array(fitted).reshape(items.shape)
 
 
 def _narrow_long_doubles(np: Any, array: Any, dtype: str | None) -> Any:
@@ -87,6 +66,7 @@ def _is_usable(array: Any) -> bool:
 
 def _make_usable(np: Any, array: Any, name: str, dtype: str | None) -> Any:
     """A copy with the same values."""
+    _held.await_writes()
     if array.dtype.name in SHORT_NAMES:
         return array.astype(array.dtype.newbyteorder("="), order="C")
     if array.dtype.type in (np.longdouble, np.clongdouble):
@@ -103,13 +83,14 @@ def _export(array: Any, is_written: bool) -> tuple[object, object, str | None]:
     with suppress(TypeError):
         return array, bits.__dlpack__(max_version=(1, 1)), dtype
     if not (bits.flags.writeable or is_written):  # NumPy before 2.1 cannot say "read-only"
+        _held.await_writes()
         array = bits = bits.copy()
     return array, bits.__dlpack__(), dtype
 
 
 def export_destination(given: Any, name: str) -> tuple[object, object, str | None]:
-    np = _import("numpy", f"{name}, a {type(given).__name__},")
-    _refuse_hidden_meaning(np, given, name, is_written=True)
+    np = import_for("numpy", f"{name}, a {type(given).__name__},")
+    refuse_hidden_meaning(np, given, name, is_written=True)
     array, again = _as_array(np, given), _as_array(np, given)
     if array.size and not np.may_share_memory(array, again):
         raise TypeError(f"{name} is a {type(given).__name__}, which has no array memory to write")
@@ -121,18 +102,19 @@ def export_destination(given: Any, name: str) -> tuple[object, object, str | Non
     return _export(array, is_written=True)
 
 
-def export_input(
-    given: Any, name: str, is_index: bool, dtype: str | None, saturate: bool
-) -> tuple[object, object, str | None]:
-    np = _import("numpy", f"{name}, a {type(given).__name__},")
-    _refuse_hidden_meaning(np, given, name, is_written=False)
-    is_list = isinstance(given, list | tuple | range)
-    array = _from_numbers(np, given, name, dtype, saturate) if is_list else _as_array(np, given)
-    if is_list and is_index and array.size == 0:  # which NumPy takes for floats
-        array = array.astype(np.int64)
+def input_array(np: Any, given: Any, name: str) -> Any:
+    refuse_hidden_meaning(np, given, name, is_written=False)
+    if not isinstance(given, np.ndarray | np.generic):  # it may hand NumPy a copy
+        _held.await_writes()
+    array = _as_array(np, given)
     if array.dtype.kind in "OSU" and not isinstance(given, np.ndarray):
-        numbers = "integers of at most 64 bits" if is_index else "numbers"
-        raise TypeError(f"{name} is of {type(given)}, of which NumPy makes no array of {numbers}")
+        raise TypeError(f"{name} is of {type(given)}, of which NumPy makes no array of numbers")
+    return array
+
+
+def export_input(given: Any, name: str, dtype: str | None) -> tuple[object, object, str | None]:
+    np = import_for("numpy", f"{name}, a {type(given).__name__},")
+    array = input_array(np, given, name)
     if not _is_usable(array):
         array = _make_usable(np, array, name, dtype)
     return _export(array, is_written=False)
@@ -153,9 +135,9 @@ class _Memory:
 
 def as_numpy(tensor: Any, address: int, dtype: object, copy: bool | None) -> object:
     """Tensor.__array__, for a tensor on the host."""
-    np = _import("numpy", "an array")
+    np = import_for("numpy", "an array")
     if tensor.dtype in EXTENSION_DTYPES:
-        _import("ml_dtypes", f"a NumPy array of {tensor.dtype}")
+        import_for("ml_dtypes", f"a NumPy array of {tensor.dtype}")
     own = np.dtype(LONG_NAMES[tensor.dtype])
     if address:
         array = np.asarray(_Memory(tensor, address, f"|V{own.itemsize}")).view(own)

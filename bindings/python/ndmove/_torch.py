@@ -3,7 +3,9 @@
 import sys
 from typing import Any
 
+from ndmove import _held
 from ndmove._frameworks import is_torch_wrapper
+from ndmove._names import dtype_name
 
 
 def _has_memory(tensor: Any) -> bool:
@@ -29,6 +31,7 @@ def unwrap(tensor: Any, name: str, is_written: bool) -> Any:
         tensor = tensor.as_tensor()
     if tensor.layout != torch.strided or tensor.is_nested or tensor.is_quantized:
         raise TypeError(f"{name} is a sparse, nested or quantized tensor: make it dense first")
+    dtype_name(tensor.dtype)  # refuses one that ndmove lacks
     if not _has_memory(tensor):
         raise ValueError(
             f"{name} has no memory of its own: its storage was freed or shrunk, or it is a meta "
@@ -45,7 +48,10 @@ def unwrap(tensor: Any, name: str, is_written: bool) -> Any:
 
 def export(tensor: Any, name: str, is_written: bool) -> tuple[object, object, None]:
     tensor = unwrap(tensor, name, is_written).detach()
-    if is_written and (tensor.is_neg() or tensor.is_conj()):
-        raise ValueError(f"{name} is a negated or conjugated view, which cannot be written")
-    tensor = tensor.resolve_conj().resolve_neg()
+    if tensor.is_neg() or tensor.is_conj():
+        if is_written:
+            raise ValueError(f"{name} is a negated or conjugated view, which cannot be written")
+        if tensor.is_cpu:
+            _held.await_writes()
+        tensor = tensor.resolve_conj().resolve_neg()
     return tensor, sys.modules["torch"].utils.dlpack.to_dlpack(tensor), None

@@ -178,6 +178,9 @@ void drop_operand(operand *taken);
 
 /* ---- torch.c ---- */
 
+/* Before large work on the host. */
+bool adopt_torch_threads(void);
+
 /* The rest need this, which needs PyTorch to have been imported. */
 bool init_torch(void);
 
@@ -186,9 +189,6 @@ bool is_plain_torch(PyObject *tensor, const ndm_view *view, recent_answers *rece
 
 /* Tells autograd that the tensors of a list have been written. */
 bool note_torch_writes(PyObject *tensors);
-
-/* Before large work on the host. Does nothing without init_torch. */
-bool adopt_torch_threads(void);
 
 /* ---- streams.c ---- */
 

@@ -191,7 +191,7 @@ PyObject *py_set_threads(PyObject *module, PyObject *threads)
     (void)module;
     if (threads != Py_None && !read_int32(threads, "threads", &count))
         return NULL;
-    if (count < 0 || count > NDM_MAX_THREADS)
+    if ((threads != Py_None && count < 1) || count > NDM_MAX_THREADS)
         return PyErr_Format(PyExc_ValueError,
                             "threads is %d: give 1 to %d, or None for the default", count,
                             NDM_MAX_THREADS);

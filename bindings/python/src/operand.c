@@ -171,7 +171,10 @@ static bool locate_in_python(operand *out)
 static bool take_number(operand *out, PyObject *number)
 {
     int32_t dtype = NDM_F64;
-    if (PyLong_Check(number)) {
+    if (PyBool_Check(number)) {
+        *(uint8_t *)out->scalar = number == Py_True;
+        dtype = NDM_BOOL;
+    } else if (PyLong_Check(number)) {
         int overflow = 0;
         uint64_t bits = (uint64_t)PyLong_AsLongLongAndOverflow(number, &overflow);
         bits = overflow ? PyLong_AsUnsignedLongLong(number) : bits;

@@ -218,6 +218,8 @@ static PyObject *new_tensor(arguments args, const signature *expected, bool on_h
     if (!begin_call(&c, args, expected) || !read_dtype(c.given[P_DTYPE], &c.result_dtype) ||
         (c.given[P_SHAPE] && !read_integers(c.given[P_SHAPE], "shape", &made.shape)))
         return NULL;
+    if (!c.given[P_SRC] && !c.result_dtype)
+        return PyErr_Format(PyExc_TypeError, "dtype is None: give a name such as 'f32'");
     if (c.given[P_SRC])
         add_operand(&c, c.given[P_SRC], SOURCE, "src", -1);
     bool located = locate_operands(&c) &&

@@ -2,13 +2,19 @@
  * rest, quickly; _torch.py converts or refuses those. */
 #include "binding.h"
 
-static PyObject *is_grad_enabled, *increment_version, *get_num_threads, *forward_ad, *storage_type;
-static PyObject *requires_grad_name, *dual_level_name;
+static PyObject *is_grad_enabled, *increment_version, *forward_ad, *storage_type;
+static PyObject *requires_grad_name, *dual_level_name, *impl_name, *dtype_name, *byte_dtypes[2];
 
 /* Methods of PyTorch's base classes. Looking one up takes as long as running it. */
-enum { IS_NEG, IS_CONJ, STORAGE, DATA_PTR, NBYTES, METHODS };
+enum { STORAGE, DATA_PTR, NBYTES, METHODS };
 static PyCFunction methods[METHODS];
-static bool has_methods;
+
+/* is_neg() and is_conj() release the GIL, which is slow among busy threads and aborts a daemon
+ * thread at exit. So their bits are read from the dispatch keys in the tensor's TensorImpl. */
+static Py_ssize_t keys_word;
+static unsigned long long sign_keys;
+
+static bool can_tell_plain;
 
 bool init_torch(void)
 {
@@ -18,15 +24,18 @@ bool init_torch(void)
         return true;
     if (!(requires_grad_name = PyUnicode_InternFromString("requires_grad")) ||
         !(dual_level_name = PyUnicode_InternFromString("_current_level")) ||
+        !(impl_name = PyUnicode_InternFromString("_cdata")) ||
+        !(dtype_name = PyUnicode_InternFromString("dtype")) ||
         !(hooks = PyObject_CallMethod(frameworks_module, "torch_hooks", NULL)) ||
-        !PyArg_ParseTuple(hooks, "OOOOOO", &is_grad_enabled, &increment_version, &get_num_threads,
-                          &forward_ad, &storage_type, &bound))
+        !PyArg_ParseTuple(hooks, "OOOO(OO)nKO", &is_grad_enabled, &increment_version, &forward_ad,
+                          &storage_type, &byte_dtypes[0], &byte_dtypes[1], &keys_word, &sign_keys,
+                          &bound))
         return false;
-    has_methods = true;
-    for (int k = 0; k < METHODS && has_methods; k++) {
+    can_tell_plain = keys_word >= 0;
+    for (int k = 0; k < METHODS && can_tell_plain; k++) {
         PyObject *method = PyList_GetItem(bound, k);
-        has_methods = PyCFunction_Check(method) && PyCFunction_GetFlags(method) == METH_NOARGS;
-        methods[k] = has_methods ? PyCFunction_GetFunction(method) : NULL;
+        can_tell_plain = PyCFunction_Check(method) && PyCFunction_GetFlags(method) == METH_NOARGS;
+        methods[k] = can_tell_plain ? PyCFunction_GetFunction(method) : NULL;
     }
     return true;
 }
@@ -71,13 +80,30 @@ static bool lies_in_storage(PyObject *tensor, const ndm_view *view)
     return bytes > 0 && low >= (uintptr_t)start && high <= (uintptr_t)(start + bytes);
 }
 
+static bool has_no_sign_bits(PyObject *tensor)
+{
+    PyObject *address = PyObject_GetAttr(tensor, impl_name);
+    const uint64_t *impl = address ? PyLong_AsVoidPtr(address) : NULL;
+    Py_XDECREF(address);
+    return impl && !(impl[keys_word] & sign_keys);
+}
+
+/* PyTorch exports its integers of 1 to 7 bits as whole bytes. */
+static bool has_own_dtype(PyObject *tensor, const ndm_view *view)
+{
+    if (view->dtype != NDM_I8 && view->dtype != NDM_U8)
+        return true;
+    PyObject *dtype = PyObject_GetAttr(tensor, dtype_name);
+    Py_XDECREF(dtype);
+    return dtype == byte_dtypes[view->dtype == NDM_U8];
+}
+
 bool is_plain_torch(PyObject *tensor, const ndm_view *view, recent_answers *recent)
 {
-    bool is_complex = view->dtype == NDM_C64 || view->dtype == NDM_C128, is_empty = false;
+    bool is_empty = false;
     for (int axis = 0; axis < view->rank; axis++)
         is_empty |= view->shape[axis] == 0;
-    bool plain = has_methods && is_false(ask(tensor, IS_NEG)) &&
-                 (!is_complex || is_false(ask(tensor, IS_CONJ))) &&
+    bool plain = can_tell_plain && has_no_sign_bits(tensor) && has_own_dtype(tensor, view) &&
                  is_outside_autograd(tensor, recent) && (is_empty || lies_in_storage(tensor, view));
     if (!plain)
         PyErr_Clear();
@@ -93,5 +119,10 @@ bool note_torch_writes(PyObject *tensors)
  */
 bool adopt_torch_threads(void)
 {
+    static PyObject *get_num_threads;
+    PyObject *torch =
+        get_num_threads ? NULL : PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
+    if (torch && !(get_num_threads = PyObject_GetAttrString(torch, "get_num_threads")))
+        PyErr_Clear(); /* it is still being imported */
     return !get_num_threads || returned(PyObject_CallNoArgs(get_num_threads));
 }

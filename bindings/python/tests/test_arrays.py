@@ -1,6 +1,10 @@
 """Arrays, lists and numbers as people have them."""
 
 import array
+import collections
+import os
+import subprocess
+import sys
 from decimal import Decimal
 from fractions import Fraction
 
@@ -159,7 +163,9 @@ def test_indices_may_be_lists_and_ints():
     assert table.tolist() == [[1, 9], [9, 6], [2, 2]]
     ndmove.index_select(rows, table, 0, [[2, 0], [np.int8(1), 1]])
     assert rows.tolist() == table[[[2, 0], [1, 1]]].tolist()
-    for index in ([0.0], [True], [2**64]):
+    with pytest.raises(OverflowError, match="64 bits"):
+        ndmove.index_add(table, 1, 0, [2**64])
+    for index in ([0.0], [True]):
         with pytest.raises(TypeError, match="integer"):
             ndmove.index_add(table, 1, 0, index)
 
@@ -262,3 +268,84 @@ def test_a_jax_array_is_read_but_never_written():
     with pytest.raises(ValueError, match="must not change"):
         ndmove.fill(values, 7)
     assert values.tolist() == [0, 1, 2]
+
+
+class Three:
+    def __index__(self):
+        return 3
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i4", "u8", "f4", "f8", "c8", "?"])
+@pytest.mark.parametrize("saturate", [False, True])
+@pytest.mark.parametrize(
+    "items",
+    [
+        [np.int64(300), np.int64(-1)],
+        [np.int64(2**62 + 2**38 + 1), np.float32(0.5), 7, True],
+        [np.uint64(2**64 - 1), np.int8(-1), Three(), Fraction(1, 3)],
+        [np.array([300, 2**53 + 1]), np.array([1.5, np.nan], ml_dtypes.bfloat16), [1, 2.5]],
+        [np.array([300, -1]), np.array([1, 2])],
+        [2**70, np.float32(1)],
+        [2**63 + 1, 1],
+        [300, 1j],
+        [2**53 + 1, 1.5],
+        collections.deque([300, 1]),
+        collections.UserList([collections.UserList([300, 1])]),
+    ],
+)
+def test_each_item_of_a_sequence_counts_as_it_would_alone(items, dtype, saturate):
+    shape = (len(items), *np.shape(items[0]))
+    try:
+        want = np.array([copied(item, dtype, shape[1:], saturate=saturate) for item in items])
+    except OverflowError:
+        with pytest.raises(OverflowError):
+            copied(items, dtype, shape, saturate=saturate)
+    else:
+        assert copied(items, dtype, shape, saturate=saturate).tobytes() == want.tobytes()
+
+
+def test_a_list_is_refused_if_an_item_would_be():
+    masked, endless = np.ma.array([1, 2], mask=[0, 1]), []
+    endless += [endless, endless]
+    for items in ([masked, masked], [masked, [1, 2]]):
+        with pytest.raises(TypeError, match="masked"):
+            copied(items, "f4", (2, 2))
+    with pytest.raises(ValueError, match="nested"):
+        copied(endless, "f4", 2)
+
+
+def test_a_new_tensor_keeps_what_python_values_mean():
+    assert ndmove.to_host(True).dtype == "bool"
+    assert np.asarray(ndmove.to_host([2**63 + 1, 1])).tolist() == [2**63 + 1, 1]
+    with pytest.raises(OverflowError, match="64 bits"):
+        ndmove.to_host([2**63 + 1, -1])
+    with pytest.raises(TypeError, match="dtype is None"):
+        ndmove.empty(1, None)
+
+
+@pytest.mark.parametrize("index", [Three(), [Three()]])
+def test_an_index_may_be_anything_with_an_index_method(index):
+    dst = np.zeros(np.shape(index))
+    ndmove.index_select(dst, [5, 6, 7, 8], 0, index)
+    assert dst == 8
+
+
+JAX_ARRAYS = """
+import jax, ndmove, numpy, pytest
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+split = NamedSharding(Mesh(jax.devices(), "x"), PartitionSpec("x"))
+values = jax.numpy.arange(4)
+for src in (jax.device_put(values, split), values.astype("int4"), values.astype("float8_e4m3fnuz")):
+    assert numpy.asarray(ndmove.to_host(src, "f32")).tolist() == [0, 1, 2, 3]
+with pytest.raises(jax.errors.TracerArrayConversionError):
+    jax.jit(ndmove.to_host)(values)
+values.delete()
+with pytest.raises(RuntimeError, match="deleted"):
+    ndmove.to_host(values)
+"""
+
+
+def test_numpy_converts_what_jax_cannot_export():
+    pytest.importorskip("jax")
+    settings = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}
+    subprocess.run([sys.executable, "-c", JAX_ARRAYS], env=os.environ | settings, check=True)

@@ -1,6 +1,7 @@
 """How long memory on a GPU is kept, and what never waits."""
 
 import gc
+import os
 import threading
 import weakref
 
@@ -159,3 +160,26 @@ def test_dead_operands_do_not_pile_up():
     for _ in range(40):
         ndmove.copy(dst[::2], cupy.empty(256 * MIB, "u1")[::2], asynchronous=True)
         assert pool.used_bytes() - before <= GIB + 256 * MIB
+
+
+def test_calls_on_temporary_views_of_a_large_table_do_not_wait():
+    on_gpu, pinned = torch.zeros(GIB // 2, device="cuda"), torch.zeros(GIB // 2, pin_memory=True)
+    out = torch.empty(4, device="cuda")
+    cupy.from_dlpack(on_gpu)
+    stall(0)
+    for row in range(5):
+        ndmove.copy(out, pinned.numpy()[row : row + 4], asynchronous=True)
+    for row in range(5):
+        ndmove.copy(out, cupy.from_dlpack(on_gpu)[row : row + 4], asynchronous=True)
+    assert is_stalled()
+
+
+def test_a_forked_child_leaves_held_operands_alone():
+    dst, src = torch.empty(N, device="cuda"), cupy.ones(N, "f4")
+    alive = weakref.ref(src)
+    stall(0)
+    ndmove.copy(dst, src, asynchronous=True)
+    del src
+    if (child := os.fork()) == 0:
+        os._exit(alive() is None)
+    assert os.waitpid(child, 0)[1] == 0

@@ -148,3 +148,40 @@ def test_sync_raises_a_bad_index_from_autograds_thread(stream):
     with pytest.raises(IndexError, match="value 7"):
         ndmove.sync()
     ndmove.sync()
+
+
+@pytest.mark.parametrize(
+    ("view", "want"),
+    [
+        (lambda z: z.conj(), 1 - 2j),
+        (lambda z: list(z), 1 + 2j),
+        (lambda z: [z.numpy()], 1 + 2j),
+        (lambda z: z.numpy().view(">c8"), np.complex64(1 + 2j).byteswap()),
+    ],
+)
+def test_a_conversion_waits_for_the_call_that_writes_its_source(stream, view, want):
+    pinned = torch.zeros(4, dtype=torch.complex64).pin_memory()
+    gpu, out = torch.full((4,), 1 + 2j, device="cuda"), np.zeros(4, np.complex64)
+    stall(0)
+    ndmove.copy(pinned, gpu, asynchronous=True)
+    ndmove.copy(out, view(pinned))
+    assert (out == want).all()
+
+
+def test_each_threads_default_stream_is_a_stream_of_its_own(stream):
+    pinned, gpu = torch.zeros(N).pin_memory(), torch.full((N,), 5.0, device="cuda")
+    other = torch.zeros(N, device="cuda")
+    with torch.cuda.stream(stream):
+        stall(stream.cuda_stream)
+        ndmove.copy(pinned, gpu, stream=2, asynchronous=True)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        in_cupy = cupy.from_dlpack(other)
+
+    def upload():
+        with cupy.cuda.Stream.ptds:
+            ndmove.copy(in_cupy, pinned.numpy())
+
+    thread = threading.Thread(target=upload)
+    thread.start()
+    thread.join()
+    assert (other == 5).all()

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import threading
 
 import numpy as np
 import pytest
@@ -149,18 +148,6 @@ def test_torch_names_devices_and_dtypes(device):
     )
 
 
-def test_torch_set_num_threads_holds_for_every_thread():
-    usual, seen = torch.get_num_threads(), []
-    ndmove.fill(torch.empty(1), 0)
-    torch.set_num_threads(1)
-    thread = threading.Thread(target=lambda: seen.append(ndmove.get_threads()))
-    thread.start()
-    thread.join()
-    seen.append(ndmove.get_threads())
-    torch.set_num_threads(usual)
-    assert seen == [1, 1]
-
-
 LOADER = """
 import torch
 {early}
@@ -186,3 +173,37 @@ print([int(batch) for batch in loader])
 def test_a_data_loaders_worker_does_not_hang(early):
     command = [sys.executable, "-c", LOADER.format(early=early)]
     assert subprocess.check_output(command, text=True, timeout=120) == "[0, 1]\n"
+
+
+def test_integers_of_a_few_bits_are_refused():
+    with pytest.raises(TypeError, match="uint4"):
+        ndmove.to_host(torch.empty(4, dtype=torch.uint4))
+
+
+DAEMONS = """
+import threading, time, ndmove, torch
+def work(dst, src):
+    while True:
+        ndmove.copy_batch([*dst], [*src])
+for _ in range(3):
+    tensors = [torch.ones(20, 4, dtype=torch.complex64).unbind() for _ in range(2)]
+    threading.Thread(target=work, args=tensors, daemon=True).start()
+time.sleep(0.3)
+"""
+
+
+def test_the_interpreter_exits_while_daemon_threads_take_tensors():
+    for _ in range(3):
+        assert subprocess.run([sys.executable, "-c", DAEMONS], timeout=60).returncode == 0
+
+
+THREADS = """
+import concurrent.futures, ndmove, torch
+torch.set_num_threads(1)
+assert concurrent.futures.ThreadPoolExecutor().submit(ndmove.get_threads).result() == 1
+assert ndmove.get_threads() == 1
+"""
+
+
+def test_torch_set_num_threads_holds_for_every_thread():
+    subprocess.run([sys.executable, "-c", THREADS], check=True)
