@@ -33,7 +33,7 @@ include cmake/Makefile.inc
 include src/Makefile.inc
 include backends/Makefile.inc
 include kernels/Makefile.inc
-include bench/Makefile.inc
+include tools/Makefile.inc
 include examples/Makefile.inc
 include tests/Makefile.inc
 include tests/install/Makefile.inc

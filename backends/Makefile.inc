@@ -9,44 +9,38 @@ libndmove_la_SOURCES += \
 	backends/cpu/parallel.c \
 	backends/cpu/threads.c
 
+# Choosing a route needs no toolkit, so its tests run in every build.
+select_sources = \
+	backends/cuda/select/copy.c \
+	backends/cuda/select/copy_register_transpose.c \
+	backends/cuda/select/copy_tile.h \
+	backends/cuda/select/copy_tile_banks.c \
+	backends/cuda/select/copy_tile_cost.c \
+	backends/cuda/select/copy_tile_layout.c \
+	backends/cuda/select/copy_tile_memo.c \
+	backends/cuda/select/copy_tile_shape.c \
+	backends/cuda/select/gather.c \
+	backends/cuda/select/gather_tiled.c \
+	backends/cuda/select/index.c \
+	backends/cuda/select/route.c \
+	backends/cuda/select/route.h \
+	backends/cuda/select/scatter.c \
+	backends/cuda/select/scatter_atomic.c \
+	backends/cuda/select/scatter_shared.c \
+	backends/cuda/select/scatter_sorted.c \
+	backends/cuda/select/select.h \
+	backends/cuda/select/tuning.h
+
 if HAVE_CUDA
-libndmove_la_SOURCES += \
+libndmove_la_SOURCES += $(select_sources) \
 	backends/cuda/backend.c \
-	backends/cuda/batch.c \
-	backends/cuda/copy.c \
 	backends/cuda/driver.c \
 	backends/cuda/driver.h \
 	backends/cuda/gpu.c \
 	backends/cuda/gpu.h \
-	backends/cuda/grid.c \
-	backends/cuda/index.c \
-	backends/cuda/index.h \
-	backends/cuda/index_fold.c \
-	backends/cuda/index_hop.c \
-	backends/cuda/index_lanes.c \
-	backends/cuda/index_packed.c \
-	backends/cuda/index_packed_table.c \
-	backends/cuda/index_panels.c \
-	backends/cuda/index_read.c \
-	backends/cuda/index_sorted.c \
-	backends/cuda/index_sorted.h \
-	backends/cuda/index_tally.c \
-	backends/cuda/index_write.c \
+	backends/cuda/launch.c \
 	backends/cuda/memory.c \
-	backends/cuda/nest.c \
-	backends/cuda/packing.c \
-	backends/cuda/packing.h \
-	backends/cuda/panel_axes.c \
-	backends/cuda/panel_shape.c \
-	backends/cuda/panel_shape.h \
 	backends/cuda/queue.h \
 	backends/cuda/runtime.c \
-	backends/cuda/sheet_plan.c \
-	backends/cuda/tile_banks.c \
-	backends/cuda/tile_cost.c \
-	backends/cuda/tile_layout.c \
-	backends/cuda/tile_memo.c \
-	backends/cuda/tile_plan.c \
-	backends/cuda/tile_plan.h \
 	backends/cuda/tracker.c
 endif

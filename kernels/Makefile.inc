@@ -1,43 +1,43 @@
 libndmove_la_SOURCES += \
-	kernels/cpu/cell.h \
-	kernels/cpu/convert.h \
-	kernels/cpu/conveyor.c \
-	kernels/cpu/conveyor.h \
-	kernels/cpu/copy.h \
-	kernels/cpu/hops.c \
-	kernels/cpu/index.h \
-	kernels/cpu/kernel.h \
-	kernels/cpu/lines.c \
-	kernels/cpu/lookup.h \
-	kernels/cpu/mover.c \
-	kernels/cpu/mover.h \
-	kernels/cpu/outlet.h \
-	kernels/cpu/own_tables.c \
-	kernels/cpu/prefetch.h \
-	kernels/cpu/read.c \
-	kernels/cpu/sort.c \
-	kernels/cpu/sorted.c \
-	kernels/cpu/square.c \
-	kernels/cpu/tile.h \
-	kernels/cpu/tile_plan.c \
-	kernels/cpu/tile_plan.h \
-	kernels/cpu/tile_shape.c \
-	kernels/cpu/tile_shuffle.c \
-	kernels/cpu/walk.h
+	kernels/cpu/common/cell.h \
+	kernels/cpu/common/convert.h \
+	kernels/cpu/common/kernel.h \
+	kernels/cpu/common/mover.c \
+	kernels/cpu/common/mover.h \
+	kernels/cpu/common/nontemporal.h \
+	kernels/cpu/common/pipeline.c \
+	kernels/cpu/common/pipeline.h \
+	kernels/cpu/common/prefetch.h \
+	kernels/cpu/common/reduce.h \
+	kernels/cpu/common/simd.h \
+	kernels/cpu/common/walk.h \
+	kernels/cpu/copy/copy.h \
+	kernels/cpu/copy/lines.c \
+	kernels/cpu/copy/square.c \
+	kernels/cpu/copy/tile.h \
+	kernels/cpu/copy/tile_plan.c \
+	kernels/cpu/copy/tile_plan.h \
+	kernels/cpu/copy/tile_shape.c \
+	kernels/cpu/copy/tile_shuffle.c \
+	kernels/cpu/index/cells.c \
+	kernels/cpu/index/index.h \
+	kernels/cpu/index/lookup.h \
+	kernels/cpu/index/private_tables.c \
+	kernels/cpu/index/rows.c \
+	kernels/cpu/index/sort.c \
+	kernels/cpu/index/sorted.c
 
 # These are compiled once for each instruction set.
 simd_sources = \
 	kernels/cpu/simd/cast.c \
 	kernels/cpu/simd/cast_avx2.h \
-	kernels/cpu/simd/fold.c \
-	kernels/cpu/simd/fold.h \
-	kernels/cpu/simd/hop.c \
+	kernels/cpu/simd/indexed.c \
 	kernels/cpu/simd/lanes.h \
 	kernels/cpu/simd/level.c \
 	kernels/cpu/simd/level.h \
 	kernels/cpu/simd/move.c \
+	kernels/cpu/simd/reduce.c \
 	kernels/cpu/simd/shuffle.c \
-	kernels/cpu/simd/simd.h \
 	kernels/cpu/simd/stream.h \
 	kernels/cpu/simd/tiles.c
 
@@ -51,61 +51,63 @@ libndmove_la_LIBADD += kernels/cpu/libavx2.la
 endif
 
 cuda_sources = \
-	kernels/cuda/atomics.cu \
-	kernels/cuda/batch.cu \
-	kernels/cuda/claim.cu \
-	kernels/cuda/dense.cu \
-	kernels/cuda/elements.cu \
-	kernels/cuda/few.cu \
-	kernels/cuda/fill.cu \
-	kernels/cuda/fold.cu \
-	kernels/cuda/hop.cu \
-	kernels/cuda/hop_rows.cu \
-	kernels/cuda/lanes.cu \
-	kernels/cuda/list.cu \
-	kernels/cuda/modules.cu \
-	kernels/cuda/panel.cu \
-	kernels/cuda/rows.cu \
-	kernels/cuda/sheet.cu \
-	kernels/cuda/slab.cu \
-	kernels/cuda/sort.cu \
-	kernels/cuda/tally.cu \
-	kernels/cuda/tally_lanes.cu \
-	kernels/cuda/tally_merge.cu \
-	kernels/cuda/tile.cu \
-	kernels/cuda/window.cu
+	kernels/cuda/common/check.cu \
+	kernels/cuda/common/modules.cu \
+	kernels/cuda/copy/batch.cu \
+	kernels/cuda/copy/dense.cu \
+	kernels/cuda/copy/elements.cu \
+	kernels/cuda/copy/fill.cu \
+	kernels/cuda/copy/register_transpose.cu \
+	kernels/cuda/copy/rows.cu \
+	kernels/cuda/copy/tile.cu \
+	kernels/cuda/copy/window.cu \
+	kernels/cuda/gather/elements.cu \
+	kernels/cuda/gather/shared.cu \
+	kernels/cuda/gather/tiled.cu \
+	kernels/cuda/scatter/atomic_add.cu \
+	kernels/cuda/scatter/histogram.cu \
+	kernels/cuda/scatter/keys.cu \
+	kernels/cuda/scatter/last_writer.cu \
+	kernels/cuda/scatter/merge.cu \
+	kernels/cuda/scatter/segmented.cu \
+	kernels/cuda/scatter/shared.cu \
+	kernels/cuda/scatter/small.cu \
+	kernels/cuda/scatter/sort.cu
 
 cuda_headers = \
-	kernels/cuda/any.cuh \
-	kernels/cuda/async_copy.cuh \
-	kernels/cuda/convert.cuh \
-	kernels/cuda/dispatch.cuh \
-	kernels/cuda/fault.cuh \
-	kernels/cuda/fold.cuh \
-	kernels/cuda/fold_long.cuh \
-	kernels/cuda/fold_run.cuh \
-	kernels/cuda/fold_short.cuh \
-	kernels/cuda/grid.cuh \
-	kernels/cuda/index.cuh \
-	kernels/cuda/lanes.cuh \
-	kernels/cuda/module.cuh \
-	kernels/cuda/nest.cuh \
-	kernels/cuda/rows.cuh \
-	kernels/cuda/tally.cuh \
-	kernels/cuda/vector.cuh \
-	kernels/cuda/grid.h \
-	kernels/cuda/index_jobs.h \
-	kernels/cuda/launch.h \
-	kernels/cuda/sector.h \
-	kernels/cuda/sheet.h \
-	kernels/cuda/tile.h
+	kernels/cuda/common/convert.cuh \
+	kernels/cuda/common/dynamic.cuh \
+	kernels/cuda/common/fault.cuh \
+	kernels/cuda/common/index.cuh \
+	kernels/cuda/common/index_params.h \
+	kernels/cuda/common/kernel_list.h \
+	kernels/cuda/common/launch.cuh \
+	kernels/cuda/common/launchers.h \
+	kernels/cuda/common/module.cuh \
+	kernels/cuda/common/offsets.cuh \
+	kernels/cuda/common/params.h \
+	kernels/cuda/common/ptx.cuh \
+	kernels/cuda/common/vector.cuh \
+	kernels/cuda/copy/box.cuh \
+	kernels/cuda/copy/params.h \
+	kernels/cuda/copy/register_transpose.h \
+	kernels/cuda/copy/rows.cuh \
+	kernels/cuda/copy/tile.h \
+	kernels/cuda/gather/params.h \
+	kernels/cuda/scatter/atomics.cuh \
+	kernels/cuda/scatter/long_segments.cuh \
+	kernels/cuda/scatter/params.h \
+	kernels/cuda/scatter/reducer.cuh \
+	kernels/cuda/scatter/segment.cuh \
+	kernels/cuda/scatter/short_segments.cuh \
+	kernels/cuda/scatter/slices.cuh
 
 if HAVE_CUDA
 libndmove_la_SOURCES += $(cuda_sources) $(cuda_headers)
 
 # Automake tracks no dependencies for nvcc.
-$(cuda_sources:.cu=.lo): $(cuda_headers) include/ndmove/ndmove.h src/arith.h src/dtype.h src/index_rule.h src/layout.h \
-	src/window_rule.h
+$(cuda_sources:.cu=.lo): $(cuda_headers) include/ndmove/ndmove.h src/core/arith.h src/core/dtype.h src/core/index_rule.h src/core/layout.h \
+	src/core/window_rule.h
 endif
 
 AM_V_NVCC = $(am__v_NVCC_@AM_V@)

@@ -1,8 +1,8 @@
 dnl No flag may change a bit of a result. Those that a later flag can cancel are cancelled: see
-dnl NDM_EXACT_RULES, which Makefile.am includes. The rest are refused by src/exact.h, here and in make.
+dnl NDM_EXACT_RULES, which Makefile.am includes. The rest are refused by src/core/exact.h, here and in make.
 AC_DEFUN([NDM_EXACT], [
 AC_MSG_CHECKING([whether $CC computes in the precision asked for])
-AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include "$srcdir/src/exact.h"]])], [AC_MSG_RESULT([yes])],
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include "$srcdir/src/core/exact.h"]])], [AC_MSG_RESULT([yes])],
   [AC_MSG_RESULT([no])
    AC_MSG_ERROR([ndmove's results are exact: take -mfpmath=387 and -fsingle-precision-constant out of CC, CPPFLAGS and CFLAGS])])
 

@@ -1,41 +1,8 @@
-# The conformance suite is part of the ndmove command too.
-noinst_LTLIBRARIES += tests/conformance/libconformance.la
-tests_conformance_libconformance_la_SOURCES = \
-	tests/conformance/any_order.c \
-	tests/conformance/any_order.h \
-	tests/conformance/box.h \
-	tests/conformance/case.h \
-	tests/conformance/compose.c \
-	tests/conformance/compose.h \
-	tests/conformance/compose_batch.c \
-	tests/conformance/compose_window.c \
-	tests/conformance/draw.h \
-	tests/conformance/draw_layout.c \
-	tests/conformance/draw_terms.c \
-	tests/conformance/draw_values.c \
-	tests/conformance/effort.c \
-	tests/conformance/effort.h \
-	tests/conformance/explain.c \
-	tests/conformance/generate.c \
-	tests/conformance/kinds.c \
-	tests/conformance/kinds.h \
-	tests/conformance/operation.c \
-	tests/conformance/operation.h \
-	tests/conformance/oracle.c \
-	tests/conformance/oracle.h \
-	tests/conformance/oracle_cast.c \
-	tests/conformance/oracle_fold.c \
-	tests/conformance/random.h \
-	tests/conformance/run.c \
-	tests/conformance/run.h \
-	tests/conformance/shapes_aimed.c \
-	tests/conformance/shapes_general.c
-
-check_PROGRAMS = tests/first-touch tests/onnx tests/tile-plans tests/ndmove-faulty
-TESTS = tests/suite tests/late/suite tests/onnx tests/tile-plans tests/first-touch tests/cli.sh tests/install/install.sh tests/dlpack/headers.sh \
+check_PROGRAMS = tests/first-touch tests/onnx tests/ndmove-faulty
+TESTS = tests/suite tests/late/suite tests/onnx tests/first-touch tests/cli.sh tests/install/install.sh tests/dlpack/headers.sh \
 	tests/flags/flags.sh
 EXTRA_DIST += tests/flags/flags.sh tests/flags/host.c tests/flags/device.cu \
-	tests/cli.sh tests/tap.sh tests/install/install.sh tests/conformance/digest.txt \
+	tests/cli.sh tests/tap.sh tests/install/install.sh tests/digest.txt \
 	tests/dlpack/headers.sh tests/dlpack/client.c tests/topologies
 
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
@@ -47,7 +14,7 @@ tests_first_touch_SOURCES = tests/first_touch.c
 tests_first_touch_LDADD = libndmove.la
 
 tests_onnx_SOURCES = tests/onnx.c
-tests_onnx_LDADD = tests/conformance/libconformance.la libndmove.la
+tests_onnx_LDADD = tools/libverify.la libndmove.la
 
 tests_ndmove_faulty_SOURCES = tests/planted_fault.c
 tests_ndmove_faulty_LDADD = $(ndmove_LDADD)
@@ -66,11 +33,11 @@ unit_sources_for_any_backend = \
 	tests/unit/test_windows.c
 
 tests_suite_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DTOPOLOGIES='"$(abs_srcdir)/tests/topologies"'
-tests_suite_LDADD = tests/conformance/libconformance.la libndmove.la $(CHECK_LIBS) $(HWLOC_LIBS) $(CUDA_LIBS)
+tests_suite_LDADD = tools/libverify.la libndmove.la $(CHECK_LIBS) $(HWLOC_LIBS) $(CUDA_LIBS)
 tests_suite_SOURCES = \
-	src/locality.c \
-	src/quota.c \
-	src/topology.c \
+	src/machine/locality.c \
+	src/machine/quota.c \
+	src/machine/topology.c \
 	$(unit_sources_for_any_backend) \
 	tests/unit/index_trial.c \
 	tests/unit/index_trial.h \
@@ -108,9 +75,9 @@ tests_suite_SOURCES = \
 # The late backend is not in the registry: it gets between the library's own objects.
 tests_late_suite_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS)
 tests_late_suite_LDFLAGS = -Wl,--wrap=ndmi_open_queue
-tests_late_suite_LDADD = tests/conformance/libconformance.la $(libndmove_la_OBJECTS) \
+tests_late_suite_LDADD = tools/libverify.la $(libndmove_la_OBJECTS) \
 	$(libndmove_la_LIBADD) $(CHECK_LIBS)
-tests_late_suite_DEPENDENCIES = tests/conformance/libconformance.la libndmove.la
+tests_late_suite_DEPENDENCIES = tools/libverify.la libndmove.la
 tests_late_suite_SOURCES = \
 	$(unit_sources_for_any_backend) \
 	tests/late/backend.c \
@@ -137,24 +104,5 @@ endif
 check-large: tests/suite$(EXEEXT)
 	tests/suite --large
 
-# The planner is not exported, so this test compiles it again.
-tests_tile_plans_CPPFLAGS = $(AM_CPPFLAGS)
-tests_tile_plans_SOURCES = tests/tile_plans.c tests/plans.h \
-	tests/conformance/draw_layout.c tests/conformance/oracle_cast.c \
-	backends/cuda/grid.c backends/cuda/tile_banks.c backends/cuda/tile_cost.c \
-	backends/cuda/tile_layout.c backends/cuda/tile_plan.c \
-	src/dtype.c src/error.c src/layout.c src/operand.c src/plan_copy.c
-
-# These planners need the toolkit's headers, but no GPU.
-if HAVE_CUDA
-check_PROGRAMS += tests/panel-plans tests/strip-plans
-TESTS += tests/panel-plans tests/strip-plans
-tests_panel_plans_SOURCES = tests/panel_plans.c tests/plans.h
-tests_panel_plans_LDADD = $(fault_objects)
-tests_panel_plans_DEPENDENCIES = $(fault_dependencies)
-tests_strip_plans_SOURCES = tests/strip_plans.c tests/plans.h
-tests_strip_plans_LDADD = $(fault_objects)
-tests_strip_plans_DEPENDENCIES = $(fault_dependencies)
-endif
-
+include tests/routes/Makefile.inc
 include tests/faults/Makefile.inc

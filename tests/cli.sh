@@ -2,7 +2,7 @@
 # The ndmove command, run from the build folder.
 . "${srcdir:-.}/tests/tap.sh"
 
-recorded=$(grep '^digest: ' "${srcdir:-.}/tests/conformance/digest.txt")
+recorded=$(grep '^digest: ' "${srcdir:-.}/tests/digest.txt")
 
 need_a_gpu() {
     if [ -z "$NDM_REQUIRE_GPU" ] && exits 3 ./ndmove verify --backend cuda --cases 1; then skip "no GPU"; fi

@@ -1,7 +1,7 @@
 /* Runs a file of ONNX operator vectors on each backend, and reports in TAP.
  *
  *     onnx [PATH]        the default is $NDM_ONNX_VECTORS; docs/conformance.md gives the format */
-#include "tests/conformance/oracle.h"
+#include "tools/verify/oracle/oracle.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -149,14 +149,14 @@ static void parse_line(ndm_context *const *contexts, vector *v, char *line)
 
 int main(int argc, char **argv)
 {
-    enum { MOST_BACKENDS = 8 };
+    enum { MAX_BACKENDS = 8 };
     const char *path = argc > 1 ? argv[1] : getenv("NDM_ONNX_VECTORS");
     if (!path || !*path)
         return puts("1..0 # SKIP set NDM_ONNX_VECTORS to a file of vectors") < 0;
     FILE *file = fopen(path, "r");
     if (!file)
         give_up("cannot read", path);
-    ndm_context *contexts[MOST_BACKENDS] = {NULL};
+    ndm_context *contexts[MAX_BACKENDS] = {NULL};
     for (int32_t k = 0; ndm_backend_name(k); k++)
         ndm_open(&contexts[k], ndm_backend_name(k));
 
@@ -171,7 +171,7 @@ int main(int argc, char **argv)
     printf("1..%d\n", count);
     free(line);
     fclose(file);
-    for (int k = 0; k < MOST_BACKENDS; k++)
+    for (int k = 0; k < MAX_BACKENDS; k++)
         ndm_close(contexts[k]);
     return failures != 0;
 }

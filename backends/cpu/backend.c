@@ -1,10 +1,15 @@
 /* The vtable on the host. Work is done at once, so the slots about order have nothing to do. */
 #include "backends/cpu/cpu.h"
-#include "src/digits.h"
-#include "src/error.h"
+#include "src/core/arith.h"
+#include "src/core/error.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+
+enum {
+    MIN_PACKED_ELEMENTS = 1 << 17, /* a core's own cache holds a smaller source */
+    STRIP_BYTES = 64 << 20
+};
 
 static ndm_status count_devices(int32_t *count)
 {
@@ -43,6 +48,8 @@ static ndm_status open_queue(ndmi_queue **queue, int32_t device)
     (void)device;
     NDMI_TRY(ndmi_cpu_choose_simd(&settings.simd));
     NDMI_TRY(read_cache_setting(&settings.cache_bytes));
+    settings.base.packing = (ndmi_packing_limits){
+        NDMI_CACHE_LINE, settings.cache_bytes == 0 ? 0 : MIN_PACKED_ELEMENTS, STRIP_BYTES};
     ndmi_cpu_queue *opened = malloc(sizeof *opened);
     if (!opened)
         return NDMI_FAIL(NDM_ERR_MEMORY, "out of host memory for a context");
@@ -125,11 +132,11 @@ static const char *const kernel_names[NDMI_CPU_KERNELS + 1] = {
     [NDMI_CPU_TILES] = "cpu.tiles",
     [NDMI_CPU_FILL] = "cpu.fill",
     [NDMI_CPU_CHECK] = "cpu.check",
-    [NDMI_CPU_READ_ROWS] = "cpu.read_rows",
-    [NDMI_CPU_READ_CELLS] = "cpu.read_cells",
-    [NDMI_CPU_ASSIGN] = "cpu.assign",
+    [NDMI_CPU_GATHER_ROWS] = "cpu.gather_rows",
+    [NDMI_CPU_GATHER_CELLS] = "cpu.gather_cells",
+    [NDMI_CPU_SCATTER] = "cpu.scatter",
     [NDMI_CPU_REDUCE] = "cpu.reduce",
-    [NDMI_CPU_ASSIGN_SORTED] = "cpu.assign_sorted",
+    [NDMI_CPU_SCATTER_SORTED] = "cpu.scatter_sorted",
     [NDMI_CPU_REDUCE_SORTED] = "cpu.reduce_sorted",
 };
 
@@ -139,6 +146,8 @@ const ndmi_backend ndmi_cpu_backend = {
     .kernel_names = kernel_names,
     .count_devices = count_devices,
     .describe = describe,
+    .max_threads = ndmi_cpu_max_threads,
+    .usable_cpus = ndmi_cpu_usable_cpus,
     .open = open_queue,
     .close = close_queue,
     .enter = enter,
@@ -151,7 +160,7 @@ const ndmi_backend ndmi_cpu_backend = {
     .release = release,
     .trim = trim,
     .copy = ndmi_cpu_copy,
-    .read = ndmi_cpu_index_read,
-    .write = ndmi_cpu_index_write,
+    .index = ndmi_cpu_index,
+    .index_scratch = ndmi_cpu_index_scratch,
     .take_fault = take_fault,
 };

@@ -2,9 +2,9 @@
 #ifndef NDMI_CPU_H
 #define NDMI_CPU_H
 
-#include "kernels/cpu/tile.h"
-#include "src/backend.h"
-#include "src/topology.h"
+#include "kernels/cpu/copy/tile.h"
+#include "src/machine/topology.h"
+#include "src/runtime/backend.h"
 
 enum {
     NDMI_CPU_LINES,
@@ -12,11 +12,11 @@ enum {
     NDMI_CPU_TILES,
     NDMI_CPU_FILL,
     NDMI_CPU_CHECK,
-    NDMI_CPU_READ_ROWS,
-    NDMI_CPU_READ_CELLS,
-    NDMI_CPU_ASSIGN,
+    NDMI_CPU_GATHER_ROWS,
+    NDMI_CPU_GATHER_CELLS,
+    NDMI_CPU_SCATTER,
     NDMI_CPU_REDUCE,
-    NDMI_CPU_ASSIGN_SORTED,
+    NDMI_CPU_SCATTER_SORTED,
     NDMI_CPU_REDUCE_SORTED,
     NDMI_CPU_KERNELS
 };
@@ -61,17 +61,17 @@ int ndmi_cpu_threads_for(const ndmi_queue *queue, int64_t bytes);
 
 /* Runs a kernel on items 0 .. count-1, in the default floating-point mode. Each thread starts on
  * its own equal range; one that finishes helps the others. */
-void ndmi_cpu_run(ndmi_cpu_kernel *kernel, void *job, int64_t count, int threads);
+void ndmi_cpu_run(ndmi_cpu_kernel *kernel, void *params, int64_t count, int threads);
 
 /* The same with just one share for each thread, for kernels that pay dearly for a share. */
-void ndmi_cpu_run_whole_shares(ndmi_cpu_kernel *kernel, void *job, int64_t count, int threads);
+void ndmi_cpu_run_whole_shares(ndmi_cpu_kernel *kernel, void *params, int64_t count, int threads);
 
-/* Scratch that a kernel can do without. NULL, with no error message, if there is none. */
-void *ndmi_cpu_optional_scratch(ndmi_queue *queue, int64_t bytes);
-
+/* Slots of the vtable. A NULL queue gives the default number of threads. */
+int ndmi_cpu_max_threads(const ndmi_queue *queue);
+hwloc_bitmap_t ndmi_cpu_usable_cpus(hwloc_topology_t topology);
 ndm_status ndmi_cpu_alloc(ndmi_queue *queue, int64_t bytes, void **memory);
 ndm_status ndmi_cpu_copy(ndmi_queue *queue, ndmi_copy_plan *plan);
-ndm_status ndmi_cpu_index_read(ndmi_queue *queue, ndmi_read_plan *plan);
-ndm_status ndmi_cpu_index_write(ndmi_queue *queue, ndmi_write_plan *plan);
+ndm_status ndmi_cpu_index(ndmi_queue *queue, ndmi_index_plan *plan);
+ndm_status ndmi_cpu_index_scratch(ndmi_queue *queue, const ndmi_index_plan *plan, int64_t *bytes);
 
 #endif

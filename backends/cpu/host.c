@@ -1,6 +1,6 @@
 /* The part of the machine that this process has. */
 #include "backends/cpu/cpu.h"
-#include "src/quota.h"
+#include "src/machine/quota.h"
 
 #include <omp.h>
 #include <pthread.h>
@@ -23,7 +23,7 @@ static void add_places(hwloc_bitmap_t cpus)
     }
 }
 
-struct hwloc_bitmap_s *ndmi_process_cpus(struct hwloc_topology *topology)
+hwloc_bitmap_t ndmi_cpu_usable_cpus(hwloc_topology_t topology)
 {
     hwloc_bitmap_t cpus = ndmi_affinity_mask(topology);
     if (cpus)
@@ -34,7 +34,7 @@ struct hwloc_bitmap_s *ndmi_process_cpus(struct hwloc_topology *topology)
 static void survey_host(void)
 {
     hwloc_topology_t topology = ndmi_load_topology(false);
-    hwloc_bitmap_t cpus = topology ? ndmi_process_cpus(topology) : NULL;
+    hwloc_bitmap_t cpus = topology ? ndmi_cpu_usable_cpus(topology) : NULL;
     if (cpus) {
         host.mask = ndmi_survey_cpus(topology, cpus);
         hwloc_bitmap_free(cpus);

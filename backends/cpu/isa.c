@@ -2,7 +2,7 @@
 #include "config.h"
 
 #include "backends/cpu/cpu.h"
-#include "src/error.h"
+#include "src/core/error.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Host memory, and how work compares with the caches. */
 #include "backends/cpu/cpu.h"
-#include "src/arith.h"
-#include "src/error.h"
+#include "src/core/arith.h"
+#include "src/core/error.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -45,15 +45,4 @@ ndm_status ndmi_cpu_alloc(ndmi_queue *queue, int64_t bytes, void **memory)
     if (threads > 1 && ndmi_cpu_get_host()->mask.nodes > 1)
         ndmi_cpu_run_whole_shares(touch_pages, *memory, ndmi_ceil_div(bytes, PAGE), threads);
     return NDM_OK;
-}
-
-void *ndmi_cpu_optional_scratch(ndmi_queue *queue, int64_t bytes)
-{
-    ndmi_message earlier;
-    void *memory = NULL;
-    ndmi_save_error(&earlier);
-    if (ndmi_take_scratch(queue, bytes, &memory) == NDM_OK)
-        return memory;
-    ndmi_restore_error_if_ok(&earlier, NDM_OK);
-    return NULL;
 }

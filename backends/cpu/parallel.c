@@ -1,6 +1,6 @@
 /* Runs a kernel on a team of threads, in the default floating-point mode. */
 #include "backends/cpu/cpu.h"
-#include "src/arith.h"
+#include "src/core/arith.h"
 
 #include <omp.h>
 #include <sched.h>
@@ -11,22 +11,22 @@
 #ifdef __x86_64__
 #include <xmmintrin.h>
 
-static void run_in_default_mode(ndmi_cpu_kernel *kernel, void *job, ndmi_share share)
+static void run_in_default_mode(ndmi_cpu_kernel *kernel, void *params, ndmi_share share)
 {
     unsigned int saved = _mm_getcsr();
     _mm_setcsr(_MM_MASK_MASK);
-    kernel(job, share);
+    kernel(params, share);
     _mm_setcsr(saved);
 }
 #else
 #include <fenv.h>
 
-static void run_in_default_mode(ndmi_cpu_kernel *kernel, void *job, ndmi_share share)
+static void run_in_default_mode(ndmi_cpu_kernel *kernel, void *params, ndmi_share share)
 {
     fenv_t saved;
     fegetenv(&saved);
     fesetenv(FE_DFL_ENV);
-    kernel(job, share);
+    kernel(params, share);
     fesetenv(&saved);
 }
 #endif
@@ -41,7 +41,7 @@ static int64_t boundary(int64_t count, int64_t part, int64_t parts)
 
 /* Range r is pieces r * each .. r * each + each - 1. There may be fewer threads than were asked
  * for, so a range need not have one of its own. */
-static void run_pieces(ndmi_cpu_kernel *kernel, void *job, int64_t count, int ranges, int each)
+static void run_pieces(ndmi_cpu_kernel *kernel, void *params, int64_t count, int ranges, int each)
 {
     _Atomic int taken[NDM_MAX_THREADS];
     for (int range = 0; range < ranges; range++)
@@ -61,32 +61,32 @@ static void run_pieces(ndmi_cpu_kernel *kernel, void *job, int64_t count, int ra
                 ndmi_share share = {boundary(count, part, parts), boundary(count, part + 1, parts),
                                     worker};
                 if (piece < each && share.begin < share.end)
-                    run_in_default_mode(kernel, job, share);
+                    run_in_default_mode(kernel, params, share);
             }
         }
     }
 }
 
-static void run(ndmi_cpu_kernel *kernel, void *job, int64_t count, int threads, int pieces_each)
+static void run(ndmi_cpu_kernel *kernel, void *params, int64_t count, int threads, int pieces_each)
 {
     if (threads == 1 || count == 1) {
-        run_in_default_mode(kernel, job, (ndmi_share){0, count, 0});
+        run_in_default_mode(kernel, params, (ndmi_share){0, count, 0});
         return;
     }
     /* With places, OpenMP binds any thread that starts a team. */
     cpu_set_t before, after;
     bool may_bind = omp_get_num_places() > 0 && sched_getaffinity(0, sizeof before, &before) == 0;
-    run_pieces(kernel, job, count, threads, pieces_each);
+    run_pieces(kernel, params, count, threads, pieces_each);
     if (may_bind && sched_getaffinity(0, sizeof after, &after) == 0 && !CPU_EQUAL(&before, &after))
         sched_setaffinity(0, sizeof before, &before);
 }
 
-void ndmi_cpu_run(ndmi_cpu_kernel *kernel, void *job, int64_t count, int threads)
+void ndmi_cpu_run(ndmi_cpu_kernel *kernel, void *params, int64_t count, int threads)
 {
-    run(kernel, job, count, threads, PIECES_PER_THREAD);
+    run(kernel, params, count, threads, PIECES_PER_THREAD);
 }
 
-void ndmi_cpu_run_whole_shares(ndmi_cpu_kernel *kernel, void *job, int64_t count, int threads)
+void ndmi_cpu_run_whole_shares(ndmi_cpu_kernel *kernel, void *params, int64_t count, int threads)
 {
-    run(kernel, job, count, threads, 1);
+    run(kernel, params, count, threads, 1);
 }

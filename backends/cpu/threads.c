@@ -1,6 +1,6 @@
 /* How many threads a call may take: what the user wants, and what the process can have. */
 #include "backends/cpu/cpu.h"
-#include "src/arith.h"
+#include "src/core/arith.h"
 
 #include <ctype.h>
 #include <omp.h>

@@ -1,8 +1,7 @@
 /* The vtable on CUDA: devices, streams and memory. */
 #include "backends/cuda/driver.h"
 #include "backends/cuda/queue.h"
-#include "backends/cuda/tile_plan.h"
-#include "src/error.h"
+#include "src/core/error.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,17 +62,17 @@ static cudaError_t create_fault_records(ndmi_cuda_queue *cuda)
 static cudaError_t learn_limits(ndmi_cuda_queue *cuda)
 {
     size_t free_bytes = 0, total_bytes = 0;
-    int device = cuda->base.device;
+    int device = cuda->base.device, multiprocessors = 0, shared_bytes = 0, cache_bytes = 0;
     cudaError_t error = cudaMemGetInfo(&free_bytes, &total_bytes);
-    cuda->memory_bytes = (int64_t)total_bytes;
+    if (!error)
+        error = cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device);
     if (!error)
         error =
-            cudaDeviceGetAttribute(&cuda->multiprocessors, cudaDevAttrMultiProcessorCount, device);
+            cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
     if (!error)
-        error = cudaDeviceGetAttribute(&cuda->cache_bytes, cudaDevAttrL2CacheSize, device);
-    if (!error)
-        error = cudaDeviceGetAttribute(&cuda->shared_limit, cudaDevAttrMaxSharedMemoryPerBlockOptin,
-                                       device);
+        error = cudaDeviceGetAttribute(&cache_bytes, cudaDevAttrL2CacheSize, device);
+    cuda->device = (ndmi_device){multiprocessors, shared_bytes, cache_bytes, (int64_t)total_bytes};
+    cuda->base.packing = ndmi_packing_limits_of(&cuda->device);
     return error;
 }
 
@@ -179,44 +178,18 @@ static bool take_fault(ndmi_queue *queue, bool deferred, ndmi_index_fault *fault
     return true;
 }
 
-static const char *const kernel_names[NDMI_CUDA_KERNELS + 1] = {
-    [NDMI_CUDA_READ] = "cuda.read",
-    [NDMI_CUDA_READ_ROWS] = "cuda.read_rows",
-    [NDMI_CUDA_READ_SLABS] = "cuda.read_slabs",
-    [NDMI_CUDA_READ_PANELS] = "cuda.read_panels",
-    [NDMI_CUDA_WRITE_FEW] = "cuda.write_few",
-    [NDMI_CUDA_WRITE_LANES] = "cuda.write_lanes",
-    [NDMI_CUDA_ASSIGN] = "cuda.assign",
-    [NDMI_CUDA_ASSIGN_ROWS] = "cuda.assign_rows",
-    [NDMI_CUDA_ASSIGN_PANELS] = "cuda.assign_panels",
-    [NDMI_CUDA_FOLD_VECTORS] = "cuda.fold_vectors",
-    [NDMI_CUDA_FOLD_SHIFTED] = "cuda.fold_shifted",
-    [NDMI_CUDA_FOLD_ELEMENTS] = "cuda.fold_elements",
-    [NDMI_CUDA_FOLD_VALUES] = "cuda.fold_values",
-    [NDMI_CUDA_FOLD_ANY] = "cuda.fold_any",
-    [NDMI_CUDA_ATOMICS] = "cuda.atomics",
-    [NDMI_CUDA_TALLY] = "cuda.tally",
-    [NDMI_CUDA_TALLY_LANES] = "cuda.tally_lanes",
-    [NDMI_CUDA_TRANSFER] = "cuda.transfer",
-    [NDMI_CUDA_DENSE] = "cuda.dense",
-    [NDMI_CUDA_ROWS] = "cuda.rows",
-    [NDMI_CUDA_SHEETS] = "cuda.sheets",
-    [NDMI_CUDA_TILES] = "cuda.tiles",
-    [NDMI_CUDA_STEPPED_TILES] = "cuda.stepped_tiles",
-    [NDMI_CUDA_ELEMENTS] = "cuda.elements",
-    [NDMI_CUDA_FILL_ROWS] = "cuda.fill_rows",
-    [NDMI_CUDA_FILL_ELEMENTS] = "cuda.fill_elements",
-    [NDMI_CUDA_BATCH] = "cuda.batch",
-    [NDMI_CUDA_WINDOW] = "cuda.window",
-    [NDMI_CUDA_CHECK] = "cuda.check",
-    [NDMI_CUDA_CLAIM] = "cuda.claim",
-    [NDMI_CUDA_SORT] = "cuda.sort",
-};
+#define NAME(constant, name, launcher, optional) "cuda." #name,
+static const char *const kernel_names[] = {NDMI_CUDA_KERNEL_LIST(NAME) "cuda.transfer", NULL};
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the list joins these into one expression. */
+#define OPTIONAL_BIT(constant, name, launcher, optional) \
+    (uint64_t)(optional) << NDMI_CUDA_##constant |
 
 const ndmi_backend ndmi_cuda_backend = {
     .name = "cuda",
     .memory = NDM_CUDA,
     .kernel_names = kernel_names,
+    .optional_kernels = NDMI_CUDA_KERNEL_LIST(OPTIONAL_BIT) 0,
     .tracker = &ndmi_cuda_tracker,
     .count_devices = count_devices,
     .current_device = ndmi_driver_current_device,
@@ -240,7 +213,7 @@ const ndmi_backend ndmi_cuda_backend = {
     .await_fence = ndmi_cuda_await_fence,
     .copy = ndmi_cuda_copy,
     .copy_many = ndmi_cuda_copy_many,
-    .read = ndmi_cuda_index_read,
-    .write = ndmi_cuda_index_write,
+    .index = ndmi_cuda_index,
+    .index_scratch = ndmi_cuda_index_scratch,
     .take_fault = take_fault,
 };

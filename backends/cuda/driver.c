@@ -1,7 +1,7 @@
 #include "backends/cuda/driver.h"
 
-#include "src/arith.h"
-#include "src/error.h"
+#include "src/core/arith.h"
+#include "src/core/error.h"
 
 #include <cuda.h>
 #include <dlfcn.h>

@@ -4,7 +4,7 @@
 #ifndef NDMI_CUDA_DRIVER_H
 #define NDMI_CUDA_DRIVER_H
 
-#include "src/operand.h"
+#include "src/core/operand.h"
 
 /* Loads the driver, or says why there is none. The rest need this to have succeeded. */
 ndm_status ndmi_driver_load(void);

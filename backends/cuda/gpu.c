@@ -1,8 +1,9 @@
 /* The opened GPUs, and their memory pools. */
 #include "backends/cuda/driver.h"
 #include "backends/cuda/queue.h"
-#include "src/arith.h"
-#include "src/error.h"
+#include "kernels/cuda/common/launchers.h"
+#include "src/core/arith.h"
+#include "src/core/error.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 #ifndef NDMI_CUDA_GPU_H
 #define NDMI_CUDA_GPU_H
 
-#include "src/backend.h"
+#include "src/runtime/backend.h"
 
 #include <cuda_runtime_api.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /* Memory on the GPU and pinned memory, and transfers between them. */
 #include "backends/cuda/driver.h"
 #include "backends/cuda/queue.h"
-#include "src/error.h"
+#include "src/core/error.h"
 
 ndm_status ndmi_cuda_locate(ndmi_queue *queue, const void *address, int64_t bytes,
                             ndmi_place *place, int32_t *device)
@@ -33,7 +33,7 @@ ndm_status ndmi_cuda_alloc(ndmi_queue *queue, int64_t bytes, void **memory)
                          "GPU %d has no memory pools, so a captured call can take scratch only "
                          "through ndm_set_allocator",
                          queue->device);
-    if (bytes <= cuda->memory_bytes)
+    if (bytes <= cuda->device.memory_bytes)
         status = ndmi_cuda_status(allocate(cuda->gpu, (size_t)bytes, queue->stream, memory),
                                   "allocating");
     if (status == NDM_ERR_MEMORY)

@@ -1,6 +1,6 @@
 /* The CUDA runtime's errors and modes. */
 #include "backends/cuda/queue.h"
-#include "src/error.h"
+#include "src/core/error.h"
 
 ndm_status ndmi_cuda_status(cudaError_t error, const char *doing)
 {

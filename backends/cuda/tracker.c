@@ -3,7 +3,7 @@
  * follows on it follows all marked work. Events outlive their streams, so a user's stream is never
  * touched after the call that used it. */
 #include "backends/cuda/queue.h"
-#include "src/error.h"
+#include "src/core/error.h"
 
 /* A host that runs ahead of the GPU allocates before its earlier frees have taken effect. */
 enum { MAX_BYTES_AWAITING_REUSE = 256 << 20 };
@@ -105,19 +105,18 @@ static ndm_status after_marks(int32_t ordinal, task t, bool *idle)
     return NDM_OK;
 }
 
-static cudaError_t await(ndmi_gpu *gpu, void *patience)
+static cudaError_t await(ndmi_gpu *gpu, void *mode)
 {
-    switch (*(ndmi_patience *)patience) {
+    switch (*(ndmi_wait_mode *)mode) {
     case NDMI_ONLY_ASK: return cudaStreamQuery(gpu->after_marks);
     case NDMI_WAIT_FOR_MARKS: return cudaStreamSynchronize(gpu->after_marks);
     default: return ndmi_gpu_wait(gpu);
     }
 }
 
-static ndm_status settle(int32_t ordinal, ndmi_patience patience, bool *idle)
+static ndm_status settle(int32_t ordinal, ndmi_wait_mode mode, bool *idle)
 {
-    return after_marks(ordinal, (task){await, &patience, patience == NDMI_WAIT_FOR_DEVICE, true},
-                       idle);
+    return after_marks(ordinal, (task){await, &mode, mode == NDMI_WAIT_FOR_DEVICE, true}, idle);
 }
 
 /* A graph cannot wait for work outside it: its launch must come after that. */

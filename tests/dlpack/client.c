@@ -1,6 +1,6 @@
 /* A user of a real DLPack header, which comes before ours or after it. Compiles as C11 and C++11.
  */
-#include "src/dlpack_abi.h"
+#include "src/interop/dlpack_abi.h"
 
 #include <assert.h>
 #include <dlpack/dlpack.h>

@@ -12,7 +12,7 @@ fault_sources = \
 	tests/faults/tap.h \
 	tests/faults/trial.c \
 	tests/faults/trial.h
-fault_libraries = tests/conformance/libconformance.la libndmove.la $(CUDA_LIBS)
+fault_libraries = tools/libverify.la libndmove.la $(CUDA_LIBS)
 
 tests_faults_labels_SOURCES = tests/faults/labels.c $(fault_sources)
 tests_faults_labels_LDADD = $(fault_libraries)
@@ -31,8 +31,8 @@ tests_faults_process_LDADD = -ldl
 tests_faults_process_DEPENDENCIES = libndmove.la
 
 # The rest get between the library's own objects, or call what it does not export.
-fault_objects = tests/conformance/libconformance.la $(libndmove_la_OBJECTS) $(libndmove_la_LIBADD)
-fault_dependencies = tests/conformance/libconformance.la libndmove.la
+fault_objects = tools/libverify.la $(libndmove_la_OBJECTS) $(libndmove_la_LIBADD)
+fault_dependencies = tools/libverify.la libndmove.la
 
 tests_faults_host_allocations_SOURCES = tests/faults/host_allocations.c tests/faults/heap.c \
 	tests/faults/heap.h $(fault_sources)

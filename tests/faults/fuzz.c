@@ -1,7 +1,7 @@
 /* A libFuzzer target over the public API. docs/faults.md says how to run it. */
 #include "tests/faults/fuzz.h"
 
-#include "tests/conformance/random.h"
+#include "tools/verify/oracle/random.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef FAULTS_FUZZ_H
 #define FAULTS_FUZZ_H
 
-#include "tests/conformance/operation.h"
+#include "tools/verify/oracle/operation.h"
 
 enum { ARENA_BYTES = 1 << 14 };
 

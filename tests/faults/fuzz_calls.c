@@ -1,13 +1,13 @@
 /* Calls of all operations. One that fits the arena runs, and is held to the oracle. Any other goes
  * through the checks and the planner, and then to a backend that does nothing. */
-#include "src/context.h"
-#include "tests/conformance/box.h"
+#include "src/runtime/context.h"
 #include "tests/faults/fuzz.h"
+#include "tools/verify/oracle/box.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_BOXES = 96, MOST_STEPS = 1 << 13, MOST_SCRATCH = 1 << 20 };
+enum { MAX_BOXES = 96, MAX_STEPS = 1 << 13, MAX_SCRATCH = 1 << 20 };
 
 static void append(ndm_view *view, const int64_t *shape, int count)
 {
@@ -30,7 +30,7 @@ static void lay_out_index(input *in, ndm_view *index)
 {
     index->dtype = NDM_I8 + choose(in, NDM_U64 - NDM_I8 + 1);
     choose_layout(in, index);
-    if (!is_well_formed(index) || !stays_in_arena(index) || extent_product(index) > MOST_STEPS)
+    if (!is_well_formed(index) || !stays_in_arena(index) || extent_product(index) > MAX_STEPS)
         return;
     box b = box_of(index);
     for (int left = count_of(index) ? choose(in, 16) : 0; left > 0; left--, box_step(&b))
@@ -77,10 +77,10 @@ static void compose_window(input *in, op_call *call)
 /* A run of pairs may be one pair, moved along: few bytes then make many views that interleave. */
 static void compose_batch(input *in, op_call *call)
 {
-    static ndm_view boxes[2 * MOST_BOXES];
-    call->pairs = rarely(in) ? choose(in, MOST_BOXES + 1) : choose(in, 5);
+    static ndm_view boxes[2 * MAX_BOXES];
+    call->pairs = rarely(in) ? choose(in, MAX_BOXES + 1) : choose(in, 5);
     call->boxes = boxes;
-    int run = 1 + choose(in, MOST_BOXES);
+    int run = 1 + choose(in, MAX_BOXES);
     uintptr_t step = (uintptr_t)choose_number(in);
     for (int k = 0; k < call->pairs; k++) {
         ndm_view *dst = &boxes[k], *src = &boxes[call->pairs + k];
@@ -130,7 +130,7 @@ static bool is_quick(const op_call *call)
         bool by_rows = !op_per_element(call->kind) && !op_reads_table(call->kind);
         steps = by_rows ? steps * indices : steps + indices;
     }
-    return steps <= MOST_STEPS;
+    return steps <= MAX_STEPS;
 }
 
 static ndm_status skip_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
@@ -157,7 +157,7 @@ static ndm_status skip_write(ndmi_queue *queue, ndmi_write_plan *plan)
 static ndm_status alloc_little(ndmi_queue *queue, int64_t bytes, void **memory)
 {
     REQUIRE(bytes > 0);
-    return bytes > MOST_SCRATCH ? NDM_ERR_MEMORY : ndmi_cpu_backend.alloc(queue, bytes, memory);
+    return bytes > MAX_SCRATCH ? NDM_ERR_MEMORY : ndmi_cpu_backend.alloc(queue, bytes, memory);
 }
 
 static ndm_status invoke(const op_call *call, bool runs)

@@ -1,6 +1,6 @@
 /* Turns a fuzzer's bytes into numbers, options and views. */
-#include "tests/conformance/oracle.h"
 #include "tests/faults/fuzz.h"
+#include "tools/verify/oracle/oracle.h"
 
 int choose(input *in, int count) { return in->next < in->end ? *in->next++ % count : 0; }
 bool rarely(input *in) { return choose(in, 16) == 15; }

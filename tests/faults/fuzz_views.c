@@ -1,5 +1,5 @@
 /* Chains of view helpers, and DLPack structs. Nothing here touches an element. */
-#include "src/dlpack_abi.h"
+#include "src/interop/dlpack_abi.h"
 #include "tests/faults/fuzz.h"
 
 #include <ndmove/dlpack.h>

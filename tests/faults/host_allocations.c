@@ -1,11 +1,11 @@
 /* Fails each of the library's allocations on the host in turn. It is linked with --wrap around the
  * library's own objects, so what hwloc, OpenMP and the C library allocate is not seen. The
  * CUDA runtime is linked statically and would be, so this stays on the CPU backend. */
-#include "src/memory.h"
-#include "tests/conformance/kinds.h"
+#include "src/runtime/context.h"
 #include "tests/faults/heap.h"
 #include "tests/faults/shortage.h"
 #include "tests/faults/tap.h"
+#include "tools/verify/generator/kinds.h"
 
 #include <ndmove/dlpack.h>
 #include <stdio.h>

@@ -1,10 +1,10 @@
 /* Gives each operand of each operation the wrong memory label. On a GPU, that is NDM_HOST for
  * device memory, and NDM_CUDA for pageable and for pinned memory. */
-#include "tests/conformance/box.h"
-#include "tests/conformance/kinds.h"
 #include "tests/faults/device.h"
 #include "tests/faults/tap.h"
 #include "tests/faults/trial.h"
+#include "tools/verify/generator/kinds.h"
+#include "tools/verify/oracle/box.h"
 
 #include <inttypes.h>
 #include <stdio.h>

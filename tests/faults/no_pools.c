@@ -1,8 +1,8 @@
 /* A card without memory pools, such as a virtual GPU. The program is linked so that the library is
  * told that this card has none. */
-#include "tests/conformance/kinds.h"
-#include "tests/conformance/run.h"
 #include "tests/faults/tap.h"
+#include "tools/verify/generator/kinds.h"
+#include "tools/verify/run.h"
 
 #include <cuda_runtime_api.h>
 #include <ndmove/dlpack.h>
@@ -30,7 +30,7 @@ cudaError_t count_pool_free(void *memory, cudaStream_t stream)
 
 static const char *run_cases(ndm_context *ctx)
 {
-    static tally t;
+    static run_totals t;
     for (int number = 0; number < 10 * case_kind_count; number++) {
         test_case c;
         bool passed = case_generate(&c, DEFAULT_SEED, number) && case_run(ctx, &c, &t);

@@ -1,8 +1,8 @@
 /* Fails each allocation of scratch in turn, through ndm_set_allocator. */
-#include "tests/conformance/kinds.h"
 #include "tests/faults/device.h"
 #include "tests/faults/shortage.h"
 #include "tests/faults/tap.h"
+#include "tools/verify/generator/kinds.h"
 
 #include <inttypes.h>
 #include <stdio.h>

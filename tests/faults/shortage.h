@@ -2,7 +2,7 @@
 #ifndef FAULTS_SHORTAGE_H
 #define FAULTS_SHORTAGE_H
 
-#include "tests/conformance/case.h"
+#include "tools/verify/oracle/case.h"
 
 /* Lets `granted` allocations through, and fails the next one. */
 void shortage_begin(int granted);

@@ -1,16 +1,16 @@
 /* The budget that a batch's overlap searches share. No element is ever touched here, so the views
  * may be far larger than any memory. */
-#include "src/overlap.h"
-#include "tests/conformance/random.h"
+#include "src/core/overlap.h"
 #include "tests/faults/tap.h"
+#include "tools/verify/oracle/random.h"
 
 #include <string.h>
 #include <time.h>
 
-enum { MOST_PAIRS = 100 };
+enum { MAX_PAIRS = 100 };
 
 static ndm_context *ctx;
-static ndm_view dsts[MOST_PAIRS], srcs[MOST_PAIRS];
+static ndm_view dsts[MAX_PAIRS], srcs[MAX_PAIRS];
 
 static ndm_view byte_at(uint64_t address)
 {
@@ -51,9 +51,9 @@ static const char *overlap_comes_first(void)
 /* The budget is that of 8 searches. Processor time does not depend on the machine's load. */
 static const char *many_searches_cost_no_more_than_a_few(void)
 {
-    const int counts[] = {10, MOST_PAIRS};
+    const int counts[] = {10, MAX_PAIRS};
     clock_t cost[2];
-    for (int k = 0; k < MOST_PAIRS; k++)
+    for (int k = 0; k < MAX_PAIRS; k++)
         dsts[k] = tangle(k);
     for (int k = 0; k < 2; k++) {
         clock_t start = clock();

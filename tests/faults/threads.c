@@ -3,10 +3,10 @@
  * Eight threads, with a context and a stream each, run conformance cases. Each goes once through
  * its own cases, which brings every pool to its full size. It then repeats them for the time given,
  * so memory that is taken from there on is a leak. */
-#include "tests/conformance/kinds.h"
-#include "tests/conformance/run.h"
 #include "tests/faults/device.h"
 #include "tests/faults/tap.h"
+#include "tools/verify/generator/kinds.h"
+#include "tools/verify/run.h"
 
 #include <inttypes.h>
 #include <malloc.h>
@@ -29,7 +29,7 @@ typedef struct worker {
     ndm_context *ctx;
     void *stream;
     int64_t first_case;
-    tally tally;
+    run_totals run_totals;
     int64_t failed_case; /* or -1 */
 } worker;
 
@@ -48,7 +48,7 @@ static void run_case(worker *w, int64_t turn)
 {
     test_case c;
     int64_t number = w->first_case + turn % cases_each;
-    if (!case_generate(&c, DEFAULT_SEED, number) || !case_run(w->ctx, &c, &w->tally))
+    if (!case_generate(&c, DEFAULT_SEED, number) || !case_run(w->ctx, &c, &w->run_totals))
         w->failed_case = number;
     case_free(&c);
 }
@@ -144,10 +144,11 @@ static const char *finish(worker workers[THREADS])
         pthread_join(w->thread, NULL);
         if (w->failed_case >= 0)
             found = problem("case %" PRId64 ": %s", w->failed_case,
-                            *w->tally.failure ? w->tally.failure : "no memory to generate it");
-        cases += w->tally.cases;
-        on_gpu += w->tally.on_gpu;
-        tally_release(w->ctx, &w->tally);
+                            *w->run_totals.failure ? w->run_totals.failure
+                                                   : "no memory to generate it");
+        cases += w->run_totals.cases;
+        on_gpu += w->run_totals.on_gpu;
+        release_totals(w->ctx, &w->run_totals);
         ndm_close(w->ctx);
         if (w->stream)
             device_delete_stream(w->stream);

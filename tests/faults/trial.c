@@ -1,8 +1,8 @@
 #include "tests/faults/trial.h"
 
-#include "tests/conformance/run.h"
 #include "tests/faults/device.h"
 #include "tests/faults/tap.h"
+#include "tools/verify/run.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -75,7 +75,7 @@ ndm_status trial_call(const trial *t)
 static const char *compare(const test_case *c, int k, const uint8_t *got, bool has_run)
 {
     const case_buffer *buffer = &c->buffer[k];
-    tally outcome = {0};
+    run_totals outcome = {0};
     if (has_run && k == DST)
         return case_accepts(c, got, &outcome) ? NULL : problem("%s", outcome.failure);
     bool written = has_run && buffer->expected;

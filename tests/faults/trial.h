@@ -2,7 +2,7 @@
 #ifndef FAULTS_TRIAL_H
 #define FAULTS_TRIAL_H
 
-#include "tests/conformance/case.h"
+#include "tools/verify/oracle/case.h"
 
 typedef struct trial {
     ndm_context *ctx;

@@ -1,5 +1,5 @@
 /* Arithmetic that a fast-math flag would compile differently. */
-#include "src/exact.h"
+#include "src/core/exact.h"
 
 float probe(const float *x);
 float probe(const float *x)

@@ -1,5 +1,5 @@
 /* The vtable, and the way into the library: the program is linked with --wrap=ndmi_open_queue. */
-#include "src/error.h"
+#include "src/core/error.h"
 #include "tests/late/device.h"
 
 #include <stdlib.h>
@@ -9,10 +9,10 @@ typedef ndm_status open_function(ndmi_queue **, const char *);
 open_function real_open __asm__("__real_ndmi_open_queue"), open_late_too
     __asm__("__wrap_ndmi_open_queue");
 
-enum { TRANSFER, COPY, WINDOW, BATCH, READ, WRITE, KERNELS };
+enum { TRANSFER, COPY, WINDOW, BATCH, GATHER, SCATTER, KERNELS };
 
-static const char *const kernel_names[KERNELS + 1] = {"late.transfer", "late.copy", "late.window",
-                                                      "late.batch",    "late.read", "late.write"};
+static const char *const kernel_names[KERNELS + 1] = {
+    "late.transfer", "late.copy", "late.window", "late.batch", "late.gather", "late.scatter"};
 
 late_counts late_seen;
 static const char *broken_rule;
@@ -163,16 +163,19 @@ static ndm_status copy_many(ndmi_queue *queue, ndmi_copy_plan *plans, int count)
     return NDM_OK;
 }
 
-static ndm_status read_table(ndmi_queue *queue, ndmi_read_plan *plan)
+/* The CPU backend will find its own scratch. */
+static ndm_status move_indexed(ndmi_queue *queue, ndmi_index_plan *plan)
 {
-    ndmi_note_kernel(queue, READ);
-    return submit(queue, &(late_step){.kind = STEP_READ, .read = *plan});
+    plan->scratch = NULL;
+    ndmi_note_kernel(queue, ndmi_scatters(plan) ? SCATTER : GATHER);
+    return submit(queue, &(late_step){.kind = STEP_INDEX, .index = *plan});
 }
 
-static ndm_status write_table(ndmi_queue *queue, ndmi_write_plan *plan)
+static ndm_status index_scratch(ndmi_queue *queue, const ndmi_index_plan *plan, int64_t *bytes)
 {
-    ndmi_note_kernel(queue, WRITE);
-    return submit(queue, &(late_step){.kind = STEP_WRITE, .write = *plan});
+    (void)queue, (void)plan;
+    *bytes = 0;
+    return NDM_OK;
 }
 
 static bool take_fault(ndmi_queue *queue, bool deferred, ndmi_index_fault *fault)
@@ -207,8 +210,8 @@ static const ndmi_backend late_backend = {
     .await_fence = await_fence,
     .copy = copy,
     .copy_many = copy_many,
-    .read = read_table,
-    .write = write_table,
+    .index = move_indexed,
+    .index_scratch = index_scratch,
     .take_fault = take_fault,
 };
 
@@ -222,6 +225,9 @@ ndm_status open_late_too(ndmi_queue **queue, const char *spec)
     if (!late)
         abort();
     *late = (late_queue){.base.backend = &late_backend, .cpu = cpu};
+    /* Even small sources are packed, in many strips. */
+    late->base.packing =
+        (ndmi_packing_limits){.line_bytes = 32, .strip_bytes = 1024, .long_axis_bytes = 64};
     *queue = &late->base;
     return NDM_OK;
 }

@@ -2,7 +2,7 @@
 #ifndef LATE_DEVICE_H
 #define LATE_DEVICE_H
 
-#include "src/backend.h"
+#include "src/runtime/backend.h"
 #include "tests/late/late.h"
 
 typedef struct late_fence {
@@ -22,11 +22,10 @@ typedef struct late_queue {
 typedef struct late_step {
     struct late_step *next;
     late_queue *queue;
-    enum { STEP_COPY, STEP_READ, STEP_WRITE, STEP_FREE } kind;
+    enum { STEP_COPY, STEP_INDEX, STEP_FREE } kind;
     union {
         ndmi_copy_plan copy; /* also a transfer, as a copy of bytes */
-        ndmi_read_plan read;
-        ndmi_write_plan write;
+        ndmi_index_plan index;
         void *freed;
     };
     bool has_window;

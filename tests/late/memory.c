@@ -1,5 +1,5 @@
 /* The device's memory, and the host memory that it may reach. */
-#include "src/error.h"
+#include "src/core/error.h"
 #include "tests/late/device.h"
 
 #include <stdlib.h>

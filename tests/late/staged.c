@@ -1,6 +1,6 @@
 /* Generated cases, for tests that must watch the call itself. */
-#include "tests/conformance/run.h"
 #include "tests/late/suite.h"
+#include "tools/verify/run.h"
 
 #include <string.h>
 
@@ -63,5 +63,5 @@ bool is_as_expected(const staged_case *s)
     for (int k = SRC; k < OPERANDS; k++)
         if (!holds(&s->buffer[k], s->c.buffer[k].expected))
             return false;
-    return case_accepts(&s->c, fetch(&s->buffer[DST]), &(tally){0});
+    return case_accepts(&s->c, fetch(&s->buffer[DST]), &(run_totals){0});
 }

@@ -2,9 +2,9 @@
 #ifndef LATE_SUITE_H
 #define LATE_SUITE_H
 
-#include "tests/conformance/case.h"
 #include "tests/late/late.h"
 #include "tests/unit/suite.h"
+#include "tools/verify/oracle/case.h"
 
 /* After the test, the device must have no leak and no broken rule to report. */
 void run_on_late(const TTest *test);

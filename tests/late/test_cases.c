@@ -1,7 +1,7 @@
 /* The generated cases on the late backend, and that the backend is as strict as it says. */
-#include "tests/conformance/run.h"
 #include "tests/late/device.h"
 #include "tests/late/suite.h"
+#include "tools/verify/run.h"
 
 #include <signal.h>
 #include <sys/resource.h>
@@ -11,7 +11,7 @@
 static void run_cases(uint64_t seed, int count, bool mostly_on_host)
 {
     ndm_context *cpu = NULL;
-    tally ours = {0}, cpus = {0};
+    run_totals ours = {0}, cpus = {0};
     OK(ndm_open(&cpu, "cpu"));
     for (int number = 0; number < count; number++) {
         test_case c;
@@ -25,7 +25,7 @@ static void run_cases(uint64_t seed, int count, bool mostly_on_host)
         case_free(&c);
         ck_assert_msg(passed, "case %d: %s%s", number, ours.failure, cpus.failure);
     }
-    tally_release(ctx, &ours);
+    release_totals(ctx, &ours);
     ndm_close(cpu);
     ck_assert_pstr_eq(unused_kernel(ctx), NULL);
     ck_assert_int_gt(ours.on_gpu, mostly_on_host ? count * 2 / 3 : count * 9 / 10);

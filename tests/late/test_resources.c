@@ -1,4 +1,5 @@
 /* Running out of memory, giving it back, and taking it from the user. */
+#include "src/runtime/context.h"
 #include "tests/late/suite.h"
 
 /* Fails the call's first allocation or pin, then its second, and so on until it has none left to
@@ -25,6 +26,7 @@ static int64_t starve(staged_case *s, int number)
 START_TEST(each_allocation_may_fail_without_harm)
 {
     int64_t failures[OP_KINDS] = {0};
+    ctx->own->packing.line_bytes = 0; /* its scratch is the only one that a call can do without */
     for (int number = 0; number < 1200; number++) {
         staged_case s;
         stage_case(&s, 24, number, false);
@@ -34,6 +36,25 @@ START_TEST(each_allocation_may_fail_without_harm)
     }
     for (op_kind kind = 0; kind < OP_KINDS; kind++) /* few fills need any memory */
         ck_assert_msg(failures[kind] > 0 || kind == OP_FILL, "no %s ever allocated", op_name(kind));
+}
+END_TEST
+
+START_TEST(a_call_goes_unpacked_without_memory_for_a_strip)
+{
+    int unpacked = 0;
+    for (int number = 0; number < 1200; number++) {
+        staged_case s;
+        stage_case(&s, 24, number, false);
+        s.call.options.flags &= ~(uint32_t)NDM_ASYNC;
+        late_countdown = 1;
+        ndm_status status = op_invoke(ctx, &s.call);
+        unpacked += late_countdown == 0 && status == NDM_OK;
+        late_countdown = 0;
+        ck_assert_msg(status == NDM_ERR_MEMORY ? is_untouched(&s) : is_as_expected(&s),
+                      "case %d gave wrong bytes", number);
+        unstage_case(&s);
+    }
+    ck_assert_int_gt(unpacked, 0);
 }
 END_TEST
 
@@ -135,6 +156,7 @@ END_TEST
 void resource_tests(void)
 {
     run_on_late(each_allocation_may_fail_without_harm);
+    run_on_late(a_call_goes_unpacked_without_memory_for_a_strip);
     run_on_late(a_failed_allocation_leaves_the_view_alone);
     run_on_late(staging_buffers_are_kept_until_a_trim);
     run_on_late(all_scratch_comes_from_the_hooks_and_goes_back_within_the_call);

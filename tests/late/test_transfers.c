@@ -1,7 +1,7 @@
 /* Transfers long enough to go round the staging rings, and how many bytes cross for them. The
  * reference is the same copy on the host alone, which the generated cases hold to the oracle. */
-#include "tests/conformance/draw.h"
 #include "tests/late/suite.h"
+#include "tools/verify/generator/draw.h"
 
 #include <string.h>
 
@@ -117,13 +117,13 @@ START_TEST(staging_is_bounded_whatever_the_size)
 }
 END_TEST
 
-enum { TABLE_ROWS = 5000, ROW = 64, PICKS = 3 };
-static const int32_t picks[PICKS] = {4999, 0, 77};
+enum { TABLE_ROWS = 5000, ROW = 64, ENTRIES = 3 };
+static const int32_t entries[ENTRIES] = {4999, 0, 77};
 
 static void expect_only_named_rows_to_move(const ndm_view *table)
 {
-    ndm_view *rows = own_array(NULL, NDM_I32, SHAPE(PICKS, ROW));
-    ndm_view *index = own_array(picks, NDM_I32, SHAPE(PICKS));
+    ndm_view *rows = own_array(NULL, NDM_I32, SHAPE(ENTRIES, ROW));
+    ndm_view *index = own_array(entries, NDM_I32, SHAPE(ENTRIES));
     int32_t(*cells)[ROW] = table->data;
     for (int k = 0; k < TABLE_ROWS * ROW; k++)
         cells[k / ROW][k % ROW] = k;
@@ -132,7 +132,7 @@ static void expect_only_named_rows_to_move(const ndm_view *table)
     OK(ndm_index_copy(ctx, table, sliced(rows, 0, NDM_OPEN_END, NDM_OPEN_END, -1), 0, index, NULL));
     OK(ndm_index_add(ctx, table, rows, 0, index, NULL));
     ck_assert_int_le(late_seen.bytes_up + late_seen.bytes_down,
-                     3 * (sizeof *cells * PICKS + sizeof picks));
+                     3 * (sizeof *cells * ENTRIES + sizeof entries));
     ck_assert_int_eq(cells[77][5], (4999 + 77) * ROW + 2 * 5);
     ck_assert_int_eq(cells[78][5], 78 * ROW + 5);
 }

@@ -1,5 +1,5 @@
 /* What a step may touch, and carrying it out through the CPU backend. */
-#include "src/error.h"
+#include "src/core/error.h"
 #include "tests/late/device.h"
 
 /* One operand's part in a step. */
@@ -50,20 +50,21 @@ static void add_copy(accesses *all, const late_step *step)
     }
 }
 
-static void add_indexing(accesses *all, const ndmi_indexing *io, const ndmi_layout *loop,
-                         int table_role, int64_t table_stride, bool reduces)
+static void add_indexing(accesses *all, const ndmi_index_plan *plan)
 {
-    bool computes = reduces || io->cast.from != io->cast.to;
-    add_access(all, loop, NDMI_INDEX, io->index, io->rule.dtype, true);
-    for (int role = NDMI_DST; role <= NDMI_SRC && io->dst; role++) {
-        int32_t dtype = role == NDMI_DST ? io->cast.to : io->cast.from;
-        if (role == table_role && io->rule.extent == 0)
+    const ndmi_index_term *index = ndmi_index_of(plan);
+    bool computes = plan->reduction || plan->cast.from != plan->cast.to;
+    add_access(all, &plan->loop, NDMI_INDEX, index->data, index->rule.dtype, true);
+    for (int role = NDMI_DST; role <= NDMI_SRC && plan->dst; role++) {
+        int32_t dtype = role == NDMI_DST ? plan->cast.to : plan->cast.from;
+        bool is_table = index == &plan->index[role];
+        if (is_table && index->rule.extent == 0)
             continue;
-        access *a =
-            add_access(all, loop, role, role == NDMI_DST ? io->dst : io->src, dtype, computes);
-        if (role == table_role) {
-            stretch(a, io->rule.extent, table_stride);
-            a->bytes = ndmi_layout_count(loop) * ndmi_width(dtype);
+        access *a = add_access(all, &plan->loop, role, role == NDMI_DST ? plan->dst : plan->src,
+                               dtype, computes);
+        if (is_table) {
+            stretch(a, index->rule.extent, index->stride);
+            a->bytes = ndmi_layout_count(&plan->loop) * ndmi_width(dtype);
         }
     }
 }
@@ -71,12 +72,8 @@ static void add_indexing(accesses *all, const ndmi_indexing *io, const ndmi_layo
 static accesses accesses_of(const late_step *step)
 {
     accesses all = {0};
-    if (step->kind == STEP_READ)
-        add_indexing(&all, &step->read.io, &step->read.layout, NDMI_SRC, step->read.table_stride,
-                     false);
-    else if (step->kind == STEP_WRITE)
-        add_indexing(&all, &step->write.io, &step->write.loop, NDMI_DST, step->write.table_stride,
-                     step->write.reduction != 0);
+    if (step->kind == STEP_INDEX)
+        add_indexing(&all, &step->index);
     else
         add_copy(&all, step);
     return all;
@@ -130,8 +127,8 @@ static bool place_window(late_step *step)
         if ((uint64_t)shift.bytes[role] &
             ((step->window.drift[role] & -step->window.drift[role]) - 1))
             late_broken("a window moved by a finer step than its drift allows");
-    if (shift.bytes[NDMI_SRC] < step->window.least_src_shift ||
-        shift.bytes[NDMI_SRC] > step->window.most_src_shift)
+    if (shift.bytes[NDMI_SRC] < step->window.min_src_shift ||
+        shift.bytes[NDMI_SRC] > step->window.max_src_shift)
         late_broken("a window's source moved further than its plan allows");
     step->copy.dst += shift.bytes[NDMI_DST];
     step->copy.src += shift.bytes[NDMI_SRC];
@@ -140,10 +137,8 @@ static bool place_window(late_step *step)
 
 static ndm_status work_on_cpu(ndmi_queue *cpu, late_step *step)
 {
-    if (step->kind == STEP_READ)
-        return cpu->backend->read(cpu, &step->read);
-    if (step->kind == STEP_WRITE)
-        return cpu->backend->write(cpu, &step->write);
+    if (step->kind == STEP_INDEX)
+        return cpu->backend->index(cpu, &step->index);
     if (step->copy.host_value)
         step->copy.src = step->value;
     return cpu->backend->copy(cpu, &step->copy);

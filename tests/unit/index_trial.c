@@ -1,6 +1,6 @@
 #include "tests/unit/index_trial.h"
 
-#include "tests/conformance/run.h"
+#include "tools/verify/run.h"
 
 #include <string.h>
 
@@ -30,7 +30,7 @@ void lay_out(rng *r, test_case *c, const int *features)
 
 void expect_the_oracles_result(test_case *c, int number)
 {
-    tally counts = {0};
+    run_totals counts = {0};
     ck_assert(case_work_out_expected(c));
     bool passed = case_run(ctx, c, &counts);
     if (!passed)

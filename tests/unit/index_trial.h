@@ -2,8 +2,8 @@
 #ifndef TESTS_INDEX_TRIAL_H
 #define TESTS_INDEX_TRIAL_H
 
-#include "tests/conformance/compose.h"
 #include "tests/unit/suite.h"
+#include "tools/verify/generator/compose.h"
 
 uint64_t uses_of(const char *kernel);
 

@@ -1,6 +1,6 @@
 #include "tests/unit/stream_trial.h"
 
-#include "tests/conformance/random.h"
+#include "tools/verify/oracle/random.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 #ifdef HAVE_CUDA
 
 enum { SMALL_ROWS = 12, SMALL_COLUMNS = 16, LARGE_ROWS = 1500, LARGE_COLUMNS = 48 };
-enum { MOST_BOXES = 100, ARRAY_ROOM = 320 << 10, TRIAL_ROOM = ARRAYS * ARRAY_ROOM };
+enum { MAX_BOXES = 100, ARRAY_ROOM = 320 << 10, TRIAL_ROOM = ARRAYS * ARRAY_ROOM };
 
 ndm_status invoke_window(ndm_context *context, const op_call *call)
 {
@@ -21,8 +21,8 @@ ndm_status invoke_window(ndm_context *context, const op_call *call)
 /* Bands of rows in reverse order, of which every other one leaves out a column. */
 static ndm_status invoke_batch(ndm_context *context, const op_call *call)
 {
-    static ndm_view boxes[2][MOST_BOXES];
-    int64_t rows = call->view[DST].shape[0], count = rows == SMALL_ROWS ? 3 : MOST_BOXES;
+    static ndm_view boxes[2][MAX_BOXES];
+    int64_t rows = call->view[DST].shape[0], count = rows == SMALL_ROWS ? 3 : MAX_BOXES;
     for (int role = DST; role <= SRC; role++)
         for (int64_t k = 0; k < count; k++) {
             ndm_view *box = &boxes[role][k];
@@ -53,7 +53,7 @@ arena *open_arena(void)
 {
     arena *a = scratch(sizeof *a);
     use_own_stream();
-    a->device = own_array(NULL, NDM_U8, SHAPE(MOST_TRIALS, ARRAYS, ARRAY_ROOM));
+    a->device = own_array(NULL, NDM_U8, SHAPE(MAX_TRIALS, ARRAYS, ARRAY_ROOM));
     a->staged = own_array(NULL, NDM_U8, a->device->rank, a->device->shape);
     a->image = host_array(scratch(ndm_view_count(a->device)), NDM_U8, 3, a->device->shape);
     OK(ndm_alloc_pinned(ctx, &a->pinned, NDM_U8, a->device->rank, a->device->shape));

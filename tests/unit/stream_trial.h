@@ -7,7 +7,7 @@
 
 #ifdef HAVE_CUDA
 
-enum { ARRAYS = 3, SUBJECTS = 12, MOST_TRIALS = 2 * SUBJECTS };
+enum { ARRAYS = 3, SUBJECTS = 12, MAX_TRIALS = 2 * SUBJECTS };
 
 typedef struct subject {
     const char *name;
@@ -35,7 +35,7 @@ typedef struct trial {
     char title[80];
 } trial;
 
-/* The memory for MOST_TRIALS trials at a time. */
+/* The memory for MAX_TRIALS trials at a time. */
 typedef struct arena {
     ndm_view *device, *staged, *image, pinned;
 } arena;

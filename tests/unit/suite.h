@@ -4,7 +4,7 @@
 
 #include "config.h"
 
-#include "tests/conformance/oracle.h"
+#include "tools/verify/oracle/oracle.h"
 
 #include <check.h>
 

@@ -12,11 +12,11 @@ typedef struct patterns {
     uint64_t *bits;
 } patterns;
 
-enum { MOST_PATTERNS = 1 << 20 };
+enum { MAX_PATTERNS = 1 << 20 };
 
 static void expect_casts(const patterns *p, int32_t from, int32_t to)
 {
-    static char in[MOST_PATTERNS * 16], want[MOST_PATTERNS * 16], got[MOST_PATTERNS * 16];
+    static char in[MAX_PATTERNS * 16], want[MAX_PATTERNS * 16], got[MAX_PATTERNS * 16];
     int64_t count = p->count, parts = facts_of(from)->parts, part_bytes = bytes_of(p->part),
             width = bytes_of(to);
     for (int64_t k = 0; k < count * parts; k++) /* imaginary parts take the list backwards */
@@ -88,7 +88,7 @@ static void add_boundaries(patterns *p, int32_t narrow)
 
 START_TEST(every_rounding_boundary_of_the_narrow_floats)
 {
-    patterns p = {.bits = scratch((int64_t)8 * MOST_PATTERNS)};
+    patterns p = {.bits = scratch((int64_t)8 * MAX_PATTERNS)};
     for (int32_t from = NDM_BOOL; from <= NDM_C128; from++) {
         p.part = facts_of(from)->part;
         for (int32_t to = NDM_F8E4M3; to <= NDM_BF16 && bytes_of(from) > 2; to++) {
@@ -105,7 +105,7 @@ END_TEST
 START_TEST(every_power_of_two_to_every_dtype)
 {
     static const double factors[] = {1, 1 + 0x1p-24, 1 + 0x3p-24, 2 - 0x1p-24, 1.5};
-    patterns p = {.bits = scratch((int64_t)8 * MOST_PATTERNS)};
+    patterns p = {.bits = scratch((int64_t)8 * MAX_PATTERNS)};
     for (int32_t from = NDM_BOOL; from <= NDM_C128; from++) {
         p.part = facts_of(from)->part;
         p.count = 0;

@@ -1,6 +1,6 @@
 /* The generated cases. `ndmove verify` runs the same ones. */
-#include "tests/conformance/run.h"
 #include "tests/unit/suite.h"
+#include "tools/verify/run.h"
 
 #include <inttypes.h>
 
@@ -8,7 +8,7 @@
 START_TEST(all_cases_match_the_oracle_and_reach_every_kernel)
 {
     ndm_context *cpu = NULL;
-    tally ours = {0}, cpus = {0};
+    run_totals ours = {0}, cpus = {0};
     if (ctx_is_gpu())
         OK(ndm_open(&cpu, "cpu"));
     for (int64_t number = 0; number < case_cycle(); number++) {
@@ -21,7 +21,7 @@ START_TEST(all_cases_match_the_oracle_and_reach_every_kernel)
                       ours.failure, cpus.failure, ndm_context_backend(*cpus.failure ? cpu : ctx),
                       number);
     }
-    tally_release(ctx, &ours);
+    release_totals(ctx, &ours);
     ndm_close(cpu);
     ck_assert_pstr_eq(unused_kernel(ctx), NULL);
     ck_assert(ctx_is_gpu() ? ours.on_gpu > ours.cases * 9 / 10 : ours.on_gpu == 0);
@@ -40,7 +40,7 @@ static bool accepts(uint32_t flags, const float *result)
                    .buffer_of = {DST, SRC, INDEX}};
     for (int k = 0; k < OPERANDS; k++)
         c.call.view[k] = *host_array(c.buffer[k].bytes, k == INDEX ? NDM_U8 : NDM_C64, SHAPE(2));
-    return case_accepts(&c, (const uint8_t *)result, &(tally){0});
+    return case_accepts(&c, (const uint8_t *)result, &(run_totals){0});
 }
 
 START_TEST(any_order_admits_one_whole_update_and_nothing_else)

@@ -1,5 +1,5 @@
-#include "tests/conformance/run.h"
 #include "tests/unit/suite.h"
+#include "tools/verify/run.h"
 
 #include <fenv.h>
 #include <pthread.h>
@@ -104,7 +104,7 @@ static void disturb_all_threads(bool disturbed)
 
 START_TEST(floating_point_mode_neither_matters_nor_changes)
 {
-    tally t = {0};
+    run_totals t = {0};
     for (int64_t number = 0; number < 300; number++) {
         test_case c;
         ck_assert(case_generate(&c, 3, number));
@@ -121,7 +121,7 @@ END_TEST
 
 static void *run_cases_alone(void *result)
 {
-    tally *t = result;
+    run_totals *t = result;
     ndm_context *own = NULL;
     bool going = ndm_open(&own, ndm_context_backend(ctx)) == NDM_OK;
     for (int64_t number = 0; going && number < 100; number++) {
@@ -136,7 +136,7 @@ static void *run_cases_alone(void *result)
 START_TEST(contexts_work_side_by_side)
 {
     pthread_t threads[3];
-    tally tallies[3] = {0};
+    run_totals tallies[3] = {0};
     for (int k = 0; k < 3; k++)
         ck_assert_int_eq(pthread_create(&threads[k], NULL, run_cases_alone, &tallies[k]), 0);
     for (int k = 0; k < 3; k++)

@@ -1,6 +1,6 @@
 /* The CPU backend gives the oracle's bits however it is set up, and wherever it is called from. */
-#include "tests/conformance/run.h"
 #include "tests/unit/suite.h"
+#include "tools/verify/run.h"
 
 #include <inttypes.h>
 #include <omp.h>
@@ -30,7 +30,7 @@ static void expect_in_every_setting(uint64_t seed, int64_t cases, int64_t step, 
         test_case c;
         ck_assert(case_generate_scaled(&c, seed, number, scale));
         for (int k = 0; k < LENGTH(settings); k++) {
-            tally t = {0};
+            run_totals t = {0};
             ck_assert_msg(case_run(settings[k], &c, &t), "case %" PRId64 ", setting %d: %s", number,
                           k, t.failure);
         }
@@ -49,7 +49,7 @@ END_TEST
 /* Without Check's assertions, which only the test's own thread and process may make. */
 static bool passes_large_cases(ndm_context *used)
 {
-    tally t = {0};
+    run_totals t = {0};
     bool passed = ndm_set_threads(used, 4) == NDM_OK;
     for (int64_t number = 0; passed && number < 24; number++) {
         test_case c;

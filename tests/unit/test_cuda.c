@@ -1,6 +1,6 @@
 /* What only a GPU has: kinds of memory, labels, streams and capture. */
-#include "tests/conformance/run.h"
 #include "tests/unit/suite.h"
+#include "tools/verify/run.h"
 
 #include <string.h>
 #include <time.h>
@@ -70,7 +70,7 @@ static void run_cases_in(cudaError_t (*allocate)(void **, size_t))
     enum { ROOM = 16 << 20 };
     char *arena = NULL;
     CUDA(allocate((void **)&arena, (size_t)OPERANDS * ROOM));
-    tally t = {.host_arena = arena, .host_room = ROOM};
+    run_totals t = {.host_arena = arena, .host_room = ROOM};
     for (int64_t number = 0; number < 1500; number++) {
         test_case c;
         ck_assert(case_generate(&c, 9, number));

@@ -1,4 +1,4 @@
-#include "src/dlpack_abi.h"
+#include "src/interop/dlpack_abi.h"
 #include "tests/unit/suite.h"
 
 #include <malloc.h>

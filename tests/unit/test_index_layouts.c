@@ -1,7 +1,7 @@
 /* Indexing at sizes where a GPU chooses its kernel by the layout. Most generated cases are too
  * small for that. */
-#include "tests/conformance/box.h"
 #include "tests/unit/index_trial.h"
+#include "tools/verify/oracle/box.h"
 
 #include <string.h>
 
@@ -74,21 +74,21 @@ static const int32_t each_width[] = {NDM_U8, NDM_I16, NDM_I32, NDM_U64, NDM_C128
 START_TEST(selects_match_the_oracle_in_any_layout)
 {
     ck_assert_int_gt(run_drawn_cases(OP_INDEX_SELECT, each_width, LENGTH(each_width), 240), 5);
-    ck_assert_uint_gt(uses_of("cuda.read_panels"), 30);
+    ck_assert_uint_gt(uses_of("cuda.gather_tiled"), 30);
 }
 END_TEST
 
 START_TEST(gathers_match_the_oracle_in_any_layout)
 {
     ck_assert_int_gt(run_drawn_cases(OP_GATHER, each_width, LENGTH(each_width), 120), 2);
-    ck_assert_uint_gt(uses_of("cuda.read_panels"), 10);
+    ck_assert_uint_gt(uses_of("cuda.gather_tiled"), 10);
 }
 END_TEST
 
 START_TEST(assignments_match_the_oracle_in_any_layout)
 {
     ck_assert_int_gt(run_drawn_cases(OP_INDEX_COPY, each_width, LENGTH(each_width), 240), 5);
-    ck_assert_uint_gt(uses_of("cuda.assign_panels"), 5);
+    ck_assert_uint_gt(uses_of("cuda.scatter_tiled"), 5);
 }
 END_TEST
 
@@ -96,18 +96,18 @@ START_TEST(float_sums_match_the_oracle_in_any_layout)
 {
     static const int32_t floats[] = {NDM_F16, NDM_F32, NDM_BF16, NDM_F64, NDM_F8E4M3};
     ck_assert_int_gt(run_drawn_cases(OP_INDEX_ADD, floats, LENGTH(floats), 300), 5);
-    ck_assert_uint_gt(uses_of("cuda.fold_elements"), 20);
+    ck_assert_uint_gt(uses_of("cuda.reduce_elements"), 20);
 }
 END_TEST
 
-/* Random bytes make every sum carry and wrap. A refused call must have taken all its sums back. */
+/* Random bytes make every sum carry and wrap. */
 START_TEST(integer_sums_match_the_oracle_in_any_layout)
 {
     static const int32_t integers[] = {NDM_I8, NDM_U16, NDM_I32, NDM_U64, NDM_U8, NDM_I16, NDM_I64};
     ck_assert_int_gt(run_drawn_cases(OP_SCATTER_ADD, integers, LENGTH(integers), 210), 10);
     ck_assert_int_gt(run_drawn_cases(OP_INDEX_ADD, integers, LENGTH(integers), 70), 2);
-    ck_assert_uint_gt(uses_of("cuda.tally_lanes"), 20);
-    ck_assert_uint_gt(uses_of("cuda.tally"), 20);
+    ck_assert_uint_gt(uses_of("cuda.histogram"), 20);
+    ck_assert_uint_gt(uses_of("cuda.atomic_add"), 20);
 }
 END_TEST
 
@@ -170,18 +170,18 @@ static void run_shaped_case(const shaped_case *shaped, int number)
 START_TEST(tables_beyond_a_cache_match_the_oracle)
 {
     static const shaped_case cases[] = {
-        {"cuda.read_panels", OP_GATHER, NDM_U16, 0, false, false, 40, {301, 1001}},
-        {"cuda.read_panels", OP_GATHER, NDM_U32, 0, false, false, 2000, {601, 3501}},
-        {"cuda.read", OP_GATHER, NDM_U64, 0, false, false, 1200000, {3400001, 1}},
-        {"cuda.read_panels", OP_INDEX_SELECT, NDM_U64, 0, false, false, 1100, {1201, 3001}},
-        {"cuda.read_panels", OP_INDEX_SELECT, NDM_U32, 0, true, false, 8000, {2501, 901}},
-        {"cuda.read_panels", OP_INDEX_SELECT, NDM_U8, 1, true, false, 1400000, {20, 5001}},
-        {"cuda.read_panels", OP_GATHER, NDM_U8, 0, false, true, 9000, {101, 3001}},
-        {"cuda.read_slabs", OP_INDEX_SELECT, NDM_U16, 1, false, false, 45000, {3, 100001}},
-        {"cuda.read_slabs", OP_GATHER, NDM_F16, 1, false, false, 2100, {7, 20001}},
-        {"cuda.read_slabs", OP_GATHER, NDM_U32, 1, false, false, 1025, {9, 4099}},
-        {"cuda.tally", OP_SCATTER_ADD, NDM_U8, 0, false, false, 70 << 20, {3 << 20, 1}},
-        {"cuda.tally", OP_SCATTER_ADD, NDM_I64, 0, false, false, 9 << 20, {3 << 20, 1}}};
+        {"cuda.gather32", OP_GATHER, NDM_U16, 0, false, false, 40, {301, 1001}},
+        {"cuda.gather32", OP_GATHER, NDM_U32, 0, false, false, 2000, {601, 3501}},
+        {"cuda.gather32", OP_GATHER, NDM_U64, 0, false, false, 1200000, {3400001, 1}},
+        {"cuda.gather_tiled", OP_INDEX_SELECT, NDM_U64, 0, false, false, 1100, {1201, 3001}},
+        {"cuda.gather32", OP_INDEX_SELECT, NDM_U32, 0, true, false, 8000, {2501, 901}},
+        {"cuda.gather_tiled", OP_INDEX_SELECT, NDM_U8, 1, true, false, 1400000, {20, 5001}},
+        {"cuda.gather_tiled", OP_GATHER, NDM_U8, 0, false, true, 9000, {101, 3001}},
+        {"cuda.gather_shared", OP_INDEX_SELECT, NDM_U16, 1, false, false, 35000, {3, 100001}},
+        {"cuda.gather_shared", OP_GATHER, NDM_F16, 1, false, false, 4100, {7, 20001}},
+        {"cuda.gather_shared", OP_GATHER, NDM_U32, 1, false, false, 2049, {9, 4099}},
+        {"cuda.atomic_add", OP_SCATTER_ADD, NDM_U8, 0, false, false, 70 << 20, {3 << 20, 1}},
+        {"cuda.atomic_add", OP_SCATTER_ADD, NDM_I64, 0, false, false, 9 << 20, {3 << 20, 1}}};
     for (int number = 0; number < LENGTH(cases); number++) {
         run_shaped_case(&cases[number], number);
         free_test_memory();
@@ -189,16 +189,15 @@ START_TEST(tables_beyond_a_cache_match_the_oracle)
 }
 END_TEST
 
-/* Their runs are folded in teams of 2 to 32, and the last team is not full. */
 START_TEST(sums_into_a_transposed_table_match_the_oracle)
 {
     static const shaped_case cases[] = {
-        {"cuda.fold_elements", OP_INDEX_ADD, NDM_BF16, 0, true, false, 3001, {2500, 301}},
-        {"cuda.fold_elements", OP_INDEX_ADD, NDM_F32, 0, true, false, 1001, {9000, 67}},
-        {"cuda.fold_elements", OP_INDEX_ADD, NDM_I64, 0, true, false, 77, {300, 1001}},
-        {"cuda.fold_elements", OP_INDEX_ADD, NDM_U8, 0, true, false, 13, {301, 4099}},
-        {"cuda.fold_elements", OP_INDEX_ADD, NDM_I16, 0, true, false, 20000, {30001, 1201}},
-        {"cuda.fold_any", OP_INDEX_ADD, NDM_F8E5M2, 0, true, false, 999, {700, 201}}};
+        {"cuda.reduce_elements", OP_INDEX_ADD, NDM_BF16, 0, true, false, 3001, {2500, 301}},
+        {"cuda.reduce_elements", OP_INDEX_ADD, NDM_F32, 0, true, false, 1001, {9000, 67}},
+        {"cuda.reduce_elements", OP_INDEX_ADD, NDM_I64, 0, true, false, 77, {300, 1001}},
+        {"cuda.reduce_elements", OP_INDEX_ADD, NDM_U8, 0, true, false, 13, {301, 4099}},
+        {"cuda.reduce_elements", OP_INDEX_ADD, NDM_I16, 0, true, false, 20000, {30001, 1201}},
+        {"cuda.reduce_any", OP_INDEX_ADD, NDM_F8E5M2, 0, true, false, 999, {700, 201}}};
     for (int number = 0; number < LENGTH(cases); number++) {
         run_shaped_case(&cases[number], number);
         free_test_memory();
@@ -206,7 +205,7 @@ START_TEST(sums_into_a_transposed_table_match_the_oracle)
 }
 END_TEST
 
-/* The source's rows are in several lines. A skewed index leaves gaps in teams, for its long runs.
+/* The source's rows are in several lines, and a skewed index mixes long segments with short ones.
  */
 START_TEST(skewed_sums_into_a_transposed_table_match_the_oracle)
 {
@@ -224,7 +223,7 @@ START_TEST(skewed_sums_into_a_transposed_table_match_the_oracle)
         OK(c.verdict.status);
         free_test_memory();
     }
-    ck_assert_uint_eq(uses_of("cuda.fold_elements"), 4);
+    ck_assert_uint_eq(uses_of("cuda.reduce_elements"), 4);
 }
 END_TEST
 
@@ -236,7 +235,7 @@ START_TEST(a_line_that_does_not_fill_its_pieces_matches_the_oracle)
     shape_operands(&c.call, NDM_F32, 1000);
     c.call.view[SRC].dtype = NDM_F16;
     lay_out(&r, &c, (int[]){DENSE, DENSE, DENSE});
-    run_good_then_bad(&r, &c, "cuda.fold_elements", 0);
+    run_good_then_bad(&r, &c, "cuda.reduce_elements", 0);
 }
 END_TEST
 
@@ -250,7 +249,7 @@ START_TEST(rows_that_start_with_a_pair_match_the_oracle)
         c.call.view[SRC].shape[2] = 3;
         lay_out(&r, &c, (int[]){DENSE, DENSE, DENSE});
         c.call.view[SRC].shape[2] = 2;
-        run_good_then_bad(&r, &c, "cuda.fold_elements", number);
+        run_good_then_bad(&r, &c, "cuda.reduce_elements", number);
         free_test_memory();
     }
 }
@@ -280,12 +279,12 @@ END_TEST
 /* Adds 1 to each of a table's first 50 elements, 400 times. Replays go bad, good, bad, good. */
 static void replay_sums(const char *kernel, int32_t dtype, int64_t extent, cudaStream_t stream)
 {
-    enum { TARGETS = 50, EACH = 400, UPDATES = TARGETS * EACH };
+    enum { ROWS = 50, EACH = 400, UPDATES = ROWS * EACH };
     const ndm_options async = {.flags = NDM_ASYNC};
     int32_t *places = scratch(UPDATES * sizeof *places);
     char *want = scratch(extent * bytes_of(dtype));
     for (int32_t k = 0; k < UPDATES; k++)
-        places[k] = k % TARGETS;
+        places[k] = k % ROWS;
     ndm_view *table = own_array(want, dtype, SHAPE(extent)),
              *one = own_array(&(int64_t){1}, dtype, SHAPE(1));
     ndm_view *index = own_array(places, NDM_I32, SHAPE(UPDATES));
@@ -299,11 +298,11 @@ static void replay_sums(const char *kernel, int32_t dtype, int64_t extent, cudaS
     ck_assert_uint_eq(uses_of(kernel), earlier_uses + 1);
     for (int round = 0; round < 4; round++) {
         bool bad = round % 2 == 0;
-        places[UPDATES - 1] = bad ? (int32_t)extent : TARGETS - 1;
+        places[UPDATES - 1] = bad ? (int32_t)extent : ROWS - 1;
         OK(ndm_copy(ctx, index, host_array(places, NDM_I32, SHAPE(UPDATES)), NULL));
         CUDA(cudaGraphLaunch(replay, stream));
         FAILS(ndm_sync(ctx), bad ? NDM_ERR_INDEX : NDM_OK, bad ? "position 19999," : "");
-        for (int64_t k = 0; k < TARGETS; k++)
+        for (int64_t k = 0; k < ROWS; k++)
             write_bits(want + k * bytes_of(dtype), bytes_of(dtype),
                        (uint64_t)(round + 1) / 2 * EACH);
         HOLDS(table, want);
@@ -317,9 +316,9 @@ START_TEST(a_replayed_integer_sum_is_whole_or_absent)
     cudaStream_t stream = NULL;
     CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
     OK(ndm_set_stream(ctx, stream));
-    replay_sums("cuda.tally_lanes", NDM_I32, 100, stream);
-    replay_sums("cuda.tally", NDM_I64, 200000, stream);
-    replay_sums("cuda.tally", NDM_U8, 200000, stream);
+    replay_sums("cuda.histogram", NDM_I32, 100, stream);
+    replay_sums("cuda.atomic_add", NDM_I64, 200000, stream);
+    replay_sums("cuda.atomic_add", NDM_U8, 200000, stream);
     OK(ndm_set_stream(ctx, NULL));
     CUDA(cudaStreamDestroy(stream));
 }
@@ -329,7 +328,8 @@ START_TEST(a_sum_of_wide_integer_rows_needs_no_memory_for_them)
 {
     lend_scratch(1024);
     run_shaped_case(
-        &(shaped_case){"cuda.tally", OP_INDEX_ADD, NDM_I32, 0, false, false, 4, {300, 9001}}, 0);
+        &(shaped_case){"cuda.atomic_add", OP_INDEX_ADD, NDM_I32, 0, false, false, 4, {300, 9001}},
+        0);
 }
 END_TEST
 

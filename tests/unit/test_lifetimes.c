@@ -1,5 +1,5 @@
 /* When a GPU's memory is given up, how much is kept, and events. */
-#include "src/dlpack_abi.h"
+#include "src/interop/dlpack_abi.h"
 #include "tests/unit/stream_work.h"
 
 #include <ndmove/dlpack.h>

@@ -1,8 +1,8 @@
 /* The overlap search, against counting. */
-#include "tests/conformance/box.h"
-#include "tests/conformance/random.h"
-#include "tests/conformance/run.h"
 #include "tests/unit/suite.h"
+#include "tools/verify/oracle/box.h"
+#include "tools/verify/oracle/random.h"
+#include "tools/verify/run.h"
 
 #include <string.h>
 

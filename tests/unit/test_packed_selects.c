@@ -1,6 +1,6 @@
 /* Selects on a GPU along a long last axis, for which it packs the table first. */
-#include "tests/conformance/box.h"
 #include "tests/unit/index_trial.h"
+#include "tools/verify/oracle/box.h"
 
 #include <string.h>
 
@@ -45,9 +45,9 @@ static const long_select selects[] = {
      {REVERSED | OFFSET, REVERSED, DENSE},
      2},
     {{2, 190, 100001}, {7, 8000}, NDM_I16, NDM_INDEX_WRAP, UNIFORM, {DENSE, DENSE, DENSE}, 2, true},
-    /* Too few picks, and too short a row. */
+    /* Too few entries, and too short a row. */
     {{9, 9, 300000}, {1, 110000}, NDM_U8, NDM_INDEX_CHECK, UNIFORM, {DENSE, DENSE, DENSE}, 0},
-    {{1, 5, 300000}, {1, 1700000}, NDM_U8, NDM_INDEX_CHECK, UNIFORM, {DENSE, DENSE, DENSE}, 0}};
+    {{1, 3, 300000}, {1, 1700000}, NDM_U8, NDM_INDEX_CHECK, UNIFORM, {DENSE, DENSE, DENSE}, 0}};
 
 static void set_up(test_case *c, const long_select *select)
 {
@@ -77,9 +77,9 @@ static void set_up(test_case *c, const long_select *select)
         values[k] %= (uint32_t)table[2];
 }
 
-static uint64_t count_reads(void)
+static uint64_t count_gathers(void)
 {
-    return uses_of("cuda.read") + uses_of("cuda.read_rows") + uses_of("cuda.read_panels");
+    return uses_of("cuda.gather32") + uses_of("cuda.gather") + uses_of("cuda.gather_tiled");
 }
 
 START_TEST(packed_selects_match_the_oracle_within_their_scratch)
@@ -89,12 +89,12 @@ START_TEST(packed_selects_match_the_oracle_within_their_scratch)
         const long_select *select = &selects[number];
         set_up(&c, select);
         const lender *book = lend_scratch(INT64_MAX);
-        uint64_t earlier = count_reads();
+        uint64_t earlier = count_gathers();
         expect_the_oracles_result(&c, number);
         OK(c.verdict.status);
         ck_assert_msg((book->most > 0) == (select->strips > 0), "case %d took %d bytes", number,
                       (int)book->most);
-        ck_assert_int_eq((int)(count_reads() - earlier), select->strips ? select->strips : 1);
+        ck_assert_int_eq((int)(count_gathers() - earlier), select->strips ? select->strips : 1);
         ck_assert_int_le(book->most, 48 * count_of(&c.call.view[INDEX]) + (64 << 20));
         free_test_memory();
     }
@@ -112,9 +112,9 @@ START_TEST(a_packed_select_reports_its_first_bad_index)
     index[20000] = index[30000] = (int32_t)selects[6].table[2];
     for (int round = 0; round < 2; round++) {
         c.call.options.flags = round ? NDM_ASYNC : 0;
-        uint64_t earlier = count_reads();
+        uint64_t earlier = count_gathers();
         expect_the_oracles_result(&c, round);
-        ck_assert_uint_eq(count_reads() - earlier, 2);
+        ck_assert_uint_eq(count_gathers() - earlier, 2);
         ck_assert_int_eq(c.verdict.status, NDM_ERR_INDEX);
         OK(ndm_sync(ctx));
     }
@@ -129,12 +129,12 @@ START_TEST(a_packed_select_may_store_into_pinned_memory)
     const lender *book = lend_scratch(INT64_MAX);
     expect_the_oracles_result(&c, 0);
     OK(c.verdict.status);
-    ck_assert_int_eq(book->most, count_of(&c.call.view[SRC]));
+    ck_assert_int_eq(book->most, (count_of(&c.call.view[SRC]) + 255) / 256 * 256);
 }
 END_TEST
 
-/* The result spans over 2 GiB, which no one panel job can address. */
-START_TEST(a_broadcast_gather_into_a_huge_result_is_packed_for_panels)
+/* The result spans over 2 GiB, which 32-bit offsets cannot address. */
+START_TEST(a_broadcast_gather_into_a_huge_result_is_packed)
 {
     enum { ROW = 25, EXTENT = 400000, PITCH = 90000000 };
     unsigned char(*table)[EXTENT] = scratch(sizeof(char[ROW][EXTENT]));
@@ -142,16 +142,16 @@ START_TEST(a_broadcast_gather_into_a_huge_result_is_packed_for_panels)
     int32_t *places = scratch(sizeof(int32_t[EXTENT]));
     rng r = rng_stream(6, 0);
     draw_bytes(&r, (void *)table, sizeof(char[ROW][EXTENT]));
-    for (int pick = 0; pick < EXTENT; pick++) {
-        places[pick] = rng_below(&r, EXTENT);
+    for (int entry = 0; entry < EXTENT; entry++) {
+        places[entry] = rng_below(&r, EXTENT);
         for (int k = 0; k < ROW; k++)
-            want[k][pick] = table[k][places[pick]];
+            want[k][entry] = table[k][places[entry]];
     }
     ndm_view *result = sliced(own_array(NULL, NDM_U8, SHAPE(ROW, PITCH)), 1, 0, EXTENT, 1), index;
     OK(ndm_view_broadcast(&index, own_array(places, NDM_I32, SHAPE(EXTENT)), SHAPE(ROW, EXTENT)));
-    uint64_t earlier = uses_of("cuda.read_panels");
+    const lender *book = lend_scratch(INT64_MAX);
     OK(ndm_gather(ctx, result, own_array(table, NDM_U8, SHAPE(ROW, EXTENT)), 1, &index, NULL));
-    ck_assert_uint_ge(uses_of("cuda.read_panels") - earlier, 2);
+    ck_assert_int_ge(book->most, sizeof(char[ROW][EXTENT]));
     HOLDS(result, want);
 }
 END_TEST
@@ -202,7 +202,7 @@ void packed_select_tests(void)
     WITH_CUDA(packed_selects_match_the_oracle_within_their_scratch);
     WITH_CUDA(a_packed_select_reports_its_first_bad_index);
     WITH_CUDA(a_packed_select_may_store_into_pinned_memory);
-    WITH_CUDA(a_broadcast_gather_into_a_huge_result_is_packed_for_panels);
+    WITH_CUDA(a_broadcast_gather_into_a_huge_result_is_packed);
     WITH_CUDA(a_select_goes_without_packing_if_memory_is_short);
     WITH_CUDA(a_captured_select_takes_no_scratch);
 }

@@ -1,7 +1,7 @@
 /* Reductions on a GPU from a source that it packs first, since it is transposed against the table.
  */
-#include "tests/conformance/box.h"
 #include "tests/unit/index_trial.h"
+#include "tools/verify/oracle/box.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,26 +9,26 @@
 #ifdef HAVE_CUDA
 #include <cuda_runtime_api.h>
 
-/* The source is (layers, picks, lines, length), and the index is its first two axes. */
+/* The source is (layers, entries, lines, length), and the index is its first two axes. */
 typedef struct transposed_sum {
     int32_t from, to, reduction;
     index_pattern pattern;
     int table_features;
     int64_t extent, shape[4];
-    uint32_t folds;
-    bool by_lines;    /* the source's fastest axis is that of the lines, and not of the picks */
+    uint32_t strips;
+    bool by_lines;    /* the source's fastest axis is that of the lines, and not of the entries */
     bool lines_apart; /* the dense table's slowest axis is that of the lines */
-    int64_t unused;   /* picks at the end of each layer that lie in memory, but not in the view */
+    int64_t unused;   /* entries at the end of each layer that lie in memory, but not in the view */
 } transposed_sum;
 
-static uint64_t count_folds(void)
+static uint64_t count_reductions(void)
 {
-    return uses_of("cuda.fold_vectors") + uses_of("cuda.fold_shifted") +
-           uses_of("cuda.fold_elements") + uses_of("cuda.fold_any");
+    return uses_of("cuda.reduce_vectors") + uses_of("cuda.reduce_elements") +
+           uses_of("cuda.reduce_any");
 }
 
 /* Makes one axis of the dense source the fastest, and reverses it. */
-static void turn_source(test_case *c, int fastest)
+static void transpose_source(test_case *c, int fastest)
 {
     ndm_view *view = &c->call.view[SRC];
     int64_t stride = view->shape[fastest];
@@ -63,7 +63,7 @@ static int32_t *set_up(test_case *c, const transposed_sum *sum)
         view[DST].strides[0] = shape[3];
         view[DST].strides[1] = sum->extent * shape[3];
     }
-    turn_source(c, sum->by_lines ? 2 : 1);
+    transpose_source(c, sum->by_lines ? 2 : 1);
     view[SRC].shape[1] = shape[1];
     tame_floats(&c->buffer[SRC], bytes_of(sum->from));
     op_call call = case_own_call(c);
@@ -74,13 +74,13 @@ static int32_t *set_up(test_case *c, const transposed_sum *sum)
     return index;
 }
 
-static void expect_folds(test_case *c, uint64_t folds, int number)
+static void expect_strips(test_case *c, uint64_t strips, int number)
 {
-    uint64_t earlier = count_folds();
+    uint64_t earlier = count_reductions();
     expect_the_oracles_result(c, number);
     OK(c->verdict.status);
-    ck_assert_msg(count_folds() - earlier == folds, "case %d took %d folds", number,
-                  (int)(count_folds() - earlier));
+    ck_assert_msg(count_reductions() - earlier == strips, "case %d took %d strips", number,
+                  (int)(count_reductions() - earlier));
 }
 
 static const transposed_sum sums[] = {
@@ -111,23 +111,25 @@ START_TEST(packed_reductions_match_the_oracle_within_their_scratch)
         test_case c;
         const transposed_sum *sum = &sums[number];
         int32_t *index = set_up(&c, sum);
-        int64_t picks = count_of(&c.call.view[INDEX]);
-        const lender *book = lend_scratch(48 * picks + (65 << 20));
-        expect_folds(&c, sum->folds, number);
-        ck_assert_msg(book->most > c.buffer[SRC].size / 2, "case %d was not packed", number);
+        int64_t entries = count_of(&c.call.view[INDEX]);
+        const lender *book = lend_scratch(48 * entries + (65 << 20));
+        expect_strips(&c, sum->strips, number);
+        /* Only rows that are interleaved in memory are packed. */
+        ck_assert_msg((book->most > c.buffer[SRC].size / 2) == !sum->by_lines,
+                      "case %d took %d bytes", number, (int)book->most);
         ck_assert_int_le(book->most, book->allowed);
-        index[picks - 1] = (int32_t)sum->extent;
+        index[entries - 1] = (int32_t)sum->extent;
         expect_the_oracles_result(&c, number);
         ck_assert_int_eq(c.verdict.status, NDM_ERR_INDEX);
         c.call.options.index_mode = NDM_INDEX_SKIP;
-        expect_folds(&c, sum->folds, number);
+        expect_strips(&c, sum->strips, number);
         free_test_memory();
     }
 }
 END_TEST
 
-/* The source is (lines, picks, length) in memory, with several picks in each sector. */
-START_TEST(a_source_whose_picks_split_its_rows_is_packed)
+/* The source is (lines, entries, length) in memory, with several entries in each sector. */
+START_TEST(a_source_whose_entries_split_its_rows_is_packed)
 {
     static const transposed_sum sum = {NDM_I32, NDM_I32, NDM_SUM,          UNIFORM,
                                        DENSE,   30000,   {1, 20001, 31, 2}};
@@ -139,13 +141,12 @@ START_TEST(a_source_whose_picks_split_its_rows_is_packed)
     source->strides[1] = sum.shape[3];
     source->strides[2] = sum.shape[1] * sum.shape[3];
     const lender *book = lend_scratch(INT64_MAX);
-    expect_folds(&c, 1, 0);
+    expect_strips(&c, 1, 0);
     ck_assert_int_gt(book->most, c.buffer[SRC].size / 2);
 }
 END_TEST
 
-/* With two strips, a third fold takes the runs of 4096 updates or more. */
-START_TEST(packed_runs_at_the_crowded_length_are_folded_once)
+START_TEST(long_segments_are_reduced_in_each_strip)
 {
     static const transposed_sum sum = {NDM_F64, NDM_F64, NDM_SUM,           SKEWED,
                                        PADDED,  300,     {1, 10000, 29, 31}};
@@ -153,7 +154,7 @@ START_TEST(packed_runs_at_the_crowded_length_are_folded_once)
     int32_t *index = set_up(&c, &sum);
     for (int32_t k = 0; k < sum.shape[1]; k++)
         index[k] = k < 4096 + 4095 ? k % 2 : 2 + abs(index[k]) % 298;
-    expect_folds(&c, 3, 0);
+    expect_strips(&c, 2, 0);
 }
 END_TEST
 
@@ -162,7 +163,7 @@ START_TEST(packed_sources_may_be_pinned)
     test_case c;
     set_up(&c, &sums[0]);
     c.buffer[SRC].on_host = c.buffer[SRC].pinned = true;
-    expect_folds(&c, 1, 0);
+    expect_strips(&c, 1, 0);
 }
 END_TEST
 
@@ -172,7 +173,7 @@ START_TEST(a_sum_goes_without_packing_if_memory_is_short)
     set_up(&c, &sums[0]);
     const lender *book = lend_scratch(1 << 20);
     FAILS(ndm_sync(NULL), NDM_ERR_ARGUMENT, "ctx is NULL");
-    expect_folds(&c, 1, 0);
+    expect_strips(&c, 1, 0);
     ck_assert_int_gt(book->most, book->allowed);
     ck_assert_ptr_nonnull(strstr(ndm_last_error(), "ctx is NULL"));
 }
@@ -181,13 +182,13 @@ END_TEST
 /* Each replay has new updates and a new index, and the second has a bad one. */
 START_TEST(a_replayed_sum_packs_its_source_again)
 {
-    enum { TARGETS = 3000, PICKS = 6001, ROW = 189 };
-    float(*want)[ROW] = scratch(sizeof(float[TARGETS][ROW]));
-    float(*terms)[PICKS] = scratch(sizeof(float[ROW][PICKS]));
-    int32_t *places = scratch(sizeof(int32_t[PICKS]));
-    ndm_view *table = own_array(want, NDM_F32, SHAPE(TARGETS, ROW));
-    ndm_view *index = own_array(places, NDM_I32, SHAPE(PICKS));
-    ndm_view *stored = own_array(terms, NDM_F32, SHAPE(ROW, PICKS)), updates;
+    enum { ROWS = 3000, ENTRIES = 6001, ROW = 189 };
+    float(*want)[ROW] = scratch(sizeof(float[ROWS][ROW]));
+    float(*terms)[ENTRIES] = scratch(sizeof(float[ROW][ENTRIES]));
+    int32_t *places = scratch(sizeof(int32_t[ENTRIES]));
+    ndm_view *table = own_array(want, NDM_F32, SHAPE(ROWS, ROW));
+    ndm_view *index = own_array(places, NDM_I32, SHAPE(ENTRIES));
+    ndm_view *stored = own_array(terms, NDM_F32, SHAPE(ROW, ENTRIES)), updates;
     OK(ndm_view_permute(&updates, stored, (int32_t[]){1, 0}));
 
     cudaStream_t stream = NULL;
@@ -202,21 +203,21 @@ START_TEST(a_replayed_sum_packs_its_source_again)
     CUDA(cudaStreamEndCapture(stream, &graph));
     OK(status);
     CUDA(cudaGraphInstantiate(&replay, graph, 0));
-    ck_assert_int_gt(book->most, sizeof(float[ROW][PICKS]) / 2);
+    ck_assert_int_gt(book->most, sizeof(float[ROW][ENTRIES]) / 2);
 
     rng r = rng_stream(4, 0);
     for (int round = 0; round < 3; round++) {
         bool bad = round == 1;
-        for (int pick = 0; pick < PICKS; pick++) {
-            places[pick] = (int32_t)rng_below(&r, TARGETS);
+        for (int entry = 0; entry < ENTRIES; entry++) {
+            places[entry] = (int32_t)rng_below(&r, ROWS);
             for (int k = 0; k < ROW; k++) {
-                terms[k][pick] = (float)rng_below(&r, 1000) / 7;
-                want[places[pick]][k] += bad ? 0 : terms[k][pick];
+                terms[k][entry] = (float)rng_below(&r, 1000) / 7;
+                want[places[entry]][k] += bad ? 0 : terms[k][entry];
             }
         }
-        places[PICKS - 1] += bad ? TARGETS : 0;
-        OK(ndm_copy(ctx, index, host_array(places, NDM_I32, SHAPE(PICKS)), NULL));
-        OK(ndm_copy(ctx, stored, host_array(terms, NDM_F32, SHAPE(ROW, PICKS)), NULL));
+        places[ENTRIES - 1] += bad ? ROWS : 0;
+        OK(ndm_copy(ctx, index, host_array(places, NDM_I32, SHAPE(ENTRIES)), NULL));
+        OK(ndm_copy(ctx, stored, host_array(terms, NDM_F32, SHAPE(ROW, ENTRIES)), NULL));
         CUDA(cudaGraphLaunch(replay, stream));
         FAILS(ndm_sync(ctx), bad ? NDM_ERR_INDEX : NDM_OK, bad ? "position 6000," : "");
         HOLDS(table, want);
@@ -233,8 +234,8 @@ END_TEST
 void packed_sum_tests(void)
 {
     WITH_CUDA(packed_reductions_match_the_oracle_within_their_scratch);
-    WITH_CUDA(packed_runs_at_the_crowded_length_are_folded_once);
-    WITH_CUDA(a_source_whose_picks_split_its_rows_is_packed);
+    WITH_CUDA(long_segments_are_reduced_in_each_strip);
+    WITH_CUDA(a_source_whose_entries_split_its_rows_is_packed);
     WITH_CUDA(packed_sources_may_be_pinned);
     WITH_CUDA(a_sum_goes_without_packing_if_memory_is_short);
     WITH_CUDA(a_replayed_sum_packs_its_source_again);

@@ -48,11 +48,11 @@ START_TEST(calls_on_two_streams_share_no_scratch)
     arena *a = open_arena();
     const ndm_view *ballast = new_ballast();
     for (trial_size size = LARGE; size < TRIAL_SIZES; size++) {
-        trial *trials[MOST_TRIALS];
-        stage_trials(trials, MOST_TRIALS, a, size, ON_DEVICE);
+        trial *trials[MAX_TRIALS];
+        stage_trials(trials, MAX_TRIALS, a, size, ON_DEVICE);
         start_slow_work(ballast, streams[0]);
         CUDA(cudaStreamWaitEvent(streams[1], slow_work_ended, 0));
-        for (int k = 0; k < MOST_TRIALS; k++) {
+        for (int k = 0; k < MAX_TRIALS; k++) {
             const trial *t = trials[k % 2 * SUBJECTS + k / 2];
             produce(t, streams[k % 2]);
             OK(ndm_set_stream(ctx, streams[k % 2]));
@@ -61,7 +61,7 @@ START_TEST(calls_on_two_streams_share_no_scratch)
         }
         OK(ndm_sync(ctx));
         OK(ndm_set_stream(ctx, streams[0]));
-        for (int k = 0; k < MOST_TRIALS; k++)
+        for (int k = 0; k < MAX_TRIALS; k++)
             expect_what_the_cpu_gives(trials[k], NDM_OK);
     }
     close_arena(a);

@@ -1,7 +1,7 @@
 /* Pageable transfers behind slow work, up to many times the size of a staging buffer. */
-#include "tests/conformance/random.h"
 #include "tests/unit/stream_work.h"
 #include "tests/unit/test_streams.h"
+#include "tools/verify/oracle/random.h"
 
 #include <string.h>
 

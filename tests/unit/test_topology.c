@@ -1,7 +1,7 @@
 /* Cores, quotas and the nearest GPU, on machines that are only described. */
-#include "src/error.h"
-#include "src/locality.h"
-#include "src/quota.h"
+#include "src/core/error.h"
+#include "src/machine/locality.h"
+#include "src/machine/quota.h"
 #include "tests/unit/suite.h"
 
 #include <ftw.h>

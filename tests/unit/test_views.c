@@ -1,6 +1,6 @@
-#include "tests/conformance/box.h"
-#include "tests/conformance/draw.h"
 #include "tests/unit/suite.h"
+#include "tools/verify/generator/draw.h"
+#include "tools/verify/oracle/box.h"
 
 #include <stdio.h>
 #include <string.h>

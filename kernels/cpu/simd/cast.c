@@ -1,5 +1,5 @@
 /* One contiguous loop for each pair of dtypes. */
-#include "kernels/cpu/convert.h"
+#include "kernels/cpu/common/convert.h"
 #include "kernels/cpu/simd/level.h"
 
 #ifdef NDMI_LEVEL_AVX2

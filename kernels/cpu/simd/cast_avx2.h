@@ -3,7 +3,7 @@
 #ifndef NDMI_CPU_CAST_AVX2_H
 #define NDMI_CPU_CAST_AVX2_H
 
-#include "kernels/cpu/convert.h"
+#include "kernels/cpu/common/convert.h"
 #include "kernels/cpu/simd/level.h"
 
 #define ALL16(value) _mm256_set1_epi16((short)(value))

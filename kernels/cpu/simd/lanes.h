@@ -60,22 +60,22 @@ NDMI_INLINE void store_lanes(char *address, int gap, lanes value)
 }
 
 #ifdef __clang__
-#define PICK(type, ...) (lanes) __builtin_shufflevector((type)a, (type)b, __VA_ARGS__)
+#define GATHER(type, ...) (lanes) __builtin_shufflevector((type)a, (type)b, __VA_ARGS__)
 #else
-#define PICK(type, ...) (lanes) __builtin_shuffle((type)a, (type)b, (type){__VA_ARGS__})
+#define GATHER(type, ...) (lanes) __builtin_shuffle((type)a, (type)b, (type){__VA_ARGS__})
 #endif
 
 NDMI_INLINE lanes zip(lanes a, lanes b, int width, bool high)
 {
     switch (width) {
     case 1:
-        return high ? PICK(lanes, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31)
-                    : PICK(lanes, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+        return high ? GATHER(lanes, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31)
+                    : GATHER(lanes, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
     case 2:
-        return high ? PICK(lanes16, 4, 12, 5, 13, 6, 14, 7, 15)
-                    : PICK(lanes16, 0, 8, 1, 9, 2, 10, 3, 11);
-    case 4: return high ? PICK(lanes32, 2, 6, 3, 7) : PICK(lanes32, 0, 4, 1, 5);
-    default: return high ? PICK(lanes64, 1, 3) : PICK(lanes64, 0, 2);
+        return high ? GATHER(lanes16, 4, 12, 5, 13, 6, 14, 7, 15)
+                    : GATHER(lanes16, 0, 8, 1, 9, 2, 10, 3, 11);
+    case 4: return high ? GATHER(lanes32, 2, 6, 3, 7) : GATHER(lanes32, 0, 4, 1, 5);
+    default: return high ? GATHER(lanes64, 1, 3) : GATHER(lanes64, 0, 2);
     }
 }
 #endif

@@ -20,8 +20,8 @@ const ndmi_simd LEVEL(simd) = {
     .stream = stream,
     .fence = fence_streams,
 #endif
-    .hop = LEVEL(hop),
+    .move_indexed = LEVEL(move_indexed),
     .on_axis = LEVEL(on_axis),
-    .fold = LEVEL(fold),
+    .reduce = LEVEL(reduce),
     .settle = LEVEL(settle),
 };

@@ -2,7 +2,7 @@
 #ifndef NDMI_CPU_LEVEL_H
 #define NDMI_CPU_LEVEL_H
 
-#include "kernels/cpu/simd/simd.h"
+#include "kernels/cpu/common/simd.h"
 
 /* Set by the build, and not read from __AVX2__: a user's CFLAGS may define that in every level. */
 #ifdef NDMI_LEVEL_AVX2
@@ -19,10 +19,10 @@ void LEVEL(move)(char *dst, int64_t dst_step, const char *src, int64_t src_step,
                  int width);
 void LEVEL(shuffle)(char *out, const char *in, const ndmi_shuffle *shuffle);
 ndmi_cpu_kernel LEVEL(copy_tiles);
-bool LEVEL(hop)(const ndmi_hop *hop);
+bool LEVEL(move_indexed)(const ndmi_indexed_line *line);
 bool LEVEL(on_axis)(const char *index, int64_t step, int64_t count, const ndmi_index_rule *rule);
-void LEVEL(fold)(int32_t reduction, int32_t dtype, char *restrict sums, const char *restrict terms,
-                 int64_t count);
+void LEVEL(reduce)(int32_t reduction, int32_t dtype, char *restrict sums,
+                   const char *restrict terms, int64_t count);
 void LEVEL(settle)(int32_t dst_dtype, char *sums, int64_t count, bool saturate);
 
 #endif

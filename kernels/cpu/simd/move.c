@@ -1,5 +1,5 @@
 /* Moves evenly spaced cells. */
-#include "kernels/cpu/cell.h"
+#include "kernels/cpu/common/cell.h"
 #include "kernels/cpu/simd/level.h"
 
 NDMI_INLINE void move_each(char *restrict dst, int64_t dst_step, const char *restrict src,

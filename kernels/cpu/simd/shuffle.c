@@ -1,7 +1,7 @@
 /* Transposes matrices that lie in the cache. */
-#include "kernels/cpu/cell.h"
+#include "kernels/cpu/common/cell.h"
 #include "kernels/cpu/simd/lanes.h"
-#include "src/arith.h"
+#include "src/core/arith.h"
 
 #define UNROLLED _Pragma("GCC unroll 16")
 
@@ -65,57 +65,58 @@ NDMI_INLINE void by_block(char *out, const char *in, const ndmi_shuffle *s, int 
         transpose_band(out, in, s, ndmi_min(row, s->rows - height), height - side, width);
 }
 
-/* Loops that compilers know as interleaved loads and stores, given constant `strands`. */
+/* Loops that compilers know as interleaved loads and stores, given constant `channels`. */
 NDMI_INLINE void split(char *restrict a, char *restrict b, char *restrict c, char *restrict d,
-                       const char *restrict in, int64_t count, int strands, int width)
+                       const char *restrict in, int64_t count, int channels, int width)
 {
     for (int64_t k = 0; k < count; k++) {
-        memcpy(a + k * width, in + k * strands * width, (size_t)width);
-        memcpy(b + k * width, in + (k * strands + 1) * width, (size_t)width);
-        if (strands > 2)
-            memcpy(c + k * width, in + (k * strands + 2) * width, (size_t)width);
-        if (strands > 3)
-            memcpy(d + k * width, in + (k * strands + 3) * width, (size_t)width);
+        memcpy(a + k * width, in + k * channels * width, (size_t)width);
+        memcpy(b + k * width, in + (k * channels + 1) * width, (size_t)width);
+        if (channels > 2)
+            memcpy(c + k * width, in + (k * channels + 2) * width, (size_t)width);
+        if (channels > 3)
+            memcpy(d + k * width, in + (k * channels + 3) * width, (size_t)width);
     }
 }
 
-NDMI_INLINE void weave(char *restrict out, const char *restrict a, const char *restrict b,
-                       const char *restrict c, const char *restrict d, int64_t count, int strands,
-                       int width)
+NDMI_INLINE void interleave(char *restrict out, const char *restrict a, const char *restrict b,
+                            const char *restrict c, const char *restrict d, int64_t count,
+                            int channels, int width)
 {
     for (int64_t k = 0; k < count; k++) {
-        memcpy(out + k * strands * width, a + k * width, (size_t)width);
-        memcpy(out + (k * strands + 1) * width, b + k * width, (size_t)width);
-        if (strands > 2)
-            memcpy(out + (k * strands + 2) * width, c + k * width, (size_t)width);
-        if (strands > 3)
-            memcpy(out + (k * strands + 3) * width, d + k * width, (size_t)width);
+        memcpy(out + k * channels * width, a + k * width, (size_t)width);
+        memcpy(out + (k * channels + 1) * width, b + k * width, (size_t)width);
+        if (channels > 2)
+            memcpy(out + (k * channels + 2) * width, c + k * width, (size_t)width);
+        if (channels > 3)
+            memcpy(out + (k * channels + 3) * width, d + k * width, (size_t)width);
     }
 }
 
-NDMI_INLINE void by_strand(char *out, const char *in, const ndmi_shuffle *s, int strands, int width)
+NDMI_INLINE void by_channel(char *out, const char *in, const ndmi_shuffle *s, int channels,
+                            int width)
 {
-    const int32_t *at = s->method == NDMI_SPLIT ? s->out_column : s->in_row;
-    int32_t third = at[strands > 2 ? 2 : 0], last = at[strands - 1];
-    if (s->method == NDMI_SPLIT)
+    const int32_t *at = s->method == NDMI_DEINTERLEAVE ? s->out_column : s->in_row;
+    int32_t third = at[channels > 2 ? 2 : 0], last = at[channels - 1];
+    if (s->method == NDMI_DEINTERLEAVE)
         split(out + at[0], out + at[1], out + third, out + last, in + s->in_row[0], s->rows,
-              strands, width);
+              channels, width);
     else
-        weave(out + s->out_column[0], in + at[0], in + at[1], in + third, in + last, s->columns,
-              strands, width);
+        interleave(out + s->out_column[0], in + at[0], in + at[1], in + third, in + last,
+                   s->columns, channels, width);
 }
 
 NDMI_INLINE void by_vector(char *out, const char *in, const ndmi_shuffle *s, int width)
 {
-    int strands = s->method == NDMI_SPLIT ? s->columns : s->rows;
+    int channels = s->method == NDMI_DEINTERLEAVE ? s->columns : s->rows;
     if (s->method == NDMI_BY_BLOCK)
         by_block(out, in, s, width);
-    else if (strands == 2)
-        by_strand(out, in, s, 2, width);
-    else if (strands == 3)
-        by_strand(out, in, s, 3, width);
+    else if (channels == 2)
+        by_channel(out, in, s, 2, width);
+    else if (channels == 3)
+        by_channel(out, in, s, 3, width);
     else
-        by_strand(out, in, s, NDMI_MOST_STRANDS, width);
+        by_channel(out, in, s, NDMI_MAX_CHANNELS, width);
 }
 
 NDMI_INLINE void by_cell(char *out, const char *in, const ndmi_shuffle *s, int width, int unit)

@@ -3,7 +3,7 @@
 #define NDMI_CPU_STREAM_H
 
 #include "kernels/cpu/simd/level.h"
-#include "src/arith.h"
+#include "src/core/arith.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
 /* Copies tile by tile. One tile is stored while the next is loaded, a run of each in turn, since
  * memory is at its fastest when reads and writes overlap. */
-#include "kernels/cpu/cell.h"
-#include "kernels/cpu/prefetch.h"
+#include "kernels/cpu/common/cell.h"
+#include "kernels/cpu/common/prefetch.h"
+#include "kernels/cpu/common/walk.h"
+#include "kernels/cpu/copy/tile.h"
 #include "kernels/cpu/simd/stream.h"
-#include "kernels/cpu/tile.h"
-#include "kernels/cpu/walk.h"
 
 /* A place in the sequence of all slices of a share's tiles. */
 typedef struct slice_cursor {
@@ -15,11 +15,11 @@ typedef struct slice_cursor {
 } slice_cursor;
 
 /* Stays at the cursor's slice, or goes on to the first after it that is not empty. */
-static void settle_cursor(slice_cursor *at, const ndmi_tile_job *job)
+static void settle_cursor(slice_cursor *at, const ndmi_tile_params *params)
 {
-    while (at->slice < job->slice_count && job->slices[at->slice].may_be_empty & at->shape)
+    while (at->slice < params->slice_count && params->slices[at->slice].may_be_empty & at->shape)
         at->slice++;
-    if (at->slice == job->slice_count) {
+    if (at->slice == params->slice_count) {
         at->grid.length = 1;
         ndmi_walk_next(&at->grid);
         at->slice = 0;
@@ -27,34 +27,34 @@ static void settle_cursor(slice_cursor *at, const ndmi_tile_job *job)
     if (!at->grid.length)
         return;
     const int64_t *corner = at->grid.offset;
-    at->shape = (corner[NDMI_INDEX] == job->whole_pieces[0]) |
-                (corner[NDMI_INDEX + 1] == job->whole_pieces[1]) << 1;
-    at->src = job->copy.plan->src + corner[NDMI_SRC] + job->slices[at->slice].src;
-    at->list = &job->loads[at->shape & job->slices[at->slice].may_be_short];
+    at->shape = (corner[NDMI_INDEX] == params->whole_pieces[0]) |
+                (corner[NDMI_INDEX + 1] == params->whole_pieces[1]) << 1;
+    at->src = params->copy.plan->src + corner[NDMI_SRC] + params->slices[at->slice].src;
+    at->list = &params->loads[at->shape & params->slices[at->slice].may_be_short];
 }
 
-static void start_cursor(slice_cursor *at, const ndmi_tile_job *job, ndmi_share share)
+static void start_cursor(slice_cursor *at, const ndmi_tile_params *params, ndmi_share share)
 {
-    ndmi_walk_start(&at->grid, &job->grid, share.begin, share.end);
+    ndmi_walk_start(&at->grid, &params->grid, share.begin, share.end);
     at->shape = at->slice = 0;
-    settle_cursor(at, job);
+    settle_cursor(at, params);
 }
 
-/* Asks for the run at the scout's place, and returns the next. */
-NDMI_INLINE const ndmi_run *scout_run(slice_cursor *scout, const ndmi_tile_job *job,
-                                      const ndmi_run *run)
+/* Asks for the run at the prefetch's place, and returns the next. */
+NDMI_INLINE const ndmi_run *prefetch_run(slice_cursor *prefetch, const ndmi_tile_params *params,
+                                         const ndmi_run *run)
 {
-    const ndmi_run_list *list = scout->list;
+    const ndmi_run_list *list = prefetch->list;
     if (list->far_step == list->mover.src_width)
-        ndmi_prefetch_bytes(scout->src + run->far, run->count * list->far_step);
+        ndmi_prefetch_bytes(prefetch->src + run->far, run->count * list->far_step);
     else
-        ndmi_prefetch_cells(scout->src + run->far, list->far_step, run->count,
+        ndmi_prefetch_cells(prefetch->src + run->far, list->far_step, run->count,
                             list->mover.src_width);
     if (++run < list->end)
         return run;
-    scout->slice++;
-    settle_cursor(scout, job);
-    return scout->list->first;
+    prefetch->slice++;
+    settle_cursor(prefetch, params);
+    return prefetch->list->first;
 }
 
 NDMI_INLINE void move_run(const ndmi_run_list *list, char *dst, int64_t dst_step, const char *src,
@@ -63,7 +63,7 @@ NDMI_INLINE void move_run(const ndmi_run_list *list, char *dst, int64_t dst_step
     if (list->plain)
         ndmi_copy_cell(dst, src, count * (int)src_step, NDMI_WIDEST_UNIT);
     else
-        ndmi_move(&list->mover, dst, dst_step, src, src_step, count);
+        ndmi_move_cells(&list->mover, dst, dst_step, src, src_step, count);
 }
 
 /* A tile on its way out. */
@@ -73,10 +73,10 @@ typedef struct departure {
     char *dst;
     const char *buffer;
     bool streams;
-    bool scouts; /* some of its lines get ordinary stores, and have to be read */
+    bool prefetches; /* some of its lines get ordinary stores, and have to be read */
 } departure;
 
-NDMI_INLINE void scout_store(const departure *tile, const ndmi_run *run)
+NDMI_INLINE void prefetch_store(const departure *tile, const ndmi_run *run)
 {
     const ndmi_run_list *list = tile->list;
     const char *dst = tile->dst + run->far;
@@ -88,18 +88,18 @@ NDMI_INLINE void scout_store(const departure *tile, const ndmi_run *run)
     }
 }
 
-static departure depart(const ndmi_tile_job *job, int shape, char *dst, const char *buffer)
+static departure depart(const ndmi_tile_params *params, int shape, char *dst, const char *buffer)
 {
-    const ndmi_run_list *list = &job->stores[shape];
+    const ndmi_run_list *list = &params->stores[shape];
     departure tile = {list,
                       list->first,
                       list->end,
                       dst,
                       buffer,
-                      .streams = job->streams && list->far_step == list->mover.dst_width,
-                      .scouts = job->copy.scale != NDMI_SMALL};
-    for (int k = 0; tile.scouts && k < ndmi_min(list->lead, list->end - list->first); k++)
-        scout_store(&tile, list->first + k);
+                      .streams = params->streams && list->far_step == list->mover.dst_width,
+                      .prefetches = params->copy.scale != NDMI_SMALL};
+    for (int k = 0; tile.prefetches && k < ndmi_min(list->lead, list->end - list->first); k++)
+        prefetch_store(&tile, list->first + k);
     return tile;
 }
 
@@ -109,46 +109,47 @@ NDMI_INLINE void store_run(departure *tile)
     const ndmi_run *run = tile->next++;
     char *dst = tile->dst + run->far;
     const char *src = tile->buffer + run->near;
-    if (tile->scouts && tile->end - run > list->lead)
-        scout_store(tile, run + list->lead);
+    if (tile->prefetches && tile->end - run > list->lead)
+        prefetch_store(tile, run + list->lead);
     if (!tile->streams) {
         move_run(list, dst, list->far_step, src, list->near_step, run->count);
         return;
     }
     ndmi_chunk staged;
     if (!list->plain) {
-        ndmi_move(&list->mover, staged.bytes, list->far_step, src, list->near_step, run->count);
+        ndmi_move_cells(&list->mover, staged.bytes, list->far_step, src, list->near_step,
+                        run->count);
         src = staged.bytes;
     }
     stream_bytes(dst, src, run->count * list->far_step);
 }
 
-void LEVEL(copy_tiles)(void *tile_job, ndmi_share share)
+void LEVEL(copy_tiles)(void *tile_params, ndmi_share share)
 {
-    const ndmi_tile_job *job = tile_job;
-    ndmi_tile_buffers *buffers = &job->buffers[share.worker];
+    const ndmi_tile_params *params = tile_params;
+    ndmi_tile_buffers *buffers = &params->buffers[share.worker];
     slice_cursor at;
-    start_cursor(&at, job, share);
+    start_cursor(&at, params, share);
     if (!at.grid.length)
         return;
-    slice_cursor scout = at;
-    const ndmi_run *scouted = at.list->first;
-    if (job->copy.scale == NDMI_SMALL)
-        scout.grid.length = 0;
-    for (int k = 0; scout.grid.length && k < at.list->lead; k++)
-        scouted = scout_run(&scout, job, scouted);
+    slice_cursor prefetch = at;
+    const ndmi_run *prefetch_end = at.list->first;
+    if (params->copy.scale == NDMI_SMALL)
+        prefetch.grid.length = 0;
+    for (int k = 0; prefetch.grid.length && k < at.list->lead; k++)
+        prefetch_end = prefetch_run(&prefetch, params, prefetch_end);
 
     departure leaving = {0};
     for (int turn = 0; at.grid.length; turn = !turn) {
-        char *dst = job->copy.plan->dst + at.grid.offset[NDMI_DST];
+        char *dst = params->copy.plan->dst + at.grid.offset[NDMI_DST];
         int shape = at.shape;
-        int64_t loads = (at.list->end - at.list->first) * job->slice_count, credit = 0;
+        int64_t loads = (at.list->end - at.list->first) * params->slice_count, credit = 0;
         int64_t stores = leaving.list ? leaving.end - leaving.next : 0;
         do {
             const ndmi_run_list *list = at.list;
             for (const ndmi_run *run = list->first; run < list->end; run++) {
-                if (scout.grid.length)
-                    scouted = scout_run(&scout, job, scouted);
+                if (prefetch.grid.length)
+                    prefetch_end = prefetch_run(&prefetch, params, prefetch_end);
                 move_run(list, buffers->in + run->near, list->near_step, at.src + run->far,
                          list->far_step, run->count);
                 for (credit += stores; credit >= loads && leaving.next != leaving.end;
@@ -156,12 +157,12 @@ void LEVEL(copy_tiles)(void *tile_job, ndmi_share share)
                     store_run(&leaving);
             }
             LEVEL(shuffle)
-            (buffers->out[turn] + job->slices[at.slice++].out, buffers->in, &job->shuffle);
-            settle_cursor(&at, job);
+            (buffers->out[turn] + params->slices[at.slice++].out, buffers->in, &params->shuffle);
+            settle_cursor(&at, params);
         } while (at.slice > 0);
         while (leaving.next != leaving.end)
             store_run(&leaving);
-        leaving = depart(job, shape, dst, buffers->out[turn]);
+        leaving = depart(params, shape, dst, buffers->out[turn]);
     }
     while (leaving.next != leaving.end)
         store_run(&leaving);

@@ -1,0 +1,156 @@
+/* Chooses the route for a scatter, whose entries may name the same row. */
+#include "backends/cuda/select/select.h"
+
+static bool is_half(int32_t dtype) { return dtype == NDM_F16 || dtype == NDM_BF16; }
+
+ndmi_reducer_kind ndmi_reducer_kind_of(ndmi_cast cast)
+{
+    bool narrow_floats = is_half(cast.to) || cast.to == NDM_F32;
+    if (narrow_floats && is_half(cast.from))
+        return NDMI_REDUCER_HALVES;
+    if (narrow_floats && cast.from == NDM_F32)
+        return NDMI_REDUCER_WORDS;
+    if (cast.from != cast.to || ndmi_accumulator(cast.to) != cast.to || cast.to == NDM_BOOL ||
+        ndmi_is_complex(cast.to))
+        return NDMI_REDUCER_ANY;
+    switch (ndmi_width(cast.to)) {
+    case 1: return NDMI_REDUCER_BYTES;
+    case 2: return NDMI_REDUCER_HALVES;
+    case 4: return NDMI_REDUCER_WORDS;
+    default: return NDMI_REDUCER_DOUBLES;
+    }
+}
+
+/* A sum of complex numbers is two real ones. */
+static void split_complex_parts(ndmi_selection *s)
+{
+    ndmi_cast *cast = &s->operands.cast;
+    if (!s->plan->reduction || cast->from != cast->to || !ndmi_is_complex(cast->to))
+        return;
+    cast->from = cast->to = ndmi_part(cast->to);
+    ndmi_layout_count_parts(&s->loop, (ndmi_axis){2, {ndmi_width(cast->to), ndmi_width(cast->to)}},
+                            1);
+    ndmi_layout_merge(&s->loop);
+}
+
+static bool scatter_in_one_launch(ndmi_selection *s)
+{
+    ndmi_scatter_small_params *params = &s->route->scatter_small;
+    if (s->entry_count > NDMI_FEW_ENTRIES || s->entry_count * s->row_length > MAX_SMALL_SCATTER ||
+        !is_on(s->device, NDMI_CUDA_SCATTER_SMALL))
+        return false;
+    params->operands = s->operands;
+    params->op = s->op;
+    if (!s->op.reduction)
+        ndmi_choose_unit(&s->row, &params->op.cast,
+                         (uintptr_t)s->operands.dst | (uintptr_t)s->operands.src |
+                             (uint64_t)s->operands.table_stride |
+                             ndmi_layout_stride_bits(&s->entries, NDMI_DST, 0) |
+                             ndmi_layout_stride_bits(&s->entries, NDMI_SRC, 0));
+    ndmi_make_index_calculator(&params->entries, &s->entries);
+    ndmi_make_copy_calculator(&params->row, &s->row);
+    ndmi_add_item_launch(s->route, NDMI_CUDA_SCATTER_SMALL, params,
+                         s->entry_count * ndmi_round_up(params->row.count, NDMI_WARP), 1);
+    return true;
+}
+
+/* Makes the index a dense array with a coordinate for each entry. */
+static void index_by_coordinates(ndmi_selection *s, const int64_t *coordinates)
+{
+    int64_t stride = sizeof *coordinates;
+    for (ndmi_axis *axis = s->loop.axis; axis < s->loop.axis + s->loop.rank; axis++) {
+        if (ndmi_is_row_axis(axis))
+            continue;
+        axis->stride[NDMI_INDEX] = stride;
+        axis->stride[NDMI_POSITION] = 0;
+        stride *= axis->extent;
+    }
+    ndmi_layout_merge(&s->loop);
+    s->operands.index.data = (const char *)coordinates;
+    s->operands.index.rule = (ndmi_index_rule){table_extent(s), NDM_I64, NDM_INDEX_SKIP};
+}
+
+/* Skips every entry but the last of each row, and all of them if an index is bad. */
+static void keep_last_writers(ndmi_selection *s)
+{
+    ndmi_route *route = s->route;
+    ndmi_last_writer_params *params = &route->last_writers;
+    ndmi_reserve_counters(s);
+    int64_t keys = ndmi_make_keys(&params->keys, s).count, entries = s->entry_count;
+    params->word_bytes = ndmi_max(entries, keys) <= UINT32_MAX ? 4 : 8;
+    params->hashes = keys > MAX_CLEARED_BYTES_PER_ENTRY / params->word_bytes * entries;
+    params->slot_count = (uint64_t)(params->hashes ? 2 * entries : keys);
+    params->slots = ndmi_reserve(s, (int64_t)params->slot_count * params->word_bytes *
+                                        (params->hashes ? 2 : 1));
+    route->zeroed_bytes = route->scratch_bytes;
+    params->coordinates = (int64_t *)(void *)ndmi_reserve(s, 8 * entries);
+    ndmi_add_item_launch(route, NDMI_CUDA_FIND_LAST_WRITERS, params, entries,
+                         NDMI_LAST_WRITER_UNROLL);
+    ndmi_add_item_launch(route, NDMI_CUDA_KEEP_LAST_WRITERS, params, entries,
+                         NDMI_LAST_WRITER_UNROLL);
+    index_by_coordinates(s, params->coordinates);
+}
+
+/* Racing stores leave some one update in each element, unless it takes two stores. */
+static bool may_race(const ndmi_selection *s)
+{
+    const ndmi_index_operands *operands = &s->operands;
+    bool in_parts = ndmi_is_complex(operands->cast.to) &&
+                    ((uintptr_t)operands->dst | (uintptr_t)operands->src) %
+                            (uintptr_t)ndmi_width(operands->cast.to) !=
+                        0;
+    return s->plan->any_order && !in_parts && !s->plan->far_table &&
+           !ndmi_index_can_fail(&operands->index.rule);
+}
+
+static ndm_status assign(ndmi_selection *s)
+{
+    if (ndmi_select_shared_scatter(s))
+        return NDM_OK;
+    if (!may_race(s)) {
+        if (s->entry_count > s->device->memory_bytes / 8)
+            return NDM_ERR_MEMORY;
+        keep_last_writers(s);
+    }
+    ndmi_select_move(s);
+    return NDM_OK;
+}
+
+static bool allows_atomics(const ndmi_selection *s)
+{
+    ndmi_cast cast = s->op.cast;
+    return s->plan->any_order && s->op.reduction == NDM_SUM && !s->plan->far_table &&
+           cast.from == cast.to &&
+           (ndmi_is_integer(cast.to) || (ndmi_width(cast.to) >= 4 && !cast.saturate));
+}
+
+static ndm_status reduce(ndmi_selection *s)
+{
+    bool prefers_atomics = allows_atomics(s) &&
+                           s->row_length <= MAX_ATOMIC_ROW / ndmi_max(ndmi_width(s->op.cast.to), 4);
+    if (prefers_atomics && ndmi_is_integer(s->op.cast.to) &&
+        (ndmi_select_histogram(s) || ndmi_select_atomics(s)))
+        return NDM_OK;
+    if (ndmi_select_shared_scatter(s) ||
+        (prefers_atomics && table_extent(s) >= MIN_ATOMIC_ROWS && ndmi_select_atomics(s)))
+        return NDM_OK;
+    if (s->entry_count <= UINT32_MAX && is_on(s->device, NDMI_CUDA_SORT)) {
+        ndmi_select_sorted(s);
+        return NDM_OK;
+    }
+    /* Atomics need next to no memory, so they also serve where a sort cannot. */
+    return allows_atomics(s) && ndmi_select_atomics(s) ? NDM_OK : NDM_ERR_MEMORY;
+}
+
+ndm_status ndmi_select_scatter(ndmi_selection *s)
+{
+    split_complex_parts(s);
+    s->op = (ndmi_reduction){s->operands.cast, s->plan->reduction,
+                             ndmi_reducer_kind_of(s->operands.cast)};
+    ndmi_split_rows(&s->entries, &s->row, &s->loop);
+    s->entry_count = ndmi_layout_count(&s->entries);
+    s->row_length = ndmi_layout_count(&s->row);
+    if (scatter_in_one_launch(s))
+        return NDM_OK;
+    return s->op.reduction ? reduce(s) : assign(s);
+}

@@ -1,0 +1,41 @@
+/* Gathers of whole rows, and the check of an index.
+ *
+ *     dst[e, c] = src[index[e], c]        as in 4096 rows of a (50000, 1024) embedding table */
+#include "kernels/cpu/common/pipeline.h"
+#include "kernels/cpu/index/lookup.h"
+
+void ndmi_cpu_check(void *params, ndmi_share share)
+{
+    enum { BATCH = 1024 }; /* indices that are looked at again if one is off the axis */
+    ndmi_index_params *check = params;
+    ndmi_walk walk;
+    for (ndmi_walk_start(&walk, check->layout, share.begin, share.end); walk.length;
+         ndmi_walk_next(&walk)) {
+        walk.length = ndmi_min(walk.length, BATCH);
+        if (!check->mover.simd->on_axis(check->term.data + walk.offset[NDMI_INDEX],
+                                        walk.step[NDMI_INDEX], walk.length, &check->term.rule))
+            ndmi_look_up_line(check, &walk);
+    }
+}
+
+void ndmi_cpu_gather_rows(void *params, ndmi_share share)
+{
+    static const char zeros[NDMI_WIDEST_CELL]; /* which stay zero bits through every cast */
+    ndmi_index_params *gather = params;
+    const ndmi_index_plan *plan = gather->plan;
+    ndmi_pipeline pipeline;
+    ndmi_pipeline_start(&pipeline, &gather->mover, gather->layout, gather->scale);
+    ndmi_walk walk;
+    for (ndmi_walk_start(&walk, gather->layout, share.begin, share.end); walk.length;
+         ndmi_walk_next(&walk)) {
+        int64_t coordinate = ndmi_look_up(gather, &walk, 0);
+        char *dst = plan->dst + walk.offset[NDMI_DST];
+        if (coordinate < 0)
+            ndmi_move_cells(&gather->mover, dst, walk.step[NDMI_DST], zeros, 0, walk.length);
+        else
+            ndmi_pipeline_add(&pipeline, dst,
+                              plan->src + walk.offset[NDMI_SRC] + coordinate * gather->term.stride,
+                              walk.length);
+    }
+    ndmi_pipeline_finish(&pipeline);
+}

@@ -1,0 +1,46 @@
+// Reports of bad indices. The first call to meet one owns the report until the host takes it. A
+// graph's replays all have one call's number, so a report is sealed before the next replay starts.
+#pragma once
+
+#include "kernels/cuda/common/index_params.h"
+#include "kernels/cuda/common/launch.cuh"
+
+constexpr unsigned long long SEALED_CALL = ~0ULL;
+
+// For a thread that will find the call's first bad index by itself.
+NDMI_DEVICE_INLINE bool claim_whole_report(const ndmi_fault_log &log)
+{
+    const volatile unsigned long long &owner = log.race->call;
+    return owner == 0 && atomicCAS(&log.race->call, 0ULL, SEALED_CALL) == 0;
+}
+
+NDMI_DEVICE_INLINE void seal_report(const ndmi_fault_log &log, const ndmi_index_fault &fault)
+{
+    log.report->fault = fault;
+    __threadfence_system();
+    log.report->state = NDMI_FAULT_SEALED;
+}
+
+// For one of many threads. Only those that lower the position take the lock.
+static __device__ __noinline__ void report_bad_index(const ndmi_index_source &index,
+                                                     int64_t position, uint64_t value)
+{
+    unsigned long long inverted = ~static_cast<unsigned long long>(position);
+    const ndmi_fault_log &log = index.log;
+    ndmi_fault_race *race = log.race;
+    const volatile unsigned long long &best = race->inverted_position;
+    if (best >= inverted)
+        return;
+    unsigned long long owner = atomicCAS(&race->call, 0ULL, log.call);
+    if ((owner != 0 && owner != log.call) ||
+        atomicMax(&race->inverted_position, inverted) >= inverted)
+        return;
+    while (atomicCAS(&race->lock, 0U, 1U) != 0)
+        if (best != inverted)
+            return;
+    __threadfence_system();
+    if (best == inverted)
+        *log.report = {NDMI_FAULT_OPEN, {index.rule, position, value}};
+    __threadfence_system();
+    atomicExch(&race->lock, 0U);
+}

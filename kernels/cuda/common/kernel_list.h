@@ -1,0 +1,45 @@
+/* The kernels that a route can start. */
+#ifndef NDMI_CUDA_KERNEL_LIST_H
+#define NDMI_CUDA_KERNEL_LIST_H
+
+/* X(constant, name in logs, launcher, whether other routes can do its work). `ndmove bench` names
+ * the first here that a call used, so helpers come after the kernels that they serve. */
+#define NDMI_CUDA_KERNEL_LIST(X)                                        \
+    X(GATHER, gather, gather, false)                                    \
+    X(GATHER32, gather32, gather32, true)                               \
+    X(GATHER_TILED, gather_tiled, gather_tiled, true)                   \
+    X(GATHER_SHARED, gather_shared, gather_shared, true)                \
+    X(SCATTER, scatter, gather, false)                                  \
+    X(SCATTER32, scatter32, gather32, true)                             \
+    X(SCATTER_TILED, scatter_tiled, gather_tiled, true)                 \
+    X(SCATTER_SMALL, scatter_small, scatter_small, true)                \
+    X(SCATTER_SHARED, scatter_shared, scatter_shared, true)             \
+    X(REDUCE_VECTORS, reduce_vectors, segmented, true)                  \
+    X(REDUCE_VALUES, reduce_values, segmented, true)                    \
+    X(REDUCE_ELEMENTS, reduce_elements, segmented, false)               \
+    X(REDUCE_ANY, reduce_any, segmented, false)                         \
+    X(HISTOGRAM, histogram, histogram, true)                            \
+    X(ATOMIC_ADD, atomic_add, atomic_add, true)                         \
+    X(DENSE, dense, dense, true)                                        \
+    X(ROWS, rows, rows, true)                                           \
+    X(REGISTER_TRANSPOSE, register_transpose, register_transpose, true) \
+    X(TILES, tiles, tiles, true)                                        \
+    X(STEPPED_TILES, stepped_tiles, tiles, true)                        \
+    X(ELEMENTS, elements, elements, false)                              \
+    X(FILL_ROWS, fill_rows, fill, true)                                 \
+    X(FILL_ELEMENTS, fill_elements, fill, false)                        \
+    X(BATCH, batch, batch, true)                                        \
+    X(WINDOW, window, window, false)                                    \
+    X(CHECK, check, check, false)                                       \
+    X(FIND_LAST_WRITERS, find_last_writers, last_writers, false)        \
+    X(KEEP_LAST_WRITERS, keep_last_writers, last_writers, false)        \
+    X(KEYS, keys, keys, false)                                          \
+    X(SORT, sort, sort, false)                                          \
+    X(SEGMENTS, segments, segments, false)                              \
+    X(MERGE, merge, merge, false)
+
+/* A transfer is the driver's work, but logs and counts treat it as a kernel. */
+#define NDMI_CUDA_CONSTANT(constant, ...) NDMI_CUDA_##constant,
+enum { NDMI_CUDA_KERNEL_LIST(NDMI_CUDA_CONSTANT) NDMI_CUDA_TRANSFER, NDMI_CUDA_KERNELS };
+
+#endif

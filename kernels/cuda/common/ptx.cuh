@@ -1,0 +1,152 @@
+// All inline PTX, with what older cards do in its place.
+#pragma once
+
+#include "kernels/cuda/common/vector.cuh"
+
+// A kernel that may start early calls this before it touches global memory.
+NDMI_DEVICE_INLINE void await_earlier_work()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;\n griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+// Stops the compiler from working a pointer out again at each use, to save a register.
+template <class Char> NDMI_DEVICE_INLINE void keep_in_registers(Char *&pointer)
+{
+    asm("" : "+l"(pointer));
+}
+
+#if __CUDA_ARCH__ >= 890
+
+// The hardware's conversions to fp8 always saturate.
+NDMI_DEVICE_INLINE uint32_t saturate_to_e4m3(float value)
+{
+    uint16_t code;
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(code) : "f"(0.0F), "f"(value));
+    return code;
+}
+
+NDMI_DEVICE_INLINE uint32_t saturate_to_e5m2(float value)
+{
+    uint16_t code;
+    asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(code) : "f"(0.0F), "f"(value));
+    return code;
+}
+
+#endif
+
+// The rest stages data: it copies from global to shared memory through no register, and completes
+// on a barrier. Cards before compute 8.0 get plain loads and __syncthreads.
+
+NDMI_DEVICE_INLINE void copy_bytes(char *shared, const char *global, int first, int last)
+{
+#pragma unroll 1
+    for (int k = first; k < last; k++)
+        shared[k] = global[k];
+}
+
+#if __CUDA_ARCH__ >= 800
+
+NDMI_DEVICE_INLINE uint32_t shared_address(const void *pointer)
+{
+    return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+// Reads the first `bytes` of an aligned chunk of 16, and fills the rest with zeros.
+NDMI_DEVICE_INLINE void stage_chunk(char *shared, const char *global, int bytes)
+{
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(shared)),
+                 "l"(__cvta_generic_to_global(global)), "r"(bytes)
+                 : "memory");
+}
+
+template <int W> NDMI_DEVICE_INLINE void stage_element(char *shared, const char *global)
+{
+    if constexpr (W == 16)
+        stage_chunk(shared, global, W);
+    else if constexpr (W >= 4)
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(shared_address(shared)),
+                     "l"(__cvta_generic_to_global(global)), "n"(W)
+                     : "memory");
+    else
+        store_aligned<W>(shared, load_aligned<W>(global));
+}
+
+// A __syncthreads must follow.
+NDMI_DEVICE_INLINE void init_barrier(void *barrier)
+{
+    if (threadIdx.x != 0)
+        return;
+    asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(barrier)),
+                 "r"(2 * blockDim.x)
+                 : "memory");
+#if __CUDA_ARCH__ >= 900
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); // for the bulk copy engine
+#endif
+}
+
+// Waits for all threads' staged copies and plain stores.
+NDMI_DEVICE_INLINE void await_staged(void *barrier)
+{
+    uint32_t address = shared_address(barrier), done;
+    uint64_t phase;
+    // Each thread arrives twice: when its copies land, and now. synccheck miscounts without .noinc.
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(address) : "memory");
+    asm volatile("mbarrier.arrive.shared.b64 %0, [%1];" : "=l"(phase) : "r"(address) : "memory");
+    do {
+        asm volatile("{ .reg .pred complete;\n"
+#if __CUDA_ARCH__ >= 900
+                     "mbarrier.try_wait.shared.b64 complete, [%1], %2;\n"
+#else
+                     "mbarrier.test_wait.shared.b64 complete, [%1], %2;\n"
+#endif
+                     "selp.u32 %0, 1, 0, complete; }"
+                     : "=r"(done)
+                     : "r"(address), "l"(phase)
+                     : "memory");
+    } while (!done);
+}
+
+#else
+
+template <int W> NDMI_DEVICE_INLINE void stage_element(char *shared, const char *global)
+{
+    store_aligned<W>(shared, load_aligned<W>(global));
+}
+
+NDMI_DEVICE_INLINE void stage_chunk(char *shared, const char *global, int bytes)
+{
+    if (bytes == 16)
+        stage_element<16>(shared, global);
+    else
+        copy_bytes(shared, global, 0, bytes);
+}
+
+NDMI_DEVICE_INLINE void init_barrier(void *) {}
+NDMI_DEVICE_INLINE void await_staged(void *) { __syncthreads(); }
+
+#endif
+
+// Toolkits before 12.8 can only name the destination as shared::cluster. On compute 12.0 that form
+// becomes a call into the driver, which holds gigabytes, and such cards run our PTX too.
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+
+constexpr bool HAS_BULK_COPIES = true;
+
+// Hands a run of aligned chunks to the bulk copy engine. await_staged covers it.
+NDMI_DEVICE_INLINE void stage_bulk(char *shared, const char *global, int bytes, void *barrier)
+{
+    asm volatile("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [%3], %2;\n"
+                 "cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes"
+                 " [%0], [%1], %2, [%3];" ::"r"(shared_address(shared)),
+                 "l"(__cvta_generic_to_global(global)), "r"(bytes), "r"(shared_address(barrier))
+                 : "memory");
+}
+
+#else
+
+constexpr bool HAS_BULK_COPIES = false;
+NDMI_DEVICE_INLINE void stage_bulk(char *, const char *, int, void *) {}
+
+#endif

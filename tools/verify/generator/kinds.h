@@ -1,0 +1,54 @@
+/* The kinds of case, and the shapes of each. */
+#ifndef CONFORMANCE_KINDS_H
+#define CONFORMANCE_KINDS_H
+
+#include "tools/verify/generator/draw.h"
+
+typedef enum case_size {
+    SMALL,     /* also empty, and rank 0 */
+    MEDIUM,    /* enough for tiles, and for threads */
+    LONG_ROWS, /* medium, with a long last axis */
+    LARGE,     /* medium, but now and then enough for the largest tiles */
+    MATRIX,    /* two or three axes, of which two have hundreds of elements */
+    HALO,      /* a batch of the regions around one array */
+    BOXES,     /* a batch of boxes that have nothing in common */
+
+    /* The rest each aim at one way in which a backend may index. */
+    FEW_INDICES, /* up to 256, with rows of 1 to 4000 elements */
+    WIDE_ROWS,   /* more than 256 indices, with rows of 1 KiB or more */
+    LAST_AXIS,   /* 150 lines or more of 256 to 8192 elements, and as many indices for each */
+    HOT_TARGET,  /* one target takes hundreds or thousands of updates */
+    FLAT,        /* tens of thousands of updates into a vector, long or very short */
+    SPARSE       /* hundreds or thousands of updates into over 8 times as many rows */
+} case_size;
+
+typedef enum case_dtypes {
+    ALL_PAIRS,
+    SAME_DTYPE,   /* moves without a cast have kernels of their own, so they get extra turns */
+    NARROW,       /* the same, with elements of 1 or 2 bytes */
+    SOME_CASTS,   /* every destination, with a cast in one case of three */
+    ATOMIC_DTYPES /* those that a GPU adds in one instruction, with no cast */
+} case_dtypes;
+
+enum { ANY_FEATURES = -1 }; /* a few, drawn for each case */
+
+typedef struct case_kind {
+    op_kind op;
+    case_size size;
+    case_dtypes dtypes;
+    int dst_features, src_features; /* an aimed kind draws its own */
+    bool overlapping;
+    int full_every; /* an aimed kind has its full size on one turn in so many, and else is short */
+} case_kind;
+
+extern const case_kind case_kinds[];
+extern const int case_kind_count;
+
+static inline bool is_aimed(const case_kind *kind) { return kind->size >= FEW_INDICES; }
+
+/* These set the axis and the shapes of a call that has its dtypes. A window's arrays get the shape
+ * of its box. */
+void draw_general_shapes(rng *r, op_call *call, const case_kind *kind, int scale);
+void draw_aimed_shapes(rng *r, op_call *call, case_size size, bool full);
+
+#endif

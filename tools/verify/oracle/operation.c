@@ -1,0 +1,58 @@
+#include "tools/verify/oracle/operation.h"
+
+#include <stdio.h>
+
+static const struct {
+    const char *name;
+    ndm_status (*indexed)(ndm_context *, const ndm_view *, const ndm_view *, int32_t,
+                          const ndm_view *, const ndm_options *);
+} operations[OP_KINDS] = {
+    [OP_COPY] = {"copy", NULL},
+    [OP_FILL] = {"fill", NULL},
+    [OP_COPY_WINDOW] = {"copy_window", NULL},
+    [OP_COPY_BATCH] = {"copy_batch", NULL},
+    [OP_INDEX_SELECT] = {"index_select", ndm_index_select},
+    [OP_GATHER] = {"gather", ndm_gather},
+    [OP_INDEX_COPY] = {"index_copy", ndm_index_copy},
+    [OP_SCATTER] = {"scatter", ndm_scatter},
+    [OP_INDEX_ADD] = {"index_add", ndm_index_add},
+    [OP_SCATTER_ADD] = {"scatter_add", ndm_scatter_add},
+    [OP_INDEX_REDUCE] = {"index_reduce", NULL},
+    [OP_SCATTER_REDUCE] = {"scatter_reduce", NULL},
+};
+
+const char *op_name(op_kind kind) { return operations[kind].name; }
+
+operand_name op_operand_name(const op_call *call, int operand)
+{
+    const char *const names[] = {"dst", call->kind == OP_FILL ? "value" : "src",
+                                 call->kind == OP_COPY_WINDOW ? "dst_start" : "index", "src_start"};
+    operand_name name;
+    if (call->kind == OP_COPY_BATCH)
+        snprintf(name.text, sizeof name.text, "%s[%d]", operand < call->pairs ? "dsts" : "srcs",
+                 operand % call->pairs);
+    else
+        snprintf(name.text, sizeof name.text, "%s", names[operand]);
+    return name;
+}
+
+ndm_status op_invoke(ndm_context *ctx, const op_call *call)
+{
+    const ndm_view *view = call->view;
+    if (call->kind == OP_COPY)
+        return ndm_copy(ctx, &view[DST], &view[SRC], &call->options);
+    if (call->kind == OP_FILL)
+        return ndm_fill(ctx, &view[DST], &view[SRC], &call->options);
+    if (call->kind == OP_COPY_WINDOW)
+        return ndm_copy_window(ctx, &view[DST], call->at_origin[DST] ? NULL : &view[DST_START],
+                               &view[SRC], call->at_origin[SRC] ? NULL : &view[SRC_START],
+                               call->extent, &call->options);
+    if (call->kind == OP_COPY_BATCH)
+        return ndm_copy_batch(ctx, (size_t)call->pairs, call->boxes,
+                              call->boxes ? call->boxes + call->pairs : NULL, &call->options);
+    if (op_takes_reduction(call->kind))
+        return (op_per_element(call->kind) ? ndm_scatter_reduce : ndm_index_reduce)(
+            ctx, &view[DST], &view[SRC], call->axis, &view[INDEX], call->reduction, &call->options);
+    return operations[call->kind].indexed(ctx, &view[DST], &view[SRC], call->axis, &view[INDEX],
+                                          &call->options);
+}
