@@ -3,6 +3,7 @@
 #include "tools/verify/run.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 /* A GPU's cases run on the CPU too, and the two must have given the same bytes after each. */
 START_TEST(all_cases_match_the_oracle_and_reach_every_kernel)
@@ -25,6 +26,83 @@ START_TEST(all_cases_match_the_oracle_and_reach_every_kernel)
     ndm_close(cpu);
     ck_assert_pstr_eq(unused_kernel(ctx), NULL);
     ck_assert(ctx_is_gpu() ? ours.on_gpu > ours.cases * 9 / 10 : ours.on_gpu == 0);
+}
+END_TEST
+
+static ndm_status open_without(ndm_context **opened, const char *backend, const char *routes)
+{
+    setenv("NDM_ROUTES_OFF", routes, 1);
+    ndm_status status = ndm_open(opened, backend);
+    unsetenv("NDM_ROUTES_OFF");
+    return status;
+}
+
+/* The context that lacks one kernel; NULL if no other route can do that kernel's work. */
+typedef struct detour {
+    ndm_context *ctx;
+    run_totals totals;
+    uint64_t uses; /* of the kernel, by the context that has it */
+} detour;
+
+/* Turning a kernel off changes only the cases that would use it, so only those run again. */
+START_TEST(all_cases_match_the_oracle_with_each_route_off)
+{
+    int32_t kernels = 0, optional = 0;
+    while (ndm_kernel_name(ctx, kernels))
+        kernels++;
+    detour *detours = scratch(kernels * (int64_t)sizeof *detours);
+    for (int32_t k = 0; k < kernels; k++)
+        optional += open_without(&detours[k].ctx, "cuda", ndm_kernel_name(ctx, k)) == NDM_OK;
+    ck_assert_int_gt(optional, kernels / 2);
+
+    run_totals totals = {0};
+    for (int64_t number = 0; number < case_cycle(); number++) {
+        test_case c;
+        ck_assert(case_generate(&c, DEFAULT_SEED, number) && case_run(ctx, &c, &totals));
+        for (int32_t k = 0; k < kernels; k++) {
+            detour *d = &detours[k];
+            if (d->ctx && ndm_kernel_uses(ctx, k) > d->uses)
+                ck_assert_msg(case_run(d->ctx, &c, &d->totals),
+                              "%s; replay with: NDM_ROUTES_OFF=%s ndmove verify --case %" PRId64,
+                              d->totals.failure, ndm_kernel_name(ctx, k), number);
+            d->uses = ndm_kernel_uses(ctx, k);
+        }
+        case_free(&c);
+    }
+    release_totals(ctx, &totals);
+    for (int32_t k = 0; k < kernels; k++) {
+        if (detours[k].ctx)
+            ck_assert(detours[k].totals.cases > 0 && ndm_kernel_uses(detours[k].ctx, k) == 0);
+        ndm_close(detours[k].ctx);
+    }
+}
+END_TEST
+
+/* Packing a column-major table shows as a tiled copy. */
+static bool packs_a_select(const char *routes_off)
+{
+    enum { ROWS = 4096, COLUMNS = 512 };
+    ndm_context *cpu = NULL;
+    ndm_view table;
+    OK(open_without(&cpu, "cpu", routes_off));
+    OK(ndm_view_permute(
+        &table, host_array(scratch(sizeof(float[COLUMNS][ROWS])), NDM_F32, SHAPE(COLUMNS, ROWS)),
+        (int32_t[]){1, 0}));
+    OK(ndm_index_select(
+        cpu, host_array(scratch(sizeof(float[ROWS][COLUMNS])), NDM_F32, SHAPE(ROWS, COLUMNS)),
+        &table, 0, host_array(scratch(sizeof(int32_t[ROWS])), NDM_I32, SHAPE(ROWS)), NULL));
+    bool packed = kernel_uses(cpu, "cpu.tiles") > 0;
+    ndm_close(cpu);
+    return packed;
+}
+
+START_TEST(only_optional_routes_can_be_turned_off)
+{
+    ndm_context *opened = NULL;
+    ck_assert(packs_a_select("") && !packs_a_select(" packing, packing"));
+    FAILS(open_without(&opened, "cpu", "packing,pack"), NDM_ERR_ARGUMENT, "\"pack\"");
+    FAILS(open_without(&opened, "cpu", "cuda.sort"), NDM_ERR_ARGUMENT, "\"cuda.sort\"");
+    ck_assert_ptr_null(opened);
 }
 END_TEST
 
@@ -59,4 +137,6 @@ void conformance_tests(void)
 {
     run_once(any_order_admits_one_whole_update_and_nothing_else);
     run_on_each_backend(all_cases_match_the_oracle_and_reach_every_kernel);
+    run_once(only_optional_routes_can_be_turned_off);
+    run_on_gpu(all_cases_match_the_oracle_with_each_route_off);
 }

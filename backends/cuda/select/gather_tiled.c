@@ -263,10 +263,11 @@ bool ndmi_select_tiled_move(ndmi_selection *s)
     if (!choose_shape(&t) || !describe_sides(params, &t))
         return false;
 
-    /* If the table is beyond the cache, blocks go down one column of tiles before the next, so that
-     * each part of the table is fetched once. */
+    /* If the table is beyond the cache, transposing blocks go down one column of tiles before the
+     * next, so that each part of the table is fetched once. */
     params->operands = *operands;
-    params->down_first = !operands->scatters && live_table_bytes(&t) > max_cached_table(s->device);
+    params->down_first =
+        t.pitch && !operands->scatters && live_table_bytes(&t) > max_cached_table(s->device);
     int64_t tiles[] = {ndmi_ceil_div(params->side[STORES].count, t.size[STORES]),
                        ndmi_ceil_div(params->side[LOADS].count, t.size[LOADS])};
     params->tiles = ndmi_divisor_of(tiles[params->down_first]);

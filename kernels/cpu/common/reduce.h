@@ -38,7 +38,7 @@ NDMI_INLINE uint64_t reduce_bits(int32_t reduction, int32_t dtype, uint64_t a, u
     return sum ? a + b : a * b;
 }
 
-/* These expand LOOP(reduction, dtype) with a constant dtype that folds as the given one does. */
+/* These expand LOOP(reduction, dtype) with a constant dtype that reduces as the given one does. */
 #define FOR_ARITHMETIC(reduction, dtype, LOOP)       \
     switch (dtype) {                                 \
     case NDM_BOOL: LOOP(reduction, NDM_BOOL); break; \
@@ -72,8 +72,8 @@ NDMI_INLINE uint64_t reduce_bits(int32_t reduction, int32_t dtype, uint64_t a, u
         FOR_COMPARISON(NDM_MAX, dtype, LOOP)        \
     }
 
-/* A NaN stays one whatever is folded in, so settling each result gives what settling the last
- * would. */
+/* A NaN stays one whatever is combined with it, so settling each result gives what settling the
+ * last would. */
 NDMI_INLINE void reduce_and_settle(int32_t reduction, int32_t dtype, char *restrict sums,
                                    const char *restrict terms, int64_t count)
 {

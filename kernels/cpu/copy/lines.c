@@ -1,4 +1,6 @@
-/* Copies line by line. */
+/* Copies and fills whose operands share their fastest axis, line by line.
+ *
+ *     dst[r, :] = cast(src[r, :])         as in (8192, 1001) out of (8192, 1024) */
 #include "kernels/cpu/common/pipeline.h"
 #include "kernels/cpu/common/walk.h"
 #include "kernels/cpu/copy/copy.h"

@@ -1,4 +1,6 @@
-/* Transposes one small matrix straight from its source. */
+/* Transposes one small matrix straight from its source.
+ *
+ *     dst[j, i] = cast(src[i, j])         as in (32, 32) from f32 to f16 */
 #include "kernels/cpu/copy/copy.h"
 #include "src/core/arith.h"
 

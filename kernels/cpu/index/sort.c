@@ -1,4 +1,6 @@
-/* One pass of a stable radix sort of updates by destination row. */
+/* One pass of a stable radix sort of updates by destination row.
+ *
+ *     to[place[digit(key[e])]++] = from[e]        as in 65536 updates, 11 bits at a time */
 #include "kernels/cpu/index/index.h"
 #include "src/core/arith.h"
 

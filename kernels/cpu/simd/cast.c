@@ -1,4 +1,6 @@
-/* One contiguous loop for each pair of dtypes. */
+/* One contiguous loop for each pair of dtypes.
+ *
+ *     dst[i] = cast(src[i])               as in 256 f32 to bf16 */
 #include "kernels/cpu/common/convert.h"
 #include "kernels/cpu/simd/level.h"
 

@@ -1,4 +1,7 @@
-/* Follows an index, cell by cell. */
+/* The innermost loops of gathers and scatters of cells.
+ *
+ *     dst[e] = src[index[e]]              as in one line of 4096 entries
+ *     dst[index[e]] (op)= src[e] */
 #include "kernels/cpu/common/cell.h"
 #include "kernels/cpu/common/prefetch.h"
 #include "kernels/cpu/common/reduce.h"

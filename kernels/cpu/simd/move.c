@@ -1,4 +1,6 @@
-/* Moves evenly spaced cells. */
+/* Moves evenly spaced cells.
+ *
+ *     dst[i * a] = src[i * b]             as in one channel of 500 RGB pixels */
 #include "kernels/cpu/common/cell.h"
 #include "kernels/cpu/simd/level.h"
 

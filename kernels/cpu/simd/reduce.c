@@ -1,4 +1,6 @@
-/* Reductions of contiguous scalars. */
+/* Applies one row of updates to contiguous scalars.
+ *
+ *     sum[i] (op)= src[i]                 as in a row of 1024 f32 */
 #include "kernels/cpu/common/reduce.h"
 #include "kernels/cpu/simd/level.h"
 

@@ -1,4 +1,6 @@
-/* Transposes matrices that lie in the cache. */
+/* Transposes matrices that lie in the cache.
+ *
+ *     dst[j, i] = src[i, j]               as in a (32, 64) slice of a tile of f32 */
 #include "kernels/cpu/common/cell.h"
 #include "kernels/cpu/simd/lanes.h"
 #include "src/core/arith.h"

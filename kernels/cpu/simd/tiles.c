@@ -1,5 +1,9 @@
-/* Copies tile by tile. One tile is stored while the next is loaded, a run of each in turn, since
- * memory is at its fastest when reads and writes overlap. */
+/* Copies tile by tile.
+ *
+ *     dst[n, h, w, c] = cast(src[n, c, h, w])     as in (256, 64, 56, 56)
+ *
+ * One tile is stored while the next is loaded, a run of each in turn, since memory is at its
+ * fastest when reads and writes overlap. */
 #include "kernels/cpu/common/cell.h"
 #include "kernels/cpu/common/prefetch.h"
 #include "kernels/cpu/common/walk.h"
