@@ -24,7 +24,7 @@ typedef struct ndmi_gpu {
     cudaStream_t after_marks;     /* what is queued here follows all marked work */
     cudaEvent_t reached, retired; /* on that stream: for a consumer, and behind the last free */
     atomic_ullong marks_made, marks_ended;         /* while equal, there is nothing to follow */
-    _Atomic int64_t bytes_to_reuse, bytes_to_shed; /* retired since that was last done */
+    _Atomic int64_t bytes_to_reuse, bytes_to_shed; /* retired since the last reuse, and shed */
 } ndmi_gpu;
 
 /* Gives the record of a GPU, and makes it if need be. */

@@ -104,9 +104,9 @@ static ndm_status run_index(ndmi_queue *queue, const ndmi_route *route, char *sc
     cudaError_t error = cudaSuccess;
     if (route->zeroed_bytes)
         error = cudaMemsetAsync(scratch, 0, (size_t)route->zeroed_bytes, queue->stream);
-    if (route->packed_bytes && !error)
-        error = cudaMemsetAsync(scratch + route->zeroed_bytes, NDMI_PACKED_ZERO,
-                                (size_t)route->packed_bytes, queue->stream);
+    if (route->narrow_sum_bytes && !error)
+        error = cudaMemsetAsync(scratch + route->zeroed_bytes, NDMI_NARROW_ZERO,
+                                (size_t)route->narrow_sum_bytes, queue->stream);
     NDMI_TRY(ndmi_cuda_status(error, "clearing scratch"));
     NDMI_TRY(start_kernels(queue, route));
     /* A graph's replays all have one call's number, so each must seal its own report. */
@@ -116,8 +116,8 @@ static ndm_status run_index(ndmi_queue *queue, const ndmi_route *route, char *sc
     return ndmi_cuda_status(error, "starting work on the stream");
 }
 
-/* Allocates plan->scratch for a route. Without memory for a sort, tries the route that does
- * without, and turns the sort off in `device`. */
+/* Allocates plan->scratch for a route. If there is no memory for a sort, turns the sort off in
+ * `device`, and chooses again. */
 static ndm_status take_scratch(ndmi_queue *queue, ndmi_route *route, ndmi_index_plan *plan,
                                ndmi_device *device, int64_t *bytes)
 {

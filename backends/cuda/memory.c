@@ -13,7 +13,8 @@ ndm_status ndmi_cuda_locate(ndmi_queue *queue, const void *address, int64_t byte
     return NDM_OK;
 }
 
-/* Memory that other streams have freed is of use only once they have come to that. */
+/* A free on another stream gives its memory back only once that stream has reached it, so wait and
+ * retry. */
 static cudaError_t allocate(ndmi_gpu *gpu, size_t bytes, cudaStream_t stream, void **memory)
 {
     cudaError_t error = ndmi_gpu_alloc(gpu, bytes, stream, memory);

@@ -61,7 +61,8 @@ static ndm_status turn_route_off(ndmi_queue *queue, const char *name, size_t len
         }
     }
     return NDMI_FAIL(NDM_ERR_ARGUMENT,
-                     "NDM_ROUTES_OFF has \"%.*s\", which is no optional route of this build",
+                     "NDM_ROUTES_OFF has \"%.*s\", which is neither \"packing\" nor an optional "
+                     "kernel of this build, as in \"cuda.histogram\"",
                      (int)ndmi_min((int64_t)length, 64), name);
 }
 

@@ -76,10 +76,15 @@ static uint64_t check_indexing(rng *r, const ndmi_device *device)
     uint64_t kernels = check_launches(&route, device);
     int64_t bytes = route.scratch_bytes;
 
-    /* Scratch follows the entries, and its address changes no choice. */
+    /* Scratch follows the entries, with room for a reduction to pack its source. Its address
+     * changes no choice. */
     ndmi_split_rows(&entries, &row, &plan.loop);
-    REQUIRE(bytes <= (ndmi_scatters(&plan) ? 48 * ndmi_layout_count(&entries) + 2048 : 0));
-    REQUIRE(route.zeroed_bytes + route.packed_bytes <= bytes);
+    REQUIRE(bytes <= (ndmi_scatters(&plan)
+                          ? (48 - (plan.reduction ? NDMI_STRIP_BYTES_PER_ENTRY : 0)) *
+                                    ndmi_layout_count(&entries) +
+                                2048
+                          : 0));
+    REQUIRE(route.zeroed_bytes + route.narrow_sum_bytes <= bytes);
     plan.scratch = plan.dst - (uintptr_t)plan.dst % 256;
     REQUIRE(ndmi_select_index(&route, &plan, device, &no_log) == NDM_OK);
     REQUIRE(check_launches(&route, device) == kernels && route.scratch_bytes == bytes);

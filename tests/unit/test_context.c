@@ -136,14 +136,14 @@ static void *run_cases_alone(void *result)
 START_TEST(contexts_work_side_by_side)
 {
     pthread_t threads[3];
-    run_totals tallies[3] = {0};
+    run_totals totals[3] = {0};
     for (int k = 0; k < 3; k++)
-        ck_assert_int_eq(pthread_create(&threads[k], NULL, run_cases_alone, &tallies[k]), 0);
+        ck_assert_int_eq(pthread_create(&threads[k], NULL, run_cases_alone, &totals[k]), 0);
     for (int k = 0; k < 3; k++)
         pthread_join(threads[k], NULL);
     for (int k = 0; k < 3; k++)
-        ck_assert_msg(tallies[k].cases == 100 && tallies[k].digest == tallies[0].digest, "%s",
-                      tallies[k].failure);
+        ck_assert_msg(totals[k].cases == 100 && totals[k].digest == totals[0].digest, "%s",
+                      totals[k].failure);
 }
 END_TEST
 

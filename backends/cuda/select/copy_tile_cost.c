@@ -8,8 +8,8 @@ static int64_t if_split(int64_t weight, int64_t alignment, int64_t block)
     return weight * (block - ndmi_min(alignment, block)) / block;
 }
 
-/* Memory's time and a multiprocessor's overlap, but not fully: the larger rules, and the other
- * still counts. */
+/* Memory and the multiprocessors work at the same time, but not perfectly so. The slower one
+ * decides most of the cost, and the other adds a little. */
 static int64_t cost_of(int64_t memory, int64_t processor)
 {
     int64_t memory_squared = memory * memory / COST_UNIT,

@@ -7,7 +7,7 @@
 enum { ENTRIES = 32 };
 
 typedef struct entry {
-    ndmi_copy_plan plan; /* whose window is gone */
+    ndmi_copy_plan plan; /* its window pointer is stale, so `drift` keeps what matters of that */
     uint64_t drift[2];
     ndmi_tile_params params;
     int64_t cost;

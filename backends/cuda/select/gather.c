@@ -48,7 +48,7 @@ static bool gathers_along_slices(const ndmi_selection *s)
     return !s->plan->far_table && operands->cast.from == operands->cast.to &&
            stride[NDMI_INDEX] != 0 && stride[NDMI_SRC] == 0 &&
            ndmi_abs(stride[NDMI_DST]) == width &&
-           ndmi_abs(operands->table_stride) <= ndmi_max(width, NDMI_SECTOR / 4) &&
+           ndmi_abs(operands->table_stride) <= ndmi_max(width, MAX_GATHERED_STEP) &&
            ((uintptr_t)operands->dst | (uintptr_t)operands->src) % (uintptr_t)width == 0;
 }
 
@@ -58,9 +58,8 @@ bool ndmi_select_shared_gather(ndmi_selection *s)
     ndmi_axis entries = s->loop.axis[0];
     int64_t reach = (table_extent(s) - 1) * s->operands.table_stride;
     int64_t bytes = ndmi_abs(reach) + ndmi_width(s->operands.cast.to);
-    /* With under two entries for each sector, much of a slice would be loaded for nothing. */
     if (bytes < MIN_GATHERED_SLICE || bytes > max_gathered_slice(s->device) ||
-        entries.extent < 2 * bytes / NDMI_SECTOR || !gathers_along_slices(s) ||
+        entries.extent < bytes / MAX_GATHERED_BYTES_PER_ENTRY || !gathers_along_slices(s) ||
         !is_on(s->device, NDMI_CUDA_GATHER_SHARED))
         return false;
     params->operands = s->operands;

@@ -118,7 +118,7 @@ static bool shape_transposing(tiling *t, int missed)
 {
     int next[] = {0, missed + 1};
     int64_t area = TRANSPOSING_TILE_BYTES / ndmi_max(t->width, 2);
-    int64_t edge = t->width <= 2 && !t->per_element ? NDMI_LINE : NDMI_LINE / 2;
+    int64_t edge = (int64_t)TRANSPOSING_TILE_EDGE * (t->width <= 2 && !t->per_element ? 2 : 1);
     if (t->per_element)
         area = ndmi_min(area, SCATTERED_TILE_AREA);
     start_over(t);

@@ -28,8 +28,8 @@ typedef struct ndmi_route {
     ndmi_launch launch[NDMI_MAX_LAUNCHES];
 
     /* Before the first launch, scratch must start with `zeroed_bytes` of 0, followed by
-     * `packed_bytes` of NDMI_PACKED_ZERO. A sort needs CUB's own scratch as well. */
-    int64_t scratch_bytes, zeroed_bytes, packed_bytes;
+     * `narrow_sum_bytes` of NDMI_NARROW_ZERO. A sort needs CUB's own scratch as well. */
+    int64_t scratch_bytes, zeroed_bytes, narrow_sum_bytes;
     bool sorts;
     bool leaves_report_open; /* many threads report a bad index, and none knows that it is the last
                               */

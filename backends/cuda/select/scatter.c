@@ -138,7 +138,7 @@ static ndm_status reduce(ndmi_selection *s)
         ndmi_select_sorted(s);
         return NDM_OK;
     }
-    /* Atomics need next to no memory, so they also serve where a sort cannot. */
+    /* Atomics on 4 and 8 bytes need next to no memory, so they also serve where a sort cannot. */
     return allows_atomics(s) && ndmi_select_atomics(s) ? NDM_OK : NDM_ERR_MEMORY;
 }
 

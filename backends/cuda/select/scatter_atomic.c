@@ -8,14 +8,14 @@ static ndmi_numbering number_elements(ndmi_layout *loop, const ndmi_selection *s
 }
 
 /* Elements under 4 bytes have no atomics, and one on their word could touch bytes that are not the
- * destination's. So they are summed in scratch, packed, and then merged into the table. */
+ * destination's. So they are summed in scratch, and then merged into the table. */
 static void sum_in_scratch(ndmi_selection *s)
 {
     ndmi_index_operands *operands = &s->operands;
     int64_t width = ndmi_width(operands->cast.to), own = table_extent(s);
     ndmi_numbering elements = number_elements(&s->loop, s);
-    s->route->packed_bytes = ndmi_round_up(elements.count * width, 4);
-    char *packed = ndmi_reserve(s, s->route->packed_bytes),
+    s->route->narrow_sum_bytes = ndmi_round_up(elements.count * width, 4);
+    char *sums = ndmi_reserve(s, s->route->narrow_sum_bytes),
          *table = operands->dst + elements.origin;
     for (ndmi_axis *axis = s->loop.axis; axis < s->loop.axis + s->loop.rank; axis++) {
         own *= axis->stride[NDMI_DST] ? axis->extent : 1;
@@ -23,17 +23,17 @@ static void sum_in_scratch(ndmi_selection *s)
     }
     bool is_dense = own == elements.count && elements.unit == width;
     s->route->merge = (ndmi_merge_params){table,
-                                          packed,
+                                          sums,
                                           elements.count,
                                           elements.unit,
                                           (int32_t)width,
                                           is_dense && (uintptr_t)table % 16 == 0,
                                           operands->index.any_bad};
-    operands->dst = packed ? packed + elements.first * width : NULL;
+    operands->dst = sums ? sums + elements.first * width : NULL;
     operands->table_stride = elements.step * width;
 }
 
-static bool packed_sums_are_small(const ndmi_selection *s)
+static bool narrow_sums_are_small(const ndmi_selection *s)
 {
     ndmi_layout loop;
     ndmi_layout_copy(&loop, &s->loop);
@@ -57,7 +57,7 @@ bool ndmi_select_atomics(ndmi_selection *s)
     ndmi_atomic_params *params = &route->atomic_add;
     int width = ndmi_width(s->op.cast.to);
     bool integers = ndmi_is_integer(s->op.cast.to);
-    if (!is_on(s->device, NDMI_CUDA_ATOMIC_ADD) || (width < 4 && !packed_sums_are_small(s)))
+    if (!is_on(s->device, NDMI_CUDA_ATOMIC_ADD) || (width < 4 && !narrow_sums_are_small(s)))
         return false;
     if (integers) {
         ndmi_layout_sort(&s->loop, NDMI_INDEX); /* mostly the largest operand */

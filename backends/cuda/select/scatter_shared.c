@@ -101,7 +101,7 @@ bool ndmi_select_shared_scatter(ndmi_selection *s)
 
 /* The slices of a histogram's group, given how many fit in shared memory; 0 if too few do. Where
  * slices lie side by side, a block reads a run of them: up to a warp's, if that leaves room for
- * three more blocks, and else a short one. */
+ * other blocks, and else a short one. */
 static int64_t choose_histogram_group(const ndmi_slice_groups *groups, int64_t extent,
                                       int64_t fitting)
 {
@@ -110,7 +110,8 @@ static int64_t choose_histogram_group(const ndmi_slice_groups *groups, int64_t e
     if (fitting < (groups->slices_first ? ndmi_min(slices, MIN_TILE_EDGE) : 1))
         return 0;
     if (groups->slices_first) {
-        group = ndmi_max(group, ndmi_max(MIN_TILE_EDGE, ndmi_min(fitting / 4, NDMI_WARP)));
+        group = ndmi_max(
+            group, ndmi_max(MIN_TILE_EDGE, ndmi_min(fitting / RESIDENT_HISTOGRAMS, NDMI_WARP)));
         group -= group < slices ? group % MIN_TILE_EDGE : 0;
     }
     return ndmi_max(ndmi_min(ndmi_min(group, fitting), slices), 1);
@@ -123,7 +124,7 @@ static int64_t count_shares(const ndmi_slice_groups *groups, const ndmi_selectio
     int64_t entries = groups->group * groups->entries.extent,
             bins = groups->group * table_extent(s);
     return ndmi_min(ndmi_ceil_div(2 * blocks_to_fill(s->device), groups->calc.count),
-                    ndmi_max(entries / ndmi_max(2 * bins, BLOCK_BINS / 2), 1));
+                    ndmi_max(entries / ndmi_max(2 * bins, MIN_HISTOGRAM_SHARE), 1));
 }
 
 bool ndmi_select_histogram(ndmi_selection *s)

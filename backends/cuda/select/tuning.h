@@ -113,6 +113,11 @@ enum {
     MIN_GATHERED_SLICE = 8 << 10,
     /* Entries for a block, which repay loading a slice. It gets more if the slice is large. */
     GATHER_SHARE = 8 << 10,
+    /* Bytes of a slice. With more for each entry, many of its sectors would be loaded for nothing.
+     */
+    MAX_GATHERED_BYTES_PER_ENTRY = NDMI_SECTOR / 2,
+    /* Bytes from one of its elements to the next. Wider gaps would waste shared memory. */
+    MAX_GATHERED_STEP = 8,
 
     /* Items. A tile's edges take a while to list, which fewer do not repay. */
     MIN_TILED_MOVE = 1 << 15,
@@ -121,6 +126,9 @@ enum {
     /* Elements along a tile's edge. A shorter one fills too little of a sector, or of a warp. */
     MIN_TILE_EDGE = 4,
     MAX_TILE_EDGE = 1024,
+    /* Elements along which a transposing tile stores, at the least. Twice as many if they are
+     * narrow, so that they fill a cache line. */
+    TRANSPOSING_TILE_EDGE = 64,
     /* Bytes of a transposing tile, so that six blocks fit on a multiprocessor. */
     TRANSPOSING_TILE_BYTES = 16 << 10,
     /* Its elements where each has an index of its own: scattered loads gain from more blocks. */
@@ -163,13 +171,18 @@ enum {
     QUICK_BLOCK_ENTRIES = 16384,
     /* Bins for a block, if it has a choice: several such blocks fit on a multiprocessor. */
     BLOCK_BINS = 8192,
+    /* Blocks of a histogram that should fit on a multiprocessor, to hide each other's loads. */
+    RESIDENT_HISTOGRAMS = 4,
+    /* Entries that repay a further block for the same part of the table. */
+    MIN_HISTOGRAM_SHARE = 4096,
     /* With more of a table for each entry, the time would grow with the table and not the index. A
      * scatter in shared memory loads every bin, where a histogram only clears it. */
     MAX_LOADED_BINS_PER_ENTRY = 4,
     MAX_CLEARED_BINS_PER_ENTRY = 16,
-    /* The same for bytes of scratch that must be cleared: last-writer slots, and packed sums.
-     * Beyond it they give way to a hash table, which is twice as slow, and to a sort. */
-    MAX_CLEARED_BYTES_PER_ENTRY = 40,
+    /* The same for bytes of scratch that must be cleared: last-writer slots, and sums of narrow
+       integers. Beyond it they give way to a hash table, which is twice as slow, and to a sort.
+       With a packed strip, this must stay within the 48 that users are promised. */
+    MAX_CLEARED_BYTES_PER_ENTRY = 48 - NDMI_STRIP_BYTES_PER_ENTRY,
 
     /* Bytes. On wider rows, a sort beats atomics. */
     MAX_ATOMIC_ROW = 32,

@@ -8,7 +8,7 @@
 /* In device memory, zero while no index has been bad. */
 typedef struct ndmi_fault_race {
     unsigned long long call;              /* the first to have met a bad index */
-    unsigned long long inverted_position; /* of that call's least */
+    unsigned long long inverted_position; /* ~ the least bad position in that call */
     unsigned int lock;
 } ndmi_fault_race;
 

@@ -19,7 +19,8 @@ typedef struct ndmi_dense_params {
     ndmi_cast cast;
 } ndmi_dense_params;
 
-/* A cast keeps more loads in flight to hide its arithmetic, of which bytes need the most. */
+/* Vectors for each thread. A cast keeps several in flight to hide its arithmetic, and a cast to
+ * bytes has the most arithmetic. */
 #define NDMI_DENSE_UNROLL(casts, dst_width) (!(casts) ? 1 : (dst_width) == 1 ? 4 : 2)
 
 /* Contiguous rows that may start on any element. Axis 0 of the calculator counts the vectors in the
@@ -34,7 +35,7 @@ typedef struct ndmi_rows_params {
     ndmi_copy_calculator calc;
 } ndmi_rows_params;
 
-/* With a cast, more would cost too many registers. */
+/* Vectors for each thread. A cast has registers for only two. */
 #define NDMI_ROWS_UNROLL(casts) ((casts) ? 2 : 4)
 
 /* The unroll is NDMI_ELEMENTS_UNROLL, or 1 for a layout of up to NDMI_SMALL_COPY_AXES. */

@@ -28,7 +28,8 @@ template <int W> struct Tile {
     static constexpr int PER_WORD = 4 / W;
     const ndmi_transpose_params &params;
     int first_row = 0, first_column = 0;
-    int rows_left, row_bytes; // to the matrix's end; that this tile reads
+    int rows_left; // from the tile's first row to the matrix's end
+    int row_bytes; // that the tile reads of each row
 
     NDMI_DEVICE_INLINE const char **row_table() const
     {
@@ -175,7 +176,7 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, 4)
         if (axis == params.columns.grid_axis)
             tile.first_column = static_cast<int>(start);
     });
-    // One past the bands is as good as any more, and keeps the bytes within an int.
+    // Only whether the matrix ends within this tile matters, so rows_left is capped to fit an int.
     tile.rows_left = min(params.rows.count - tile.first_row, params.bands * BAND + 1);
     tile.row_bytes = W * min(params.columns.count - tile.first_column,
                              static_cast<int>(params.words.value) * (4 / W));

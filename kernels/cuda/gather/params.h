@@ -29,8 +29,9 @@ typedef struct ndmi_gather_tile_params {
     ndmi_divisor size[2];
     bool down_first;    /* blocks go along side 1 before side 0 */
     ndmi_divisor tiles; /* along the side that they go first */
-    /* Stores go along side 0. With a pitch of 0 the tile is straight, and so do loads. Otherwise it
-     * transposes: loads go along side 1, into rows of shared memory that are so many bytes apart.
+    /* Stores go along side 0. With a pitch of 0 the tile is straight, and loads go along side 0
+     * too. Otherwise it transposes: loads go along side 1, into rows of shared memory that are so
+     * many bytes apart.
      */
     int32_t pitch;
     int32_t data_at; /* where those rows start, after the offsets of the tile's edges */

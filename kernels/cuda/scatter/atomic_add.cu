@@ -34,7 +34,7 @@ template <int W> struct Combined {
 
 // Adds to one element of a word. The old word shows what that carried into the next element, or
 // borrowed from it, which is then put right in the same way.
-template <int W> NDMI_DEVICE_INLINE void add_packed(char *element, uint32_t term)
+template <int W> NDMI_DEVICE_INLINE void add_narrow(char *element, uint32_t term)
 {
     auto *word = reinterpret_cast<unsigned *>(element - misalignment<4>(element));
     __builtin_assume(__isGlobal(word));
@@ -50,7 +50,7 @@ template <int W> NDMI_DEVICE_INLINE void add_packed(char *element, uint32_t term
 template <int W, bool FLOATS> NDMI_DEVICE_INLINE void add(char *element, Bits<W> term)
 {
     if constexpr (W < 4)
-        add_packed<W>(element, term);
+        add_narrow<W>(element, term);
     else if constexpr (!FLOATS)
         add_in_global(element, term);
     else if constexpr (W == 4)
@@ -68,7 +68,7 @@ NDMI_DEVICE_INLINE void add_items(const ndmi_atomic_params &params, const Calcul
     Items<UNROLL, 3, Int> items(calc);
     Bits<W> term[UNROLL];
 #pragma unroll
-    for (int u = 0; u < UNROLL; u++) // as the first to leave the cache, which the table needs
+    for (int u = 0; u < UNROLL; u++) // streaming loads leave the cache to the table
         term[u] =
             __ldcs(reinterpret_cast<const Stored<W> *>(operands.src + items.offset[u][NDMI_SRC]));
     Coordinates<UNROLL, Int> coordinate(operands.index, calc, items.offset);

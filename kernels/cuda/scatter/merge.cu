@@ -1,6 +1,6 @@
 // Adds sums of 1- and 2-byte integers, which atomic_add.cu has left in scratch, to their table:
 //
-//     dst[k] += packed[k]          e.g. u8 (1048576,)
+//     dst[k] += sums[k]          e.g. u8 (1048576,)
 #include "kernels/cuda/scatter/atomics.cuh"
 
 namespace
@@ -9,10 +9,10 @@ namespace
 constexpr int THREAD_BYTES = 16;
 
 // For each element of a word.
-template <int W> NDMI_DEVICE_INLINE uint32_t add_sums(uint32_t old, uint32_t packed)
+template <int W> NDMI_DEVICE_INLINE uint32_t add_sums(uint32_t old, uint32_t sums)
 {
-    constexpr uint32_t ZERO = 0x01010101U * NDMI_PACKED_ZERO;
-    return subtract_elements<W>(old, subtract_elements<W>(ZERO, packed));
+    constexpr uint32_t ZERO = 0x01010101U * NDMI_NARROW_ZERO;
+    return subtract_elements<W>(old, subtract_elements<W>(ZERO, sums));
 }
 
 template <int W> NDMI_DEVICE_INLINE bool has_zero_element(uint32_t word)
@@ -25,7 +25,7 @@ template <int W> NDMI_DEVICE_INLINE bool has_zero_element(uint32_t word)
 template <int W> NDMI_DEVICE_INLINE void merge_vector(const ndmi_merge_params &params, int64_t at)
 {
     using Words = Vector<4, THREAD_BYTES / 4>;
-    Words sums = Words::load(params.packed + at), old = Words::load(params.table + at);
+    Words sums = Words::load(params.sums + at), old = Words::load(params.table + at);
     uint32_t changes[Words::words];
     bool all_change = true;
 #pragma unroll
@@ -53,7 +53,7 @@ NDMI_DEVICE_INLINE void merge_elements(const ndmi_merge_params &params, int64_t 
     for (int u = 0; u < U; u++)
         if (int64_t number = first + u * THREADS; number < params.count)
             sum[u] =
-                static_cast<Stored<W>>(add_sums<W>(0, load_aligned<W>(params.packed + number * W)));
+                static_cast<Stored<W>>(add_sums<W>(0, load_aligned<W>(params.sums + number * W)));
 #pragma unroll
     for (int u = 0; u < U; u++)
         old[u] = sum[u] ? load_aligned<W>(element + u * THREADS * params.unit) : 0;

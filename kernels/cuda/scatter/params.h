@@ -53,8 +53,8 @@ enum { NDMI_SCATTER_SHARED_THREADS = 512, NDMI_SCATTER_SHARED_MAX_ENTRIES = 1 <<
 #define NDMI_SCATTER_SHARED_BYTES(sum_width, bins) \
     (((sum_width) == 8 ? 28 << 10 : 40 << 10) + 16 + (bins) * ((sum_width) + 1))
 
-/* A block adds up `share` entries of one group. Elements under 4 bytes have no atomics, so there
- * that must be all its entries. */
+/* A block adds up `share` entries of one group. Elements under 4 bytes have no atomics, so for them
+ * one block must take the whole group. */
 typedef struct ndmi_histogram_params {
     int32_t share;
     ndmi_slice_groups groups;
@@ -63,7 +63,7 @@ typedef struct ndmi_histogram_params {
 /* ---- Atomic adds of integers, f32 or f64, with no cast. The index has been checked. ---- */
 
 /* For elements under 4 bytes, the destination is an array of their own in scratch, whose bytes
- * start as NDMI_PACKED_ZERO, far from a carry either way. A merge follows. */
+ * start as NDMI_NARROW_ZERO, far from a carry either way. A merge follows. */
 typedef struct ndmi_atomic_params {
     ndmi_index_operands operands;
     bool combines; /* a block adds integers for one element together first */
@@ -73,12 +73,12 @@ typedef struct ndmi_atomic_params {
         ndmi_index_calculator calc;
     };
 } ndmi_atomic_params;
-enum { NDMI_ATOMIC_UNROLL = 2, NDMI_PACKED_ZERO = 0x80 };
+enum { NDMI_ATOMIC_UNROLL = 2, NDMI_NARROW_ZERO = 0x80 };
 
-/* Element k of `packed` is added to the one at table + k * unit. A thread takes 16 bytes. */
+/* Element k of `sums` is added to the one at table + k * unit. A thread takes 16 bytes. */
 typedef struct ndmi_merge_params {
     char *table;
-    const char *packed;
+    const char *sums;
     int64_t count, unit;
     int32_t width;
     bool in_vectors; /* all `count` elements are the destination's, with no gaps, aligned to 16 */
@@ -163,7 +163,7 @@ typedef enum ndmi_piece {
 } ndmi_piece;
 enum { NDMI_PIECE_LENGTH = 4 };
 
-/* NDMI_REDUCER_ANY has a list of 8 and 8 bytes, and only it has. */
+/* The list has keys of 8 bytes if the reducer is NDMI_REDUCER_ANY, and of 4 bytes otherwise. */
 typedef struct ndmi_segmented_params {
     char *dst;
     const char *src;
@@ -175,7 +175,7 @@ typedef struct ndmi_segmented_params {
     /* Short segments. Neighbouring threads take `across` pieces of one row, and then go on to the
      * next segment. That number divides the row's pieces. */
     ndmi_piece piece;
-    int64_t pieces, across; /* the former in a line */
+    int64_t pieces, across; /* `pieces` counts those of one line */
     uint64_t pieces_magic, across_magic;
 
     /* Long segments have the grid's first blocks, so that the longest chains start early. A block

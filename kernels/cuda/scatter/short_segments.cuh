@@ -3,7 +3,8 @@
 
 #include "kernels/cuda/scatter/segment.cuh"
 
-// A piece has N elements. `load` starts on a row's, `terms` finishes, and BATCH rows are in flight.
+// A piece has N elements. `load` reads them from one source row, and `terms` casts them. A thread
+// has the loads of BATCH rows in flight at once.
 template <class R> struct VectorPiece {
     static constexpr int N = 16 / R::width, BATCH = 4;
     using Loading = Vector<R::width, N>;
