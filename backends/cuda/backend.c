@@ -181,9 +181,10 @@ static bool take_fault(ndmi_queue *queue, bool deferred, ndmi_index_fault *fault
 #define NAME(constant, name, launcher, optional) "cuda." #name,
 static const char *const kernel_names[] = {NDMI_CUDA_KERNEL_LIST(NAME) "cuda.transfer", NULL};
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): the list joins these into one expression. */
+/* The list joins these into one expression. NOLINTBEGIN(bugprone-macro-parentheses) */
 #define OPTIONAL_BIT(constant, name, launcher, optional) \
     (uint64_t)(optional) << NDMI_CUDA_##constant |
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 const ndmi_backend ndmi_cuda_backend = {
     .name = "cuda",

@@ -71,8 +71,9 @@ static inline const ndmi_index_term *ndmi_index_of(const ndmi_index_plan *plan)
 }
 
 /* A checked call of an indexed operation. */
+enum { NDMI_READ, NDMI_ASSIGN, NDMI_REDUCE };
 typedef struct ndmi_index_request {
-    enum { NDMI_READ, NDMI_ASSIGN, NDMI_REDUCE } action;
+    int action;
     int32_t reduction;
     bool per_element; /* ndm_gather and ndm_scatter, as against whole rows */
     int32_t axis;

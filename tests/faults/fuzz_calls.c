@@ -140,14 +140,7 @@ static ndm_status skip_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
     return NDM_OK;
 }
 
-static ndm_status skip_read(ndmi_queue *queue, ndmi_read_plan *plan)
-{
-    (void)queue;
-    REQUIRE(ndmi_layout_count(&plan->layout) > 0);
-    return NDM_OK;
-}
-
-static ndm_status skip_write(ndmi_queue *queue, ndmi_write_plan *plan)
+static ndm_status skip_indexing(ndmi_queue *queue, ndmi_index_plan *plan)
 {
     (void)queue;
     REQUIRE(ndmi_layout_count(&plan->loop) > 0);
@@ -166,8 +159,7 @@ static ndm_status invoke(const op_call *call, bool runs)
     ndmi_backend idle = ndmi_cpu_backend;
     idle.copy = skip_copy;
     idle.copy_many = NULL;
-    idle.read = skip_read;
-    idle.write = skip_write;
+    idle.index = skip_indexing;
     idle.alloc = alloc_little;
     REQUIRE(ndm_open(&ctx, "cpu") == NDM_OK);
     if (!runs)

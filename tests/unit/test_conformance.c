@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A GPU's cases run on the CPU too, and the two must have given the same bytes after each. */
 START_TEST(all_cases_match_the_oracle_and_reach_every_kernel)
@@ -48,7 +49,8 @@ typedef struct detour {
 START_TEST(all_cases_match_the_oracle_with_each_route_off)
 {
     int32_t kernels = 0, optional = 0;
-    while (ndm_kernel_name(ctx, kernels))
+    while (strncmp(ndm_kernel_name(ctx, kernels), "cuda.", strlen("cuda.")) ==
+           0) /* the host's follow */
         kernels++;
     detour *detours = scratch(kernels * (int64_t)sizeof *detours);
     for (int32_t k = 0; k < kernels; k++)

@@ -226,7 +226,7 @@ static bool describe_sides(ndmi_gather_tile_params *params, tiling *t)
     }
     params->indexed_side = indexed[STORES] && indexed[LOADS] ? NDMI_BOTH_SIDES : indexed[LOADS];
     params->pitch = (int32_t)t->pitch;
-    int64_t offset_bytes = sizeof(int32_t) * (t->per_element ? 3 : 2); /* for a place on an edge */
+    int64_t offset_bytes = t->per_element ? 12 : 8; /* a place on an edge has three ints, or two */
     params->data_at = (int32_t)ndmi_round_up((t->size[STORES] + t->size[LOADS]) * offset_bytes, 16);
     return params->indexed_side != NDMI_BOTH_SIDES || t->per_element;
 }
