@@ -2,11 +2,13 @@ libndmove_la_SOURCES += \
 	backends/cpu/backend.c \
 	backends/cpu/copy.c \
 	backends/cpu/cpu.h \
+	backends/cpu/fused.c \
 	backends/cpu/host.c \
 	backends/cpu/index.c \
 	backends/cpu/isa.c \
 	backends/cpu/memory.c \
 	backends/cpu/parallel.c \
+	backends/cpu/sort.c \
 	backends/cpu/threads.c
 
 # Choosing a route needs no toolkit, so its tests run in every build.
@@ -19,6 +21,7 @@ select_sources = \
 	backends/cuda/select/copy_tile_layout.c \
 	backends/cuda/select/copy_tile_memo.c \
 	backends/cuda/select/copy_tile_shape.c \
+	backends/cuda/select/fused.c \
 	backends/cuda/select/gather.c \
 	backends/cuda/select/gather_tiled.c \
 	backends/cuda/select/index.c \

@@ -5,6 +5,7 @@ Needs the ndmove module and command, and NumPy. docs/performance.md gives the me
 """
 
 import argparse
+import importlib.util
 import json
 import statistics
 import subprocess
@@ -16,6 +17,7 @@ from typing import Any
 from sidebyside import report
 from sidebyside.check import is_right
 from sidebyside.data import Data
+from sidebyside.fused import Fused
 from sidebyside.libraries import Library, Ndmove, Step, installed_peers
 
 CPU_TURNS = 5
@@ -25,6 +27,8 @@ PEERS = list(report.COLOURS)[1:]
 USUAL_PEERS = {
     "any_order": [name for name in PEERS if name != "deterministic"],
     "index_sweep": ["deterministic"],
+    "fused": ["PyTorch", "torch.compile"],
+    "fused_more": ["PyTorch"],
     "variants": ["PyTorch"],
     "small": ["PyTorch"],
     "sparse": ["PyTorch"],
@@ -95,6 +99,16 @@ def measure(data: Data, peers: list[Library]) -> tuple[dict[str, float], dict[st
     return {each.name: statistics.median(us) for each, us in samples.items()}, failures
 
 
+def measure_fused(case: Fused, peers: list[Library]) -> tuple[dict[str, float], dict[str, str]]:
+    if not case.is_right():
+        sys.exit(f"peers.py: ndmove and PyTorch differ in {case.case['case']}")
+    times = {Ndmove.name: microseconds(case.ours, Ndmove(case.on_gpu))}
+    for peer in peers:
+        if theirs := peer.adopt(case.theirs):
+            times[peer.name] = microseconds(theirs, peer)
+    return times, {}
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help="as for `ndmove bench`")
@@ -117,6 +131,8 @@ def peers_for(group: str, options: argparse.Namespace) -> set[str]:
 def why_left_out(case: dict[str, Any]) -> str:
     if case["group"] in ("windows", "batches") or (case["host"] and case["index_shape"]):
         return "only `ndmove bench` times it"
+    if case["op"] == "move" and not importlib.util.find_spec("torch"):
+        return "fused moves take PyTorch"
     if case["host"] == "pinned" and not Data.can_pin():
         return "pinning takes PyTorch or CuPy"
     return ""
@@ -125,7 +141,10 @@ def why_left_out(case: dict[str, Any]) -> str:
 def compare(
     case: dict[str, Any], from_c: dict[str, Any], peers: list[Library], on_gpu: bool
 ) -> dict[str, Any]:
-    times, failures = measure(Data(case, on_gpu), peers)
+    if case["op"] == "move":
+        times, failures = measure_fused(Fused(case, on_gpu), peers)
+    else:
+        times, failures = measure(Data(case, on_gpu), peers)
     result = {key: case[key] for key in ("case", "group", "about")}
     result |= {key: from_c[key] for key in ("floor_us", "allowed_us", "kernel") if key in from_c}
     return result | {"from_c_us": from_c["us"], "us": times, "failures": failures}

@@ -1,4 +1,5 @@
-noinst_PROGRAMS += examples/tour examples/embedding-backward examples/kv-cache
+noinst_PROGRAMS += examples/tour examples/embedding-backward examples/kv-cache \
+	examples/message-passing
 
 examples_tour_SOURCES = examples/tour.c
 examples_tour_LDADD = libndmove.la
@@ -8,6 +9,9 @@ examples_embedding_backward_LDADD = libndmove.la
 
 examples_kv_cache_SOURCES = examples/kv_cache.c
 examples_kv_cache_LDADD = libndmove.la
+
+examples_message_passing_SOURCES = examples/message_passing.c
+examples_message_passing_LDADD = libndmove.la
 
 if HAVE_CUDA
 noinst_PROGRAMS += examples/decode-loop

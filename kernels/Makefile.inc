@@ -19,6 +19,11 @@ libndmove_la_SOURCES += \
 	kernels/cpu/copy/tile_plan.h \
 	kernels/cpu/copy/tile_shape.c \
 	kernels/cpu/copy/tile_shuffle.c \
+	kernels/cpu/fused/entries.c \
+	kernels/cpu/fused/fused.h \
+	kernels/cpu/fused/positions.c \
+	kernels/cpu/fused/resolve.c \
+	kernels/cpu/fused/segments.c \
 	kernels/cpu/index/cells.c \
 	kernels/cpu/index/index.h \
 	kernels/cpu/index/lookup.h \
@@ -61,6 +66,10 @@ cuda_sources = \
 	kernels/cuda/copy/rows.cu \
 	kernels/cuda/copy/tile.cu \
 	kernels/cuda/copy/window.cu \
+	kernels/cuda/fused/check.cu \
+	kernels/cuda/fused/entries.cu \
+	kernels/cuda/fused/positions.cu \
+	kernels/cuda/fused/segments.cu \
 	kernels/cuda/gather/elements.cu \
 	kernels/cuda/gather/shared.cu \
 	kernels/cuda/gather/tiled.cu \
@@ -93,6 +102,9 @@ cuda_headers = \
 	kernels/cuda/copy/register_transpose.h \
 	kernels/cuda/copy/rows.cuh \
 	kernels/cuda/copy/tile.h \
+	kernels/cuda/fused/entries.cuh \
+	kernels/cuda/fused/params.h \
+	kernels/cuda/fused/total.cuh \
 	kernels/cuda/gather/params.h \
 	kernels/cuda/scatter/atomics.cuh \
 	kernels/cuda/scatter/long_segments.cuh \
@@ -106,7 +118,7 @@ if HAVE_CUDA
 libndmove_la_SOURCES += $(cuda_sources) $(cuda_headers)
 
 # Automake tracks no dependencies for nvcc.
-$(cuda_sources:.cu=.lo): $(cuda_headers) include/ndmove/ndmove.h src/core/arith.h src/core/dtype.h src/core/index_rule.h src/core/layout.h \
+$(cuda_sources:.cu=.lo): $(cuda_headers) include/ndmove/ndmove.h src/core/arith.h src/core/dtype.h src/core/fusion.h src/core/index_rule.h src/core/layout.h \
 	src/core/window_rule.h
 endif
 

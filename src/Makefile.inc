@@ -5,6 +5,7 @@ libndmove_la_SOURCES += \
 	src/core/error.c \
 	src/core/error.h \
 	src/core/exact.h \
+	src/core/fusion.h \
 	src/core/index_rule.h \
 	src/core/layout.c \
 	src/core/layout.h \
@@ -30,10 +31,16 @@ libndmove_la_SOURCES += \
 	src/ops/copy.c \
 	src/ops/index.c \
 	src/ops/index.h \
+	src/ops/index_as_move.c \
 	src/ops/index_host_table.c \
+	src/ops/move.c \
+	src/ops/move_stage.c \
+	src/ops/positions.c \
 	src/ops/window.c \
 	src/plan/copy.c \
 	src/plan/copy.h \
+	src/plan/fused.c \
+	src/plan/fused.h \
 	src/plan/index.c \
 	src/plan/index.h \
 	src/plan/packing.c \

@@ -29,6 +29,8 @@ unit_sources_for_any_backend = \
 	tests/unit/support.c \
 	tests/unit/test_batches.c \
 	tests/unit/test_memory.c \
+	tests/unit/test_move_errors.c \
+	tests/unit/test_moves.c \
 	tests/unit/test_named_elements.c \
 	tests/unit/test_windows.c
 
@@ -90,6 +92,7 @@ tests_late_suite_SOURCES = \
 	tests/late/suite.h \
 	tests/late/test_capture.c \
 	tests/late/test_cases.c \
+	tests/late/test_move_traffic.c \
 	tests/late/test_order.c \
 	tests/late/test_resources.c \
 	tests/late/test_transfers.c \

@@ -133,6 +133,14 @@ embedding_backward_is_right_on() {
     printed '^checksum: 711fbcc622c2ab31$'
 }
 
+message_passing_is_right_on() {
+    exits 0 env NDM_BACKEND="$1" examples/message-passing
+    printed '^by edges: 70 140 0 0 31 62$'
+    printed '^grouped: 70 140 0 0 31 62$'
+}
+
+the_message_example_works_on_the_cpu() { message_passing_is_right_on cpu; }
+the_message_example_works_on_the_gpu() { need_a_gpu; message_passing_is_right_on cuda; }
 the_kv_cache_example_works_on_the_cpu() { kv_cache_is_right_on cpu; }
 the_kv_cache_example_works_on_the_gpu() { need_a_gpu; kv_cache_is_right_on cuda; }
 the_embedding_example_gives_its_checksum_on_the_cpu() { embedding_backward_is_right_on cpu; }
@@ -161,6 +169,8 @@ check bench_checks_its_results
 check mistakes_get_a_message_and_a_status
 check the_tour_runs
 check the_decode_loop_replays
+check the_message_example_works_on_the_cpu
+check the_message_example_works_on_the_gpu
 check the_kv_cache_example_works_on_the_cpu
 check the_kv_cache_example_works_on_the_gpu
 check the_embedding_example_gives_its_checksum_on_the_cpu

@@ -7,6 +7,7 @@ tools_libverify_la_SOURCES = \
 	tools/verify/generator/compose.c \
 	tools/verify/generator/compose.h \
 	tools/verify/generator/compose_batch.c \
+	tools/verify/generator/compose_move.c \
 	tools/verify/generator/compose_window.c \
 	tools/verify/generator/draw.h \
 	tools/verify/generator/draw_layout.c \
@@ -22,6 +23,8 @@ tools_libverify_la_SOURCES = \
 	tools/verify/oracle/box.h \
 	tools/verify/oracle/case.h \
 	tools/verify/oracle/cast.c \
+	tools/verify/oracle/index_value.h \
+	tools/verify/oracle/move.c \
 	tools/verify/oracle/operation.c \
 	tools/verify/oracle/operation.h \
 	tools/verify/oracle/oracle.c \
@@ -40,6 +43,8 @@ tools_libcli_la_SOURCES = \
 	tools/bench/check.c \
 	tools/bench/check_writes.c \
 	tools/bench/floor.c \
+	tools/bench/fused.c \
+	tools/bench/fused_cases.c \
 	tools/bench/gpu.h \
 	tools/bench/halos.c \
 	tools/bench/index_cases.c \

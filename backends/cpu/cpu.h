@@ -3,6 +3,7 @@
 #define NDMI_CPU_H
 
 #include "kernels/cpu/copy/tile.h"
+#include "kernels/cpu/index/index.h"
 #include "src/machine/topology.h"
 #include "src/runtime/backend.h"
 
@@ -11,6 +12,10 @@ enum {
     NDMI_CPU_SQUARE,
     NDMI_CPU_TILES,
     NDMI_CPU_FILL,
+    NDMI_CPU_MOVE_SEGMENTS,
+    NDMI_CPU_MOVE_ENTRIES,
+    NDMI_CPU_GROUP,
+    NDMI_CPU_NONZERO,
     NDMI_CPU_CHECK,
     NDMI_CPU_GATHER_ROWS,
     NDMI_CPU_GATHER_CELLS,
@@ -66,6 +71,17 @@ void ndmi_cpu_run(ndmi_cpu_kernel *kernel, void *params, int64_t count, int thre
 /* The same with just one share for each thread, for kernels that pay dearly for a share. */
 void ndmi_cpu_run_whole_shares(ndmi_cpu_kernel *kernel, void *params, int64_t count, int threads);
 
+/* Sorts updates that lie at the start of ndmi_cpu_sort_bytes, and returns where they then lie. */
+int ndmi_cpu_count_sorters(const ndmi_queue *queue, int64_t updates);
+int64_t ndmi_cpu_sort_bytes(int64_t updates, int sorters);
+ndmi_sorted_update *ndmi_cpu_sort(ndmi_sorted_update *updates, int64_t count, int64_t largest_key,
+                                  int sorters);
+
+/* Keeps a bad index for take_fault, unless it has an earlier one. */
+void ndmi_cpu_keep_fault(ndmi_queue *queue, bool deferred, const ndmi_index_fault *fault);
+
+ndm_status ndmi_cpu_fused(ndmi_queue *queue, const ndmi_index_plan *plan);
+
 /* Slots of the vtable. A NULL queue gives the default number of threads. */
 int ndmi_cpu_max_threads(const ndmi_queue *queue);
 hwloc_bitmap_t ndmi_cpu_usable_cpus(hwloc_topology_t topology);
@@ -73,5 +89,6 @@ ndm_status ndmi_cpu_alloc(ndmi_queue *queue, int64_t bytes, void **memory);
 ndm_status ndmi_cpu_copy(ndmi_queue *queue, ndmi_copy_plan *plan);
 ndm_status ndmi_cpu_index(ndmi_queue *queue, ndmi_index_plan *plan);
 ndm_status ndmi_cpu_index_scratch(ndmi_queue *queue, const ndmi_index_plan *plan, int64_t *bytes);
+ndm_status ndmi_cpu_nonzero(ndmi_queue *queue, const ndmi_nonzero_plan *plan);
 
 #endif

@@ -12,11 +12,17 @@ enum {
     SCAN_COST = 64       /* bytes that a thread moves in the time it takes to pass one index */
 };
 
+void ndmi_cpu_keep_fault(ndmi_queue *queue, bool deferred, const ndmi_index_fault *fault)
+{
+    ndmi_cpu_queue *cpu = (ndmi_cpu_queue *)queue;
+    if (!cpu->has_fault[deferred])
+        cpu->fault[deferred] = *fault;
+    cpu->has_fault[deferred] = true;
+}
+
 /* Returns whether the kernel met a bad index, and keeps the first for take_fault. */
 static bool keep_fault(ndmi_queue *queue, const ndmi_index_params *params)
 {
-    ndmi_cpu_queue *cpu = (ndmi_cpu_queue *)queue;
-    bool deferred = params->plan->deferred;
     int64_t position = params->first_bad, offset = 0;
     if (position == NDMI_NO_POSITION)
         return false;
@@ -26,10 +32,9 @@ static bool keep_fault(ndmi_queue *queue, const ndmi_index_params *params)
             offset +=
                 position / axis->stride[NDMI_POSITION] % axis->extent * axis->stride[NDMI_INDEX];
     }
-    if (!cpu->has_fault[deferred])
-        cpu->fault[deferred] =
-            (ndmi_index_fault){params->term.rule, position, ndmi_load_index(&params->term, offset)};
-    cpu->has_fault[deferred] = true;
+    ndmi_cpu_keep_fault(
+        queue, params->plan->deferred,
+        &(ndmi_index_fault){params->term.rule, position, ndmi_load_index(&params->term, offset)});
     return true;
 }
 
@@ -92,43 +97,13 @@ static void gather(ndmi_queue *queue, ndmi_index_plan *plan)
     keep_fault(queue, &params);
 }
 
-/* Returns whichever of the two buffers holds the result. */
-static ndmi_sorted_update *sort_updates(ndmi_sort_params *sort, int64_t largest_key)
-{
-    int bits = ndmi_bit_length((uint64_t)largest_key);
-    /* A few updates do not pay for a large table of digits. */
-    sort->bits = (int)ndmi_min(NDMI_RADIX_BITS, ndmi_bit_length((uint64_t)sort->count) + 2);
-    for (sort->shift = 0; sort->shift < bits; sort->shift += sort->bits) {
-        ndmi_cpu_run(ndmi_cpu_count_digits, sort, sort->parts, (int)sort->parts);
-        ndmi_cpu_place_digits(sort);
-        ndmi_cpu_run(ndmi_cpu_move_digits, sort, sort->parts, (int)sort->parts);
-        ndmi_sorted_update *sorted = sort->to;
-        sort->to = sort->from;
-        sort->from = sorted;
-    }
-    return sort->from;
-}
-
-static int count_sorters(const ndmi_queue *queue, int64_t updates)
-{
-    return ndmi_cpu_threads_for(queue, ndmi_product(updates, 2 * sizeof(ndmi_sorted_update)));
-}
-
-/* The list of updates twice over, and a table of digits for each thread that sorts. */
-static int64_t sort_bytes(int64_t updates, int sorters)
-{
-    int64_t tables = sorters * (int64_t)sizeof(int64_t[NDMI_RADIX]);
-    return ndmi_min(ndmi_product(updates, 2 * sizeof(ndmi_sorted_update)), INT64_MAX - tables) +
-           tables;
-}
-
 static ndm_status scatter_sorted(ndmi_queue *queue, const ndmi_index_plan *plan)
 {
     ndmi_layout updates, row;
     ndmi_split_rows(&updates, &row, &plan->loop);
     int64_t count = ndmi_layout_count(&updates);
-    int sorters = count_sorters(queue, count);
-    int64_t bytes = sort_bytes(count, sorters);
+    int sorters = ndmi_cpu_count_sorters(queue, count);
+    int64_t bytes = ndmi_cpu_sort_bytes(count, sorters);
     void *scratch = plan->scratch;
     if (!plan->scratch)
         NDMI_TRY(ndmi_blame("sorting index", ndmi_take_scratch(queue, bytes, &scratch)));
@@ -142,12 +117,7 @@ static ndm_status scatter_sorted(ndmi_queue *queue, const ndmi_index_plan *plan)
     ndmi_note_kernel(queue, plan->reduction ? NDMI_CPU_REDUCE_SORTED : NDMI_CPU_SCATTER_SORTED);
     ndmi_cpu_run(ndmi_cpu_list_updates, &params, count, sorters);
     if (!keep_fault(queue, &params.index)) {
-        ndmi_sort_params sort = {.from = params.updates,
-                                 .to = params.updates + count,
-                                 .count = count,
-                                 .parts = sorters,
-                                 .places = (void *)(params.updates + 2 * count)};
-        params.updates = sort_updates(&sort, params.keys.count);
+        params.updates = ndmi_cpu_sort(params.updates, count, params.keys.count, sorters);
         ndmi_cpu_run(plan->reduction ? ndmi_cpu_reduce_sorted : ndmi_cpu_assign_sorted, &params,
                      count, (int)ndmi_max(threads, sorters));
     }
@@ -255,12 +225,15 @@ ndm_status ndmi_cpu_index_scratch(ndmi_queue *queue, const ndmi_index_plan *plan
     ndmi_layout updates, row;
     ndmi_split_rows(&updates, &row, &plan->loop);
     int64_t count = ndmi_layout_count(&updates);
-    *bytes = needs_sort(plan) ? sort_bytes(count, count_sorters(queue, count)) : 0;
+    *bytes =
+        needs_sort(plan) ? ndmi_cpu_sort_bytes(count, ndmi_cpu_count_sorters(queue, count)) : 0;
     return NDM_OK;
 }
 
 ndm_status ndmi_cpu_index(ndmi_queue *queue, ndmi_index_plan *plan)
 {
+    if (plan->fusion)
+        return ndmi_cpu_fused(queue, plan);
     if (needs_sort(plan))
         return scatter_sorted(queue, plan);
     if (!plan->dst)

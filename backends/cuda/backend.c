@@ -215,6 +215,7 @@ const ndmi_backend ndmi_cuda_backend = {
     .copy = ndmi_cuda_copy,
     .copy_many = ndmi_cuda_copy_many,
     .index = ndmi_cuda_index,
+    .nonzero = ndmi_cuda_nonzero,
     .index_scratch = ndmi_cuda_index_scratch,
     .take_fault = take_fault,
 };

@@ -31,10 +31,10 @@ static ndm_status explain(ndm_status status, const ndmi_queue *queue, int64_t co
 }
 
 /* Where a new call's bad index goes. */
-static ndmi_fault_log start_log(ndmi_queue *queue, bool deferred, const ndmi_index_rule *rule)
+static ndmi_fault_log start_log(ndmi_queue *queue, bool deferred, bool can_fail)
 {
     ndmi_cuda_queue *cuda = (ndmi_cuda_queue *)queue;
-    if (deferred && ndmi_index_can_fail(rule)) {
+    if (deferred && can_fail) {
         bool same = cuda->deferring_streams == 1 && cuda->deferring_stream == queue->stream;
         cuda->deferring_streams = cuda->deferring_streams == 0 || same ? 1 : 2;
         cuda->deferring_stream = queue->stream;
@@ -50,8 +50,9 @@ ndm_status ndmi_cuda_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
     ndmi_route route;
     int64_t count = ndmi_layout_count(&plan->layout);
     if (window)
-        log = start_log(queue, window->deferred,
-                        &(ndmi_index_rule){.extent = 1, .mode = window->start->rule.mode});
+        log = start_log(
+            queue, window->deferred,
+            ndmi_index_can_fail(&(ndmi_index_rule){.extent = 1, .mode = window->start->rule.mode}));
     ndm_status status =
         ndmi_select_copy(&route, plan, &device, &log, ((ndmi_cuda_queue *)queue)->tile_memo);
     return status == NDM_OK ? start_kernels(queue, &route) : explain(status, queue, count);
@@ -79,7 +80,8 @@ static ndm_status select_index(ndmi_queue *queue, ndmi_route *route, const ndmi_
 {
     ndm_status status = ndmi_select_index(route, plan, device, log);
     if (status != NDM_OK)
-        return explain(status, queue, ndmi_layout_count(&plan->loop));
+        return explain(status, queue,
+                       ndmi_layout_count(&plan->loop) * (plan->fusion ? plan->fusion->entries : 1));
     *bytes = route->scratch_bytes;
     if (route->sorts) {
         NDMI_TRY(ndmi_cuda_status(
@@ -139,7 +141,9 @@ static ndm_status take_scratch(ndmi_queue *queue, ndmi_route *route, ndmi_index_
 ndm_status ndmi_cuda_index(ndmi_queue *queue, ndmi_index_plan *plan)
 {
     ndmi_device device = device_of(queue);
-    ndmi_fault_log log = start_log(queue, plan->deferred, &ndmi_index_of(plan)->rule);
+    ndmi_fault_log log = start_log(queue, plan->deferred,
+                                   plan->fusion ? plan->fusion->can_fail
+                                                : ndmi_index_can_fail(&ndmi_index_of(plan)->rule));
     ndmi_route route;
     int64_t bytes = 0, needed = 0;
     NDMI_TRY(select_index(queue, &route, plan, &device, &log, &bytes));
@@ -154,5 +158,19 @@ ndm_status ndmi_cuda_index(ndmi_queue *queue, ndmi_index_plan *plan)
     if (plan->scratch)
         ndmi_return_scratch(queue, plan->scratch, bytes);
     plan->scratch = NULL;
+    return status;
+}
+
+ndm_status ndmi_cuda_nonzero(ndmi_queue *queue, const ndmi_nonzero_plan *plan)
+{
+    ndmi_route route;
+    void *scratch = NULL;
+    ndm_status status = ndmi_select_nonzero(&route, plan, NULL);
+    if (status != NDM_OK)
+        return explain(status, queue, ndmi_layout_count(&plan->layout));
+    NDMI_TRY(ndmi_blame("counting mask", ndmi_take_scratch(queue, route.scratch_bytes, &scratch)));
+    ndmi_select_nonzero(&route, plan, scratch);
+    status = start_kernels(queue, &route);
+    ndmi_return_scratch(queue, scratch, route.scratch_bytes);
     return status;
 }

@@ -41,6 +41,10 @@ class Library:
         """One call of the case, or None if it is not one for this library."""
         raise NotImplementedError
 
+    def adopt(self, torch_code: Step) -> Step | None:
+        """The same for a case that is given as PyTorch's code."""
+        return None
+
     def wait(self, result: Any) -> None:
         """Wait for all steps so far. `result` is what the last one returned."""
 
@@ -123,6 +127,10 @@ class Torch(Library):
         function = self.function(data)
         return lambda: function(*tensors)
 
+    def adopt(self, torch_code: Step) -> Step | None:
+        self.torch.use_deterministic_algorithms(isinstance(self, TorchDeterministic))
+        return torch_code
+
     def wait(self, result: Any) -> None:
         if self.on_gpu:
             self.torch.cuda.synchronize()
@@ -153,6 +161,11 @@ class TorchCompiled(Torch):
 
     def prepare(self, data: Data) -> Step | None:
         return None if data.is_transfer else super().prepare(data)
+
+    def adopt(self, torch_code: Step) -> Step | None:
+        self.torch.compiler.reset()
+        compiled: Step = self.torch.compile(super().adopt(torch_code), dynamic=False)
+        return compiled
 
 
 class NumPy(Library):

@@ -15,6 +15,7 @@ sys.path.insert(0, str(BENCH))
 from sidebyside import report  # noqa: E402
 from sidebyside.check import is_right  # noqa: E402
 from sidebyside.data import Data, Pool  # noqa: E402
+from sidebyside.fused import Fused  # noqa: E402
 from sidebyside.libraries import Ndmove, NumPy, Torch, TorchDeterministic  # noqa: E402
 from sidebyside.patterns import draw_index  # noqa: E402
 
@@ -149,3 +150,27 @@ def test_a_run_writes_its_table_json_and_chart(tmp_path):
     assert f" {case['us']['NumPy']:.0f} |" in table
     assert min(case["us"]["ndmove"], case["floor_us"]) > 0
     assert "qubits24_c64" in ElementTree.parse(tmp_path / "peers.svg").getroot().itertext()
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "values_shape", "index_shape", "pattern"),
+    [
+        ("kv_paged_write", [9, 2, 4, 8], [20, 2, 8], [20], "unique"),
+        ("kv_page_copy", [9, 2, 4, 8], [9, 2, 4, 8], [3], "unique"),
+        ("moe_weighted", [5, 1, 16], [40, 16], [5, 8], "unique"),
+        ("embedding_bag", [30, 8], [99, 8], [50], "zipf"),
+        ("graph_message", [30, 8], [30, 8], [200], "uniform"),
+        ("graph_message_grouped", [30, 8], [30, 8], [200], "uniform"),
+        ("segment_mean", [30, 8], [50, 8], [50], "uniform"),
+        ("deposit", [4, 5, 6], [300], [300], "uniform"),
+        ("compress", [50], [100], [50], "unique"),
+    ],
+)
+def test_fused_moves_do_what_pytorch_does(name, shape, values_shape, index_shape, pattern):
+    pytest.importorskip("torch")
+    case = {"case": name, "from": "f32", "to": "f32", "shape": shape, "pattern": pattern}
+    case |= {"values_shape": values_shape, "index_shape": index_shape}
+    assert Fused(case, on_gpu=False).is_right()
+    spoiled = Fused(case, on_gpu=False)
+    spoiled.ours = lambda: spoiled.dst.fill_(99)
+    assert not spoiled.is_right()

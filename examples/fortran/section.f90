@@ -17,7 +17,7 @@ module ndmove
   end type
 
   type, bind(C) :: ndm_options
-    integer(c_int32_t) :: flags = 0, index_mode = 0, index_base = 0, reserved0 = 0
+    integer(c_int32_t) :: flags = 0, index_mode = 0, index_base = 0, start = 0
     integer(c_int64_t) :: reserved(14) = 0
   end type
 

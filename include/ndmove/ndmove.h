@@ -24,8 +24,8 @@ const char *ndm_version(void);
 /* ---- Statuses ----
  *
  * A call that fails has written nothing and its context still works, with two exceptions:
- * NDM_ERR_DEVICE, and a bad index in ndm_index_select or ndm_gather. With several faults, the
- * status is the first of ARGUMENT, DTYPE, SHAPE, OVERLAP, INDEX. */
+ * NDM_ERR_DEVICE, and a bad index in a read: ndm_index_select, ndm_gather, or a move like them.
+ * With several faults, the status is the first of ARGUMENT, DTYPE, SHAPE, OVERLAP, INDEX. */
 
 typedef int32_t ndm_status;
 enum {
@@ -262,16 +262,24 @@ enum {
     NDM_INDEX_CHECK = 0, /* with base 0, -n .. -1 count from the end; others are NDM_ERR_INDEX */
     NDM_INDEX_SKIP = 1,  /* padding: a read gives zero bits, a write is dropped */
     NDM_INDEX_CLAMP = 2, /* the nearest end */
-    NDM_INDEX_WRAP = 3   /* modulo n */
+    NDM_INDEX_WRAP = 3,  /* modulo n */
+    NDM_INDEX_STRICT = 4 /* NDM_ERR_INDEX, for negative indices too */
+};
+
+/* What the elements of dst start from, in ndm_move and the two reduce calls. */
+enum {
+    NDM_INCLUDE_SELF = 0, /* their old values */
+    NDM_EXCLUDE_SELF = 1, /* the reduction's identity; those that no entry names keep their bits */
+    NDM_CLEAR = 2         /* the same, but those become zero bits. Only ndm_move takes this. */
 };
 
 /* NULL, or all zero, means the defaults. */
 typedef struct ndm_options {
     uint32_t flags; /* NDM_ASYNC | NDM_SATURATE | NDM_ANY_ORDER */
     int32_t index_mode;
-    int32_t index_base; /* 0, or 1 for Fortran and Julia */
-    int32_t reserved0;
-    uint64_t reserved[14]; /* must be zero, as must reserved0 and unknown flag bits */
+    int32_t index_base;    /* 0, or 1 for Fortran and Julia */
+    int32_t start;         /* NDM_INCLUDE_SELF, NDM_EXCLUDE_SELF or NDM_CLEAR */
+    uint64_t reserved[14]; /* must be zero, as must unknown flag bits */
 } ndm_options;
 
 /* dst[...] = src, which broadcasts as in numpy.copyto. */
@@ -324,16 +332,68 @@ ndm_status ndm_scatter_add(ndm_context *ctx, const ndm_view *dst, const ndm_view
                            const ndm_view *index, const ndm_options *opt);
 
 /* Integers wrap. For bool, sum and max are OR, and product and min are AND. Min and max propagate
- * NaN, and rank -0 below +0. Complex dtypes have sums only. */
-enum { NDM_SUM = 1, NDM_PROD = 2, NDM_MIN = 3, NDM_MAX = 4 };
+ * NaN, and rank -0 below +0. Complex dtypes have sums only. A mean is for real floats: it is the
+ * sum, divided once by the number of values that took part. */
+enum { NDM_SUM = 1, NDM_PROD = 2, NDM_MIN = 3, NDM_MAX = 4, NDM_MEAN = 5 };
 
-/* ndm_index_add and ndm_scatter_add with any reduction. An element's old value takes part. */
+/* ndm_index_add and ndm_scatter_add with any reduction. opt->start says whether an element's old
+ * value takes part. */
 ndm_status ndm_index_reduce(ndm_context *ctx, const ndm_view *dst, const ndm_view *src,
                             int32_t axis, const ndm_view *index, int32_t reduction,
                             const ndm_options *opt);
 ndm_status ndm_scatter_reduce(ndm_context *ctx, const ndm_view *dst, const ndm_view *src,
                               int32_t axis, const ndm_view *index, int32_t reduction,
                               const ndm_options *opt);
+
+#define NDM_MAX_INDICES 8
+
+/* What a move has beside its two arrays. Any part may be left NULL or 0. docs/move.md has the full
+ * rules, and recipes.
+ *
+ * The indices of a side stand for the leading axes of its array, and the other axes are its row.
+ * All indices broadcast to one shape E, whose elements are the entries. A side with no index has
+ * the shape E + row. There src may broadcast, and with a reduction dst may have extents of 1 in E,
+ * along which entries then meet. */
+typedef struct ndm_move_parts {
+    const ndm_view *dst_index[NDM_MAX_INDICES],
+        *src_index[NDM_MAX_INDICES]; /* up to the first NULL */
+    /* How many axes each index stands for, as their row-major position. 0 means 1. */
+    int32_t dst_axes[NDM_MAX_INDICES], src_axes[NDM_MAX_INDICES];
+    /* In place of dst_index: row s of dst takes entries offsets[s] .. offsets[s+1]-1 of a vector E.
+     */
+    const ndm_view *offsets;
+    const ndm_view *order;  /* with offsets: place j of a row stands for entry order[j] */
+    const ndm_view *weight; /* one element, or of the rank of E + row; for a real float dst */
+    const ndm_view
+        *count; /* one integer, read when the work runs: how much of E's first axis takes part */
+    /* An output for min and max, with dst's shape: the position in E of the first entry that gives
+     * each result, or the end position if none does. */
+    const ndm_view *arg;
+    int32_t reduction; /* 0 assigns, and the last entry wins */
+    int32_t reserved0;
+    uint64_t reserved[8]; /* must be zero, as must reserved0 */
+} ndm_move_parts;
+
+/* For each entry e in row-major order: dst[dst_index[e]] (op)= weight[e] * src[src_index[e]].
+ *
+ * A bad index writes nothing. But a move with no dst_index that overwrites all of dst is a read:
+ * there bad entries are skipped, and bad offsets make every row empty. `parts` may be NULL. */
+ndm_status ndm_move(ndm_context *ctx, const ndm_view *dst, const ndm_view *src,
+                    const ndm_move_parts *parts, const ndm_options *opt);
+
+/* The outputs of the next two are i32 or i64. Positions and offsets count from index_base. Padding
+ * is the end position, one past the last. */
+
+/* Inverts an index into the rows 0 .. m-1, where `offsets` has m + 1 elements. `order` is a vector
+ * that gets the index's row-major positions, sorted stably by row, and then padding for each one
+ * skipped. In ndm_move, the two then give the same bits as the index would, with no sort. */
+ndm_status ndm_group(ndm_context *ctx, const ndm_view *order, const ndm_view *offsets,
+                     const ndm_view *index, const ndm_options *opt);
+
+/* The vector `positions` gets the row-major positions of the mask's elements that cast to true, as
+ * many as fit, and then padding. `count`, one element, gets how many there are in all. */
+ndm_status ndm_nonzero(ndm_context *ctx, const ndm_view *positions, const ndm_view *count,
+                       const ndm_view *mask, const ndm_options *opt);
 
 /* ---- Queries ---- */
 

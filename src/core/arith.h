@@ -35,6 +35,17 @@ static inline uint64_t ndmi_gcd(uint64_t a, uint64_t b)
 
 static inline int ndmi_bit_length(uint64_t a) { return a ? 64 - __builtin_clzll(a) : 0; }
 
+/* For n < 2^63, n / extent is (2 * n * magic) >> (64 + ceil(log2(extent))). */
+static inline uint64_t ndmi_magic_of(int64_t extent)
+{
+    __extension__ typedef unsigned __int128 wide;
+    if ((extent & (extent - 1)) == 0) /* spares small calls the division */
+        return (UINT64_C(1) << 63) + 1;
+    return (uint64_t)(((wide)1 << (63 + ndmi_bit_length((uint64_t)extent - 1))) /
+                      (uint64_t)extent) +
+           1;
+}
+
 /* The largest power of two that divides `bits`, up to `most`, itself a power of two. OR several
  * addresses and strides together to get the alignment that they share. */
 static inline int64_t ndmi_alignment(uint64_t bits, int64_t most)

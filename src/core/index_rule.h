@@ -8,9 +8,13 @@ typedef struct ndmi_index_rule {
     int64_t extent; /* of the indexed axis */
     int32_t dtype, mode, base;
     /* For the error message, which may be written long after the call. */
-    int32_t axis;
+    int32_t axis; /* or one of the two below */
     const char *function, *name, *table;
 } ndmi_index_rule;
+
+/* The values name something other than one axis, which `table` then describes; or they are offsets.
+ */
+enum { NDMI_NO_AXIS = -1, NDMI_OFFSETS = -2 };
 
 /* A call's first bad index. */
 typedef struct ndmi_index_fault {
@@ -40,12 +44,14 @@ NDMI_INLINE int64_t ndmi_resolve_index(const ndmi_index_rule *rule, uint64_t val
         distance %= extent;
         return (int64_t)(below && distance ? extent - distance : distance);
     }
-    return below && base == 0 && distance <= extent ? (int64_t)(extent - distance) : NDMI_BAD;
+    bool from_the_end = rule->mode == NDM_INDEX_CHECK && below && base == 0 && distance <= extent;
+    return from_the_end ? (int64_t)(extent - distance) : NDMI_BAD;
 }
 
 NDMI_INLINE bool ndmi_index_can_fail(const ndmi_index_rule *rule)
 {
-    return rule->mode == NDM_INDEX_CHECK || (rule->mode != NDM_INDEX_SKIP && rule->extent == 0);
+    return rule->mode == NDM_INDEX_CHECK || rule->mode == NDM_INDEX_STRICT ||
+           (rule->mode != NDM_INDEX_SKIP && rule->extent == 0);
 }
 
 #endif

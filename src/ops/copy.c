@@ -1,6 +1,5 @@
 /* ndm_copy and ndm_fill. */
 #include "src/core/error.h"
-#include "src/runtime/dispatch.h"
 #include "src/runtime/stage.h"
 
 static ndm_status check_copy_shapes(ndmi_call *call)
@@ -31,29 +30,16 @@ static ndm_status check_fill_shapes(ndmi_call *call)
     if (value->count != 1)
         return NDMI_FAIL(NDM_ERR_SHAPE, "value has shape %s, but must be one element",
                          ndmi_format_shape(value->rank, value->shape).text);
+    call->values[0] = value;
     return NDM_OK;
 }
 
-/* A value on the host is cast there, and travels with the plan. */
 static ndm_status run_fill(ndmi_call *call)
 {
-    const ndmi_operand *dst = &call->operands[NDMI_DST], *value = &call->operands[NDMI_SRC];
+    const ndmi_operand *dst = &call->operands[NDMI_DST];
     if (dst->count == 0 || call->views[NDMI_SRC]->memory != NDM_HOST)
         return run_copy(call);
-
-    _Alignas(NDMI_MAX_WIDTH) char bits[NDMI_MAX_WIDTH];
-    ndmi_queue *host = call->ctx->host;
-    ndmi_operand element;
-    ndmi_copy_plan plan;
-    element.data = bits;
-    element.dtype = dst->dtype;
-    element.rank = 0;
-    ndmi_plan_copy(&plan, &element, value, ndmi_call_has(call, NDM_SATURATE));
-    NDMI_TRY(ndmi_dispatch_copy(host, &plan));
-
-    ndmi_plan_copy(&plan, dst, &element, false);
-    plan.host_value = true;
-    return ndmi_dispatch_copy(call->worker, &plan);
+    return ndmi_fill_from_host(call, dst, &call->operands[NDMI_SRC]);
 }
 
 ndm_status ndm_fill(ndm_context *ctx, const ndm_view *dst, const ndm_view *value,
@@ -62,7 +48,6 @@ ndm_status ndm_fill(ndm_context *ctx, const ndm_view *dst, const ndm_view *value
     static const ndmi_operation fill = {.function = "ndm_fill",
                                         .operand_count = 2,
                                         .names = {"dst", "value"},
-                                        .src_by_value = true,
                                         .check_shapes = check_fill_shapes,
                                         .run = run_fill};
     return ndmi_call_operation(&fill, ctx, (const ndm_view *[]){dst, value}, opt, NULL);

@@ -7,27 +7,40 @@
 
 #include <string.h>
 
+ndm_status ndmi_check_reduction(int32_t reduction)
+{
+    if (reduction < NDM_SUM || reduction > NDM_MEAN)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT,
+                         "reduction %d is none of NDM_SUM, NDM_PROD, NDM_MIN, NDM_MAX and NDM_MEAN",
+                         reduction);
+    return NDM_OK;
+}
+
+ndm_status ndmi_check_reduced_dtype(int32_t reduction, int32_t dtype)
+{
+    if (reduction > NDM_SUM && ndmi_is_complex(dtype))
+        return NDMI_FAIL(NDM_ERR_DTYPE, "dst has dtype %s, whose only reduction is NDM_SUM",
+                         ndm_dtype_name(dtype));
+    if (reduction == NDM_MEAN && !ndmi_is_float(dtype))
+        return NDMI_FAIL(NDM_ERR_DTYPE, "dst has dtype %s, but a mean needs floats",
+                         ndm_dtype_name(dtype));
+    return NDM_OK;
+}
+
 static ndm_status check_arguments(ndmi_call *call)
 {
     ndmi_index_request *request = call->detail;
     int table = request->action == NDMI_READ ? NDMI_SRC : NDMI_DST;
-    if (request->action == NDMI_REDUCE &&
-        (request->reduction < NDM_SUM || request->reduction > NDM_MAX))
-        return NDMI_FAIL(NDM_ERR_ARGUMENT,
-                         "reduction %d is none of NDM_SUM, NDM_PROD, NDM_MIN and NDM_MAX",
-                         request->reduction);
+    if (request->action == NDMI_REDUCE)
+        NDMI_TRY(ndmi_check_reduction(request->reduction));
     return ndmi_check_axis(call->operation->names[table], call->views[table]->rank, &request->axis);
 }
 
 static ndm_status check_dtypes(ndmi_call *call)
 {
     const ndmi_index_request *request = call->detail;
-    int32_t dst = call->views[NDMI_DST]->dtype;
     NDMI_TRY(ndmi_check_integer(call->names[NDMI_INDEX], call->views[NDMI_INDEX]->dtype));
-    if (request->reduction > NDM_SUM && ndmi_is_complex(dst))
-        return NDMI_FAIL(NDM_ERR_DTYPE, "dst has dtype %s, whose only reduction is NDM_SUM",
-                         ndm_dtype_name(dst));
-    return NDM_OK;
+    return ndmi_check_reduced_dtype(request->reduction, call->views[NDMI_DST]->dtype);
 }
 
 static ndm_status check_index_fits_table(const ndmi_index_request *request)
@@ -150,17 +163,13 @@ static bool leaves_table(const ndmi_index_request *request)
                  : table->place == NDMI_PINNED || request->src->count / 2 <= table->count;
 }
 
-/* Whether a device's kernels can use a host operand where it lies. */
-static bool is_reachable(const ndmi_operand *operand)
-{
-    return operand->place == NDMI_PINNED && ndmi_is_aligned(operand);
-}
-
 static ndm_status run(ndmi_call *call)
 {
     ndmi_index_request request = *(const ndmi_index_request *)call->detail;
     if (request.index->count == 0)
         return NDM_OK;
+    if ((request.reduction == NDM_MEAN || call->options->start) && request.dst->count > 0)
+        return ndmi_reduce_as_move(call, &request);
     bool reads = request.action == NDMI_READ, in_place = leaves_table(&request);
     if (in_place && ndmi_table_of(&request)->place == NDMI_PAGEABLE)
         call->worker = call->ctx->host;
@@ -171,8 +180,8 @@ static ndm_status run(ndmi_call *call)
     ndmi_operand temporary;
     const ndmi_operand *dst = request.dst;
     NDMI_TRY(ndmi_stage_input(call, &call->operands[NDMI_SRC],
-                              reads ? in_place : is_reachable(request.src)));
-    if (!ndmi_is_remote(call, dst) || (reads ? is_reachable(dst) : in_place))
+                              reads ? in_place : ndmi_is_reachable(request.src)));
+    if (!ndmi_is_remote(call, dst) || (reads ? ndmi_is_reachable(dst) : in_place))
         return dispatch(call, &request);
     if (!reads)
         return ndmi_write_host_table(call, &request);
@@ -190,13 +199,15 @@ static ndm_status call_indexing(const char *function, ndmi_index_request request
                                 const ndm_view *dst, const ndm_view *src, const ndm_view *index,
                                 const ndm_options *opt)
 {
-    const ndmi_operation operation = {.function = function,
-                                      .operand_count = 3,
-                                      .names = {"dst", "src", "index"},
-                                      .check_arguments = check_arguments,
-                                      .check_dtypes = check_dtypes,
-                                      .check_shapes = check_shapes,
-                                      .run = run};
+    const ndmi_operation operation = {
+        .function = function,
+        .operand_count = 3,
+        .names = {"dst", "src", "index"},
+        .last_start = request.action == NDMI_REDUCE ? NDM_EXCLUDE_SELF : NDM_INCLUDE_SELF,
+        .check_arguments = check_arguments,
+        .check_dtypes = check_dtypes,
+        .check_shapes = check_shapes,
+        .run = run};
     return ndmi_call_operation(&operation, ctx, (const ndm_view *[]){dst, src, index}, opt,
                                &request);
 }

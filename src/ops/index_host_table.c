@@ -46,8 +46,9 @@ static ndm_status write_copy(ndmi_call *call, ndmi_index_request request,
     request.dst = values;
     ndmi_plan_request(&plan, call, &request);
     /* A call that later fails for memory must not leave a bad index for ndm_sync. WRAP agrees with
-     * CHECK on the good indices, and after a bad one the mask stays empty. */
-    if (plan.index[NDMI_DST].rule.mode == NDM_INDEX_CHECK)
+     * the checking modes on the good indices, and after a bad one the mask stays empty. */
+    if (plan.index[NDMI_DST].rule.mode == NDM_INDEX_CHECK ||
+        plan.index[NDMI_DST].rule.mode == NDM_INDEX_STRICT)
         plan.index[NDMI_DST].rule.mode = NDM_INDEX_WRAP;
     return ndmi_dispatch_index(call->worker, &plan);
 }

@@ -9,8 +9,7 @@
 #ifndef NDMI_PLAN_INDEX_H
 #define NDMI_PLAN_INDEX_H
 
-#include "src/core/index_rule.h"
-#include "src/core/layout.h"
+#include "src/core/fusion.h"
 #include "src/core/operand.h"
 
 #include <stddef.h>
@@ -23,27 +22,18 @@ typedef struct ndmi_index_term {
     int64_t stride;
 } ndmi_index_term;
 
-/* Numbers that are `step` bytes apart. */
-typedef struct ndmi_vector {
-    const char *data; /* NULL if the plan has none */
-    int32_t dtype;
-    int64_t step;
-} ndmi_vector;
-
-/* The public operations each index one side, and have no offsets, weight or count. Backends run
- * only such plans. */
+/* A plain plan has one index, in `index`, and `loop` covers its entries and its row. A fused plan
+ * has whatever else a move can have, in `fusion`, and `loop` is its row alone. */
 typedef struct ndmi_index_plan {
-    char *dst; /* NULL if the source's index is only to be checked */
+    char *dst; /* NULL if the indices are only to be checked */
     const char *src;
     ndmi_cast cast;
-    ndmi_index_term index[2]; /* by NDMI_DST and NDMI_SRC */
-    ndmi_vector offsets; /* in place of the destination's index: where each row's entries start */
-    ndmi_vector weight;  /* by an entry's position */
-    ndmi_vector count;   /* one integer: how many entries take part */
-    int32_t reduction;   /* 0 to assign */
-    bool any_order;      /* the caller allows it, or the result cannot show the order */
-    bool deferred;       /* a bad index waits for ndm_sync */
-    bool far_table;      /* it is host memory, which a device reaches over a link */
+    ndmi_index_term index[2];  /* by NDMI_DST and NDMI_SRC */
+    const ndmi_fusion *fusion; /* NULL in a plain plan */
+    int32_t reduction;         /* 0 to assign */
+    bool any_order;            /* the caller allows it, or the result cannot show the order */
+    bool deferred;             /* a bad index waits for ndm_sync */
+    bool far_table;            /* it is host memory, which a device reaches over a link */
     char *scratch; /* what the backend's index_scratch asks for; or NULL, for it to allocate */
     /* Shortest steps first, as far as the order of updates allows. Updates can meet only along axes
      * whose DST stride is 0. */
@@ -64,7 +54,7 @@ static inline void ndmi_copy_index_plan(ndmi_index_plan *to, const ndmi_index_pl
 
 static inline bool ndmi_scatters(const ndmi_index_plan *plan) { return plan->index[NDMI_DST].data; }
 
-/* The index of a plan that has just one. */
+/* The index of a plain plan. */
 static inline const ndmi_index_term *ndmi_index_of(const ndmi_index_plan *plan)
 {
     return &plan->index[ndmi_scatters(plan) ? NDMI_DST : NDMI_SRC];

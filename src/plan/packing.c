@@ -94,7 +94,8 @@ bool ndmi_plan_packing(ndmi_packing *packing, const ndmi_index_plan *plan,
 {
     /* Nothing rereads an assignment's source, and a far table must not cross whole. */
     bool may_gain = ndmi_scatters(plan) ? plan->reduction != 0 : plan->dst && !plan->far_table;
-    if (!may_gain || limits->line_bytes == 0 || ndmi_index_of(plan)->rule.extent == 0 ||
+    if (!may_gain || plan->fusion || limits->line_bytes == 0 ||
+        ndmi_index_of(plan)->rule.extent == 0 ||
         ndmi_layout_count(&plan->loop) < limits->min_elements)
         return false;
     ndmi_layout *row = &packing->strips;

@@ -2,6 +2,7 @@
 #ifndef NDMI_BACKEND_H
 #define NDMI_BACKEND_H
 
+#include "src/plan/fused.h"
 #include "src/plan/packing.h"
 
 enum { NDMI_CURRENT_DEVICE = -1, NDMI_EVERY_DEVICE = -2 };
@@ -128,8 +129,10 @@ struct ndmi_backend {
     ndm_status (*copy)(ndmi_queue *queue, ndmi_copy_plan *plan);
     ndm_status (*copy_many)(ndmi_queue *queue, ndmi_copy_plan *plans, int count); /* optional */
     ndm_status (*index)(ndmi_queue *queue, ndmi_index_plan *plan);
+    ndm_status (*nonzero)(ndmi_queue *queue, const ndmi_nonzero_plan *plan);
 
-    /* The bytes of plan->scratch with which `index` cannot fail for want of memory. */
+    /* For a plain plan: the bytes of plan->scratch with which `index` cannot fail for want of
+     * memory. */
     ndm_status (*index_scratch)(ndmi_queue *queue, const ndmi_index_plan *plan, int64_t *bytes);
 
     /* After `wait`: gives and forgets the earliest bad index among the deferred calls, or among

@@ -7,16 +7,19 @@
 
 #include <string.h>
 
-static ndm_status check_options(const ndm_options *opt)
+static ndm_status check_options(const ndm_options *opt, const ndmi_operation *operation)
 {
     if (opt->flags & ~(uint32_t)(NDM_ASYNC | NDM_SATURATE | NDM_ANY_ORDER))
         return NDMI_FAIL(NDM_ERR_ARGUMENT, "opt has unknown flags 0x%x", opt->flags);
-    if (opt->index_mode < NDM_INDEX_CHECK || opt->index_mode > NDM_INDEX_WRAP)
+    if (opt->index_mode < NDM_INDEX_CHECK || opt->index_mode > NDM_INDEX_STRICT)
         return NDMI_FAIL(NDM_ERR_ARGUMENT, "opt has unknown index_mode %d", opt->index_mode);
     if (opt->index_base != 0 && opt->index_base != 1)
         return NDMI_FAIL(NDM_ERR_ARGUMENT, "opt has index_base %d, neither 0 nor 1",
                          opt->index_base);
-    uint64_t reserved = (uint32_t)opt->reserved0;
+    if (opt->start < NDM_INCLUDE_SELF || opt->start > operation->last_start)
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "opt has start %d, which this operation does not take",
+                         opt->start);
+    uint64_t reserved = 0;
     for (int k = 0; k < NDMI_LENGTH(opt->reserved); k++)
         reserved |= opt->reserved[k];
     if (reserved)
@@ -73,7 +76,7 @@ static ndm_status check_place(ndmi_queue *own, const char *name, const ndm_view 
 static ndm_status check_arguments(ndmi_call *call)
 {
     const ndmi_operation *operation = call->operation;
-    NDMI_TRY(check_options(call->options));
+    NDMI_TRY(check_options(call->options, operation));
     for (int64_t k = 0; k < call->operand_count; k++) {
         NDMI_TRY(ndmi_check_fields(call->names[k], call->views[k]));
         NDMI_TRY(
@@ -137,7 +140,7 @@ static ndm_status begin(ndmi_call *call)
             NDMI_TRY(confirm_pinned(ctx->own, operand));
         if (call->views[k]->memory != NDM_HOST)
             on_device = true;
-        else if (k == NDMI_SRC && call->operation->src_by_value)
+        else if (operand == call->values[0] || operand == call->values[1])
             host_value = true;
         else if (operand->place == NDMI_PAGEABLE)
             pageable = true;
@@ -205,9 +208,17 @@ ndm_status ndmi_call_with_list(const ndmi_operation *operation, ndm_context *ctx
                                void *detail)
 {
     static const ndm_options defaults;
-    ndmi_call call = {operation,     detail,          ctx,         options ? options : &defaults,
-                      list->count,   list->dst_count, list->views, list->names,
-                      list->operands};
+    ndmi_call call; /* its temporaries are not zeroed: small calls would feel that */
+    call.operation = operation;
+    call.detail = detail;
+    call.ctx = ctx;
+    call.options = options ? options : &defaults;
+    call.operand_count = list->count;
+    call.dst_count = list->dst_count;
+    call.views = list->views;
+    call.names = list->names;
+    call.operands = list->operands;
+    call.values[0] = call.values[1] = NULL;
     return ndmi_visit(operation->function, ctx, run_entered, &call);
 }
 
@@ -216,6 +227,7 @@ ndm_status ndmi_call_operation(const ndmi_operation *operation, ndm_context *ctx
                                void *detail)
 {
     ndmi_operand operands[NDMI_MAX_OPERANDS]; /* not zeroed: small calls would feel that */
-    ndmi_operand_list list = {operation->operand_count, 1, views, operation->names, operands};
+    ndmi_operand_list list = {operation->operand_count, 1 + operation->has_two_outputs, views,
+                              operation->names, operands};
     return ndmi_call_with_list(operation, ctx, &list, options, detail);
 }

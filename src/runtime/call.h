@@ -5,7 +5,8 @@
 #include "src/core/overlap.h"
 #include "src/runtime/context.h"
 
-enum { NDMI_MAX_OPERANDS = 4, NDMI_MAX_TEMPORARIES = 10 };
+/* A move may copy each of its indices three times. */
+enum { NDMI_MAX_OPERANDS = 4, NDMI_MAX_TEMPORARIES = 16 + 6 * NDM_MAX_INDICES };
 
 typedef struct ndmi_call ndmi_call;
 
@@ -14,7 +15,8 @@ typedef struct ndmi_operation {
     const char *function;
     int operand_count;
     const char *names[NDMI_MAX_OPERANDS]; /* in the order NDMI_DST, NDMI_SRC, NDMI_INDEX */
-    bool src_by_value;                    /* a src on the host is read during the call */
+    bool has_two_outputs;                 /* its first two operands */
+    int32_t last_start;                   /* the highest opt->start that it takes */
     ndm_status (*check_arguments)(ndmi_call *call); /* optional; the views are not NULL */
     ndm_status (*check_dtypes)(ndmi_call *call);    /* optional; the dtypes are known ones */
     ndm_status (*check_shapes)(ndmi_call *call);
@@ -39,6 +41,9 @@ struct ndmi_call {
     const ndm_view *const *views;
     const char *const *names;
     ndmi_operand *operands;
+    /* Single elements that are read during the call if they are on the host, so that it need not
+     * wait for its work. check_shapes may set them. */
+    const ndmi_operand *values[2];
 
     ndmi_queue *worker;
     bool must_wait; /* for the worker, before returning */

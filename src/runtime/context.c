@@ -178,11 +178,17 @@ ndm_status ndmi_report_fault(const ndmi_index_fault *fault)
         snprintf(value, sizeof value, "%" PRId64, (int64_t)fault->value);
     else
         snprintf(value, sizeof value, "%" PRIu64, fault->value);
-    return NDMI_FAIL(NDM_ERR_INDEX,
-                     "%s has value %s at position %" PRId64
-                     ", outside axis %d of %s, of extent %" PRId64 "%s",
-                     rule->name, value, fault->position, rule->axis, rule->table, rule->extent,
-                     rule->base ? " (index_base is 1)" : "");
+    char range[128];
+    if (rule->axis == NDMI_OFFSETS)
+        snprintf(range, sizeof range, "but offsets must not fall, or pass the %" PRId64 " entries",
+                 rule->extent);
+    else if (rule->axis == NDMI_NO_AXIS)
+        snprintf(range, sizeof range, "outside the %" PRId64 " %s", rule->extent, rule->table);
+    else
+        snprintf(range, sizeof range, "outside axis %d of %s, of extent %" PRId64, rule->axis,
+                 rule->table, rule->extent);
+    return NDMI_FAIL(NDM_ERR_INDEX, "%s has value %s at position %" PRId64 ", %s%s", rule->name,
+                     value, fault->position, range, rule->base ? " (index_base is 1)" : "");
 }
 
 static ndm_status sync_entered(ndm_context *ctx, void *unused)

@@ -68,8 +68,12 @@ ndm_status ndmi_dispatch_copies(ndmi_queue *queue, ndmi_copy_plan *plans, int co
 static ndm_status dispatch_unpacked(ndmi_queue *queue, ndmi_index_plan *plan)
 {
     description work;
-    if (queue->logs)
-        describe(&work, plan->cast, "shape", &plan->loop);
+    if (queue->logs) {
+        char what[48] = "shape";
+        if (plan->fusion)
+            snprintf(what, sizeof what, "%" PRId64 " entries with rows of", plan->fusion->entries);
+        describe(&work, plan->cast, what, &plan->loop);
+    }
     return logged(queue, queue->backend->index(queue, plan), &work);
 }
 
@@ -111,4 +115,12 @@ ndm_status ndmi_dispatch_index(ndmi_queue *queue, ndmi_index_plan *plan)
         (ndmi_scatters(plan) || !queue->backend->is_capturing(queue)))
         NDMI_TRY(dispatch_strips(queue, &packing, &done));
     return done ? NDM_OK : dispatch_unpacked(queue, plan);
+}
+
+ndm_status ndmi_dispatch_nonzero(ndmi_queue *queue, const ndmi_nonzero_plan *plan)
+{
+    description work;
+    if (queue->logs)
+        snprintf(work.text, sizeof work.text, "mask %s", by_axis(&plan->layout, NDMI_ROLES).text);
+    return logged(queue, queue->backend->nonzero(queue, plan), &work);
 }

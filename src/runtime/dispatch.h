@@ -11,4 +11,6 @@ ndm_status ndmi_dispatch_copies(ndmi_queue *queue, ndmi_copy_plan *plans, int co
 /* Packs the plan's source first, if that pays. */
 ndm_status ndmi_dispatch_index(ndmi_queue *queue, ndmi_index_plan *plan);
 
+ndm_status ndmi_dispatch_nonzero(ndmi_queue *queue, const ndmi_nonzero_plan *plan);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include "src/core/error.h"
 #include "src/core/overlap.h"
+#include "src/runtime/dispatch.h"
 
 bool ndmi_is_remote(const ndmi_call *call, const ndmi_operand *operand)
 {
@@ -87,9 +88,27 @@ ndm_status ndmi_set_aside(ndmi_call *call, ndmi_operand *input)
 
 ndm_status ndmi_stage_input(ndmi_call *call, ndmi_operand *input, bool may_stay)
 {
-    bool moves = (!may_stay && ndmi_is_remote(call, input)) ||
-                 ndmi_may_overlap(input, &call->operands[NDMI_DST]);
+    bool moves = !may_stay && ndmi_is_remote(call, input);
+    for (int k = 0; k < call->dst_count; k++)
+        moves = moves || ndmi_may_overlap(input, &call->operands[k]);
     return moves ? ndmi_set_aside(call, input) : NDM_OK;
+}
+
+ndm_status ndmi_stage_output(ndmi_call *call, ndmi_operand *staged, const ndmi_operand *output,
+                             bool keeps_values)
+{
+    *staged = *output;
+    if (!ndmi_is_remote(call, output) || ndmi_is_reachable(output))
+        return NDM_OK;
+    NDMI_TRY(ndmi_make_temporary(call, staged, output, output->dtype));
+    NDMI_TRY(ndmi_prepare_move(call, output, staged));
+    return keeps_values ? ndmi_move(call, staged, output) : NDM_OK;
+}
+
+ndm_status ndmi_return_output(ndmi_call *call, const ndmi_operand *output,
+                              const ndmi_operand *staged)
+{
+    return staged->data == output->data ? NDM_OK : ndmi_move(call, output, staged);
 }
 
 bool ndmi_both_misaligned(const ndmi_call *call, const ndmi_operand *dst, const ndmi_operand *src)
@@ -110,4 +129,20 @@ ndm_status ndmi_copy_operands(ndmi_call *call, const ndmi_operand *dst, ndmi_ope
         return ndmi_transfer(call, &plan, ndmi_choose_path(call, &plan, dst, src));
     NDMI_TRY(ndmi_set_aside(call, src));
     return ndmi_move(call, dst, src);
+}
+
+ndm_status ndmi_fill_from_host(ndmi_call *call, const ndmi_operand *dst, const ndmi_operand *value)
+{
+    _Alignas(NDMI_MAX_WIDTH) char bits[NDMI_MAX_WIDTH];
+    ndmi_operand element;
+    ndmi_copy_plan plan;
+    element.data = bits;
+    element.dtype = dst->dtype;
+    element.rank = 0;
+    ndmi_plan_copy(&plan, &element, value, ndmi_call_has(call, NDM_SATURATE));
+    NDMI_TRY(ndmi_dispatch_copy(call->ctx->host, &plan));
+
+    ndmi_plan_copy(&plan, dst, &element, false);
+    plan.host_value = true;
+    return ndmi_dispatch_copy(call->worker, &plan);
 }

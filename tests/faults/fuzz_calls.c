@@ -55,7 +55,100 @@ static void compose_indexing(input *in, op_call *call)
     call->view[reads ? SRC : DST] = table;
     call->view[reads ? DST : SRC] = choose_like(in, &rows);
     call->axis = rarely(in) ? (int32_t)choose_number(in) : axis;
-    call->reduction = rarely(in) ? (int32_t)choose_number(in) : NDM_SUM + choose(in, 4);
+    call->reduction = rarely(in) ? (int32_t)choose_number(in) : NDM_SUM + choose(in, NDM_MEAN);
+    call->options.start = op_takes_reduction(call->kind) && choose(in, 2);
+}
+
+static ndm_view *add_part(op_call *call, int part, int32_t rank, const int64_t *shape)
+{
+    call->parts |= 1U << part;
+    ndm_view *view = move_view(call, part);
+    *view = (ndm_view){0};
+    append(view, shape, rank);
+    return view;
+}
+
+/* Mostly in order, as few bytes of the arena would be. */
+static void lay_out_offsets(input *in, ndm_view *offsets, int32_t base)
+{
+    lay_out_index(in, offsets);
+    if (rarely(in) || !is_well_formed(offsets) || !stays_in_arena(offsets) ||
+        extent_product(offsets) > MAX_STEPS)
+        return;
+    box b = box_of(offsets);
+    for (int64_t left = count_of(offsets), offset = base; left > 0; left--, box_step(&b))
+        write_bits(element_at(offsets, b.at, b.rank), bytes_of(offsets->dtype),
+                   (uint64_t)(offset += choose(in, 3)));
+}
+
+/* A side's array: an axis for each that its indices stand for, or else `leading`; then the row. */
+static ndm_view compose_side(input *in, int axes, const ndm_view *leading, const ndm_view *row)
+{
+    ndm_view array = {.dtype = row->dtype, .rank = axes};
+    choose_extents(in, axes, array.shape);
+    append(&array, leading->shape, axes ? 0 : leading->rank);
+    append(&array, row->shape, row->rank);
+    return choose_like(in, &array);
+}
+
+/* Parts are added in the order in which they are numbered. */
+static void compose_move(input *in, op_call *call)
+{
+    static ndm_view operands[MOVE_PARTS];
+    int has = choose(in, 256), indices[2], axes[2] = {0};
+    bool by_offsets = (has & 3) == 3;
+    ndm_view row = choose_view(in), entries = {.rank = by_offsets ? 1 : choose(in, 3)};
+    choose_extents(in, entries.rank, entries.shape);
+    for (int side = DST; side <= SRC; side++) {
+        indices[side] = rarely(in) ? choose(in, NDM_MAX_INDICES + 1)
+                                   : choose(in, by_offsets && side == DST ? 1 : 3);
+        for (int k = 0; k < indices[side]; k++)
+            axes[side] += call->axes[MOVE_DST_INDEX + side * NDM_MAX_INDICES + k] = 1 + rarely(in);
+    }
+    entries.rank *= by_offsets || indices[DST] || indices[SRC];
+    call->boxes = operands;
+    call->reduction = rarely(in) ? (int32_t)choose_number(in) : choose(in, NDM_MEAN + 1);
+    call->options.start = choose(in, NDM_CLEAR + 1);
+    ndm_view dst = compose_side(in, axes[DST] + by_offsets, &entries, &row);
+    *add_part(call, MOVE_DST, 0, NULL) = dst;
+    if (has & 4 && (call->reduction == NDM_MIN || call->reduction == NDM_MAX)) {
+        ndm_view *arg = add_part(call, MOVE_ARG, dst.rank, dst.shape);
+        arg->dtype = choose(in, 2) ? NDM_I32 : NDM_I64;
+        choose_layout(in, arg);
+    }
+    *add_part(call, MOVE_SRC, 0, NULL) = compose_side(in, axes[SRC], &entries, &row);
+    if ((has & 24) == 24)
+        *add_part(call, MOVE_WEIGHT, 0, NULL) = compose_side(in, 0, &entries, &row);
+    if (by_offsets) {
+        int64_t length = (int64_t)((uint64_t)dst.shape[0] + 1);
+        lay_out_offsets(in, add_part(call, MOVE_OFFSETS, 1, &length), call->options.index_base);
+    }
+    if (by_offsets && has & 32)
+        lay_out_index(in, add_part(call, MOVE_ORDER, 1, entries.shape));
+    if (has >> 6 == 3)
+        lay_out_index(in, add_part(call, MOVE_COUNT, 0, NULL));
+    for (int side = DST; side <= SRC; side++)
+        for (int k = 0; k < indices[side]; k++)
+            lay_out_index(in, add_part(call, MOVE_DST_INDEX + side * NDM_MAX_INDICES + k,
+                                       entries.rank, entries.shape));
+}
+
+static void compose_positions(input *in, op_call *call)
+{
+    bool groups = call->kind == OP_GROUP;
+    ndm_view *listed = &call->view[INPUT];
+    *listed = choose_view(in);
+    if (groups)
+        lay_out_index(in, listed);
+    for (int k = POSITIONS; k <= TOTALS; k++) {
+        call->view[k] = (ndm_view){.dtype = choose(in, 2) ? NDM_I32 : NDM_I64,
+                                   .rank = groups || k == POSITIONS};
+        choose_extents(in, 1, call->view[k].shape);
+        if (groups && k == POSITIONS && is_well_formed(listed) && stays_in_arena(listed) &&
+            extent_product(listed) <= MAX_STEPS)
+            call->view[k].shape[0] = count_of(listed);
+        choose_layout(in, &call->view[k]);
+    }
 }
 
 static void compose_window(input *in, op_call *call)
@@ -100,6 +193,10 @@ static void compose(input *in, op_call *call)
         compose_indexing(in, call);
     } else if (call->kind == OP_COPY_WINDOW) {
         compose_window(in, call);
+    } else if (call->kind == OP_MOVE) {
+        compose_move(in, call);
+    } else if (op_lists_positions(call->kind)) {
+        compose_positions(in, call);
     } else if (call->kind == OP_COPY_BATCH) {
         compose_batch(in, call);
     } else {
@@ -130,6 +227,22 @@ static bool is_quick(const op_call *call)
         bool by_rows = !op_per_element(call->kind) && !op_reads_table(call->kind);
         steps = by_rows ? steps * indices : steps + indices;
     }
+    if (op_lists_positions(call->kind))
+        steps += extent_product(&call->view[INPUT]);
+    if (call->kind == OP_MOVE) {
+        /* Indices that differ in shape may broadcast to the product of their sizes. */
+        const ndm_view *last = move_view(call, MOVE_SRC);
+        double entries = move_view(call, MOVE_OFFSETS) ? extent_product(last) : 1;
+        for (int k = move_operand(call, MOVE_DST_INDEX); k < op_operand_count(call); k++) {
+            const ndm_view *index = op_operand(call, k);
+            if (index->rank != last->rank ||
+                memcmp(index->shape, last->shape, sizeof last->shape) != 0 ||
+                last == move_view(call, MOVE_SRC))
+                entries *= extent_product(index);
+            last = index;
+        }
+        return steps * entries <= 8 * MAX_STEPS;
+    }
     return steps <= MAX_STEPS;
 }
 
@@ -147,6 +260,13 @@ static ndm_status skip_indexing(ndmi_queue *queue, ndmi_index_plan *plan)
     return NDM_OK;
 }
 
+static ndm_status skip_nonzero(ndmi_queue *queue, const ndmi_nonzero_plan *plan)
+{
+    (void)queue;
+    REQUIRE(plan->room >= 0);
+    return NDM_OK;
+}
+
 static ndm_status alloc_little(ndmi_queue *queue, int64_t bytes, void **memory)
 {
     REQUIRE(bytes > 0);
@@ -160,6 +280,7 @@ static ndm_status invoke(const op_call *call, bool runs)
     idle.copy = skip_copy;
     idle.copy_many = NULL;
     idle.index = skip_indexing;
+    idle.nonzero = skip_nonzero;
     idle.alloc = alloc_little;
     REQUIRE(ndm_open(&ctx, "cpu") == NDM_OK);
     if (!runs)

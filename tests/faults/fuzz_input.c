@@ -38,8 +38,8 @@ void choose_extents(input *in, int32_t rank, int64_t shape[NDM_MAX_RANK])
 
 ndm_options choose_options(input *in)
 {
-    int bits = choose(in, 64);
-    ndm_options options = {(uint32_t)bits & 7, bits >> 3 & 3, bits >> 5};
+    int bits = choose(in, 16 * (NDM_INDEX_STRICT + 1));
+    ndm_options options = {(uint32_t)bits & 7, bits >> 4, bits >> 3 & 1};
     if (rarely(in)) {
         int at = choose(in, sizeof options);
         ((uint8_t *)&options)[at] = (uint8_t)choose(in, 256);

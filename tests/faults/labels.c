@@ -12,7 +12,8 @@
 
 typedef enum place { PAGEABLE, PINNED, DEVICE, PLACES } place;
 
-/* What has been refused so far. A batch's operands count as its DST and its SRC. */
+/* What has been refused so far. A batch's operands count as its DST and its SRC. So do a move's
+ * outputs and its source, and its other parts count as its INDEX. */
 typedef struct coverage {
     bool refused[OP_KINDS][WINDOW_OPERANDS][PLACES];
     int places;
@@ -20,11 +21,20 @@ typedef struct coverage {
 
 static bool is_covered(const coverage *seen, op_kind kind)
 {
-    for (int role = 0; role < op_operand_count(&(op_call){.kind = kind, .pairs = 1}); role++)
+    for (int role = 0; role < op_operand_count(&(op_call){.kind = kind, .pairs = 1, .parts = 7});
+         role++)
         for (int where = 0; where < seen->places; where++)
             if (!seen->refused[kind][role][where])
                 return false;
     return true;
+}
+
+static int role_of(const op_call *call, int operand)
+{
+    int outputs = op_output_count(call);
+    if (call->kind == OP_MOVE && operand > outputs)
+        return INDEX;
+    return call->kind == OP_COPY_BATCH || call->kind == OP_MOVE ? operand >= outputs : operand;
 }
 
 static place place_of(const trial *t, int operand)
@@ -47,7 +57,7 @@ static const char *mislabel(trial *t, int operand, coverage *seen)
     if (status != NDM_ERR_ARGUMENT || !strstr(ndm_last_error(), name.text))
         return problem("%s labelled %s gave \"%s\" %s", name.text, label, ndm_status_text(status),
                        status ? ndm_last_error() : "");
-    int role = t->call.kind == OP_COPY_BATCH ? operand >= t->call.pairs : operand;
+    int role = role_of(&t->call, operand);
     /* Host memory may be refused for its alignment first, which does not count. */
     seen->refused[t->call.kind][role][place_of(t, operand)] |= !!strstr(ndm_last_error(), label);
     return NULL;

@@ -9,10 +9,11 @@ typedef ndm_status open_function(ndmi_queue **, const char *);
 open_function real_open __asm__("__real_ndmi_open_queue"), open_late_too
     __asm__("__wrap_ndmi_open_queue");
 
-enum { TRANSFER, COPY, WINDOW, BATCH, GATHER, SCATTER, KERNELS };
+enum { TRANSFER, COPY, WINDOW, BATCH, GATHER, SCATTER, FUSED, NONZERO, KERNELS };
 
 static const char *const kernel_names[KERNELS + 1] = {
-    "late.transfer", "late.copy", "late.window", "late.batch", "late.gather", "late.scatter"};
+    "late.transfer", "late.copy",    "late.window", "late.batch",
+    "late.gather",   "late.scatter", "late.fused",  "late.nonzero"};
 
 late_counts late_seen;
 static const char *broken_rule;
@@ -167,8 +168,17 @@ static ndm_status copy_many(ndmi_queue *queue, ndmi_copy_plan *plans, int count)
 static ndm_status move_indexed(ndmi_queue *queue, ndmi_index_plan *plan)
 {
     plan->scratch = NULL;
-    ndmi_note_kernel(queue, ndmi_scatters(plan) ? SCATTER : GATHER);
-    return submit(queue, &(late_step){.kind = STEP_INDEX, .index = *plan});
+    late_step step = {.kind = STEP_INDEX, .index = *plan};
+    if (plan->fusion)
+        step.fusion = *plan->fusion;
+    ndmi_note_kernel(queue, plan->fusion ? FUSED : ndmi_scatters(plan) ? SCATTER : GATHER);
+    return submit(queue, &step);
+}
+
+static ndm_status nonzero(ndmi_queue *queue, const ndmi_nonzero_plan *plan)
+{
+    ndmi_note_kernel(queue, NONZERO);
+    return submit(queue, &(late_step){.kind = STEP_NONZERO, .nonzero = *plan});
 }
 
 static ndm_status index_scratch(ndmi_queue *queue, const ndmi_index_plan *plan, int64_t *bytes)
@@ -211,6 +221,7 @@ static const ndmi_backend late_backend = {
     .copy = copy,
     .copy_many = copy_many,
     .index = move_indexed,
+    .nonzero = nonzero,
     .index_scratch = index_scratch,
     .take_fault = take_fault,
 };

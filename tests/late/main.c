@@ -19,6 +19,9 @@ static void all_tests(void)
     named_element_tests();
     window_tests();
     batch_tests();
+    move_tests();
+    move_error_tests();
+    move_traffic_tests();
     order_tests();
     capture_tests();
     resource_tests();

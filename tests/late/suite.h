@@ -11,6 +11,7 @@ void run_on_late(const TTest *test);
 
 void capture_tests(void);
 void case_tests(void);
+void move_traffic_tests(void);
 void order_tests(void);
 void resource_tests(void);
 void transfer_tests(void);

@@ -11,7 +11,7 @@ typedef struct access {
 
 typedef struct accesses {
     int count;
-    access of[NDMI_ROLES + 1];
+    access of[NDMI_MAX_TERMS + 7];
 } accesses;
 
 static void stretch(access *a, int64_t extent, int64_t stride)
@@ -69,10 +69,73 @@ static void add_indexing(accesses *all, const ndmi_index_plan *plan)
     }
 }
 
+static void add_vector(accesses *all, const ndmi_vector *vector, int64_t count, int role)
+{
+    ndmi_layout layout = {1, {{count, {vector->step, vector->step}}}};
+    if (vector->data && count > 0)
+        add_access(all, &layout, role, vector->data, vector->dtype, true);
+}
+
+/* Adds an operand whose rows a map of `count` numbers finds, and of which `moved` are. Of a move's
+ * two arrays, a device takes misaligned ones too. */
+static void add_rows(accesses *all, const late_step *step, int role, const char *base,
+                     int32_t dtype, ndmi_map map, int64_t count, int64_t moved)
+{
+    static const ndmi_layout element;
+    if (!base || count == 0)
+        return;
+    access *a = add_access(all, role < NDMI_ROLES ? &step->index.loop : &element, role, base, dtype,
+                           role > NDMI_SRC);
+    for (int k = map.first; k < map.first + map.count; count /= step->fusion.axis[k++].extent)
+        stretch(a, step->fusion.axis[k].extent, step->fusion.axis[k].stride);
+    stretch(a, count, map.stride);
+    a->bytes *= moved;
+    a->writes |= role == NDMI_ARG;
+}
+
+static void add_fusion(accesses *all, const late_step *step)
+{
+    const ndmi_index_plan *plan = &step->index;
+    const ndmi_fusion *fusion = &step->fusion;
+    int64_t entries = fusion->entries, src_rows = 1;
+    for (int k = 0; k < fusion->term_count; k++) {
+        const ndmi_term *term = &fusion->term[k];
+        add_rows(all, step, NDMI_ROLES, term->data, term->dtype, term->offset, entries, entries);
+        src_rows *= k < fusion->dst_terms ? 1 : term->extent;
+    }
+    add_vector(all, &fusion->offsets, fusion->rows + 1, fusion->only_groups ? NDMI_DST : NDMI_SRC);
+    add_vector(all, &fusion->order, entries, fusion->only_groups ? NDMI_DST : NDMI_SRC);
+    add_vector(all, &fusion->count, 1, NDMI_SRC);
+    if (!plan->dst)
+        return;
+    add_rows(all, step, NDMI_DST, plan->dst, plan->cast.to, fusion->dst_row, fusion->rows,
+             entries < fusion->rows ? entries : fusion->rows);
+    add_rows(all, step, NDMI_ARG, fusion->arg, fusion->arg_dtype, fusion->arg_row, fusion->rows,
+             fusion->rows);
+    add_rows(all, step, NDMI_WEIGHT, fusion->weight, fusion->weight_dtype, fusion->weights, entries,
+             entries);
+    bool by_row = fusion->src_row.stride || fusion->src_row.count;
+    if (entries > 0 && src_rows > 0)
+        add_rows(all, step, NDMI_SRC, plan->src, plan->cast.from,
+                 by_row ? fusion->src_row : fusion->src, by_row ? src_rows : entries, entries);
+}
+
+static void add_nonzero(accesses *all, const ndmi_nonzero_plan *plan)
+{
+    add_vector(all, &plan->positions, plan->room, NDMI_DST);
+    add_vector(all, &plan->count, 1, NDMI_DST);
+    if (ndmi_layout_count(&plan->layout) > 0)
+        add_access(all, &plan->layout, NDMI_SRC, plan->mask, ndmi_unit_dtype(plan->width), false);
+}
+
 static accesses accesses_of(const late_step *step)
 {
     accesses all = {0};
-    if (step->kind == STEP_INDEX)
+    if (step->kind == STEP_NONZERO)
+        add_nonzero(&all, &step->nonzero);
+    else if (step->kind == STEP_INDEX && step->index.fusion)
+        add_fusion(&all, step);
+    else if (step->kind == STEP_INDEX)
         add_indexing(&all, &step->index);
     else
         add_copy(&all, step);
@@ -137,8 +200,12 @@ static bool place_window(late_step *step)
 
 static ndm_status work_on_cpu(ndmi_queue *cpu, late_step *step)
 {
-    if (step->kind == STEP_INDEX)
+    if (step->kind == STEP_NONZERO)
+        return cpu->backend->nonzero(cpu, &step->nonzero);
+    if (step->kind == STEP_INDEX) {
+        step->index.fusion = step->index.fusion ? &step->fusion : NULL;
         return cpu->backend->index(cpu, &step->index);
+    }
     if (step->copy.host_value)
         step->copy.src = step->value;
     return cpu->backend->copy(cpu, &step->copy);

@@ -1,6 +1,6 @@
 /* Chooses routes for cards of six generations, and checks that each launch would fit. Reports in
  * TAP. */
-#include "tests/routes/plans.h"
+#include "tests/routes/moves.h"
 
 enum { PLANS = 6000 };
 
@@ -22,7 +22,7 @@ static const ndmi_fault_log no_log;
 /* What a kernel's launch bounds allow. */
 static int32_t max_threads(int kernel)
 {
-    if (kernel == NDMI_CUDA_HISTOGRAM)
+    if (kernel == NDMI_CUDA_HISTOGRAM || kernel == NDMI_CUDA_NONZERO_SCAN)
         return 1024;
     return kernel == NDMI_CUDA_SCATTER_SHARED ? NDMI_SCATTER_SHARED_THREADS : NDMI_THREADS;
 }
@@ -91,18 +91,68 @@ static uint64_t check_indexing(rng *r, const ndmi_device *device)
     return kernels;
 }
 
+/* Scratch follows the entries, never their rows. Only keys are sorted. */
+static uint64_t check_move(rng *r, const ndmi_device *device)
+{
+    drawn_move m;
+    ndmi_route route;
+    move_form form = draw_move_form(r);
+    plan_move(&m, form);
+    if (rng_one_in(r, 8)) {
+        const ndmi_operand *index = add_array(&m, NDM_I32, m.request.entries, 0);
+        ndmi_plan_group(&m.plan, &m.fusion, index, add_array(&m, NDM_I32, form.rows + 1, 0), index,
+                        &m.request.options);
+    }
+    REQUIRE(ndmi_select_index(&route, &m.plan, device, &no_log) == NDM_OK);
+    REQUIRE(route.scratch_bytes <= 48 * m.request.entries + 2048);
+    REQUIRE(!route.sorts || m.fusion.grouping == NDMI_BY_KEYS);
+    return check_launches(&route, device);
+}
+
+static uint64_t check_nonzero(rng *r, const ndmi_device *device)
+{
+    drawn_move m = {0};
+    ndmi_nonzero_plan plan;
+    ndmi_route route;
+    const ndmi_operand *mask = add_array(&m, NDM_BOOL, INT64_C(1) << rng_below(r, 36), 0);
+    ndmi_plan_nonzero(&plan, add_array(&m, NDM_I64, INT64_C(1) << rng_below(r, 33), 0),
+                      add_array(&m, NDM_I64, 1, 0), mask, 0);
+    REQUIRE(ndmi_select_nonzero(&route, &plan, NULL) == NDM_OK);
+    REQUIRE(route.scratch_bytes <= mask->count / 7 + 2048);
+    return check_launches(&route, device);
+}
+
+/* Appending 32 tokens to a cache, and combining 32 tokens from 8 experts each. */
+static void check_decoding_step(const ndmi_device *device)
+{
+    static const move_form forms[] = {
+        {NDMI_BY_KEYS, 32, 1, 1024, NDM_BF16},
+        {NDMI_BY_BAGS, 32, 8, 4096, NDM_BF16, NDM_SUM, NDM_CLEAR, true},
+        {NDMI_BY_BAGS, 32, 8, 7168, NDM_BF16, NDM_SUM, NDM_CLEAR, true}};
+    for (int k = 0; k < NDMI_LENGTH(forms); k++) {
+        drawn_move m;
+        ndmi_route route;
+        plan_move(&m, forms[k]);
+        REQUIRE(ndmi_select_index(&route, &m.plan, device, &no_log) == NDM_OK);
+        REQUIRE(route.count == 1 && route.scratch_bytes == 0);
+    }
+}
+
 /* A third of the plans have some optional kernels off. */
 static void check_card(ndmi_device device)
 {
     ndmi_tile_memo *memo = ndmi_new_tile_memo();
     uint64_t reached = 0;
     REQUIRE(memo);
+    check_decoding_step(&device);
     for (plan_number = 0; plan_number < PLANS; plan_number++) {
         rng r = rng_stream(2, (uint64_t)plan_number);
         device.kernels_off = 0;
         for (int k = 0; k < NDMI_LENGTH(is_optional) && plan_number % 3 == 0; k++)
             device.kernels_off |= (uint64_t)(is_optional[k] && rng_one_in(&r, 3)) << k;
         reached |= check_copy(&r, &device, memo) | check_indexing(&r, &device);
+        reached |= check_move(&r, &device);
+        reached |= check_nonzero(&r, &device);
     }
     REQUIRE(reached == (UINT64_C(1) << NDMI_CUDA_TRANSFER) - 1);
     free(memo);

@@ -34,6 +34,8 @@ static void usual_tests(void)
     contract_tests();
     window_tests();
     batch_tests();
+    move_tests();
+    move_error_tests();
     reduction_tests();
     free_order_tests();
     index_layout_tests();

@@ -36,6 +36,8 @@ void index_layout_tests(void);
 void large_tests(void);
 void lifetime_tests(void);
 void memory_tests(void);
+void move_error_tests(void);
+void move_tests(void);
 void named_element_tests(void);
 void overlap_tests(void);
 void packed_select_tests(void);

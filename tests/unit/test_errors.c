@@ -1,4 +1,5 @@
-/* Bad input: each fault, in each operand of each operation. A batch's are in test_batches.c. */
+/* Bad input: each fault, in each operand of each operation. A batch's are in test_batches.c, and
+ * those of move, group and nonzero in test_move_errors.c. */
 #include "tests/unit/suite.h"
 
 #include <stdio.h>
@@ -72,10 +73,15 @@ static void spoil_view(op_kind kind, int k)
           "address space");
 }
 
+static bool is_tested_here(op_kind kind)
+{
+    return kind != OP_COPY_BATCH && kind != OP_MOVE && !op_lists_positions(kind);
+}
+
 START_TEST(malformed_views)
 {
     for (op_kind kind = 0; kind < OP_KINDS; kind++)
-        for (int k = 0; k < op_operand_count(&(op_call){.kind = kind}); k++)
+        for (int k = 0; is_tested_here(kind) && k < op_operand_count(&(op_call){.kind = kind}); k++)
             spoil_view(kind, k);
 }
 END_TEST
@@ -83,13 +89,13 @@ END_TEST
 START_TEST(malformed_calls)
 {
     for (op_kind kind = 0; kind < OP_KINDS; kind++) {
-        if (kind == OP_COPY_BATCH)
+        if (!is_tested_here(kind))
             continue;
         op_call good = good_call(kind);
         SPOIL(bad.options.flags = 8, NDM_ERR_ARGUMENT, "opt has unknown flags 0x8");
-        SPOIL(bad.options.index_mode = 4, NDM_ERR_ARGUMENT, "index_mode 4");
+        SPOIL(bad.options.index_mode = 5, NDM_ERR_ARGUMENT, "index_mode 5");
         SPOIL(bad.options.index_base = 2, NDM_ERR_ARGUMENT, "index_base 2");
-        SPOIL(bad.options.reserved0 = 1, NDM_ERR_ARGUMENT, "reserved");
+        SPOIL(bad.options.start = 3, NDM_ERR_ARGUMENT, "start 3");
         SPOIL(bad.options.reserved[13] = 1, NDM_ERR_ARGUMENT, "reserved");
         SPOIL(bad.view[DST].flags = NDM_READ_ONLY, NDM_ERR_ARGUMENT, "dst is read-only");
         SPOIL(bad.view[SRC].shape[1] = 2, NDM_ERR_SHAPE,
@@ -156,7 +162,8 @@ START_TEST(malformed_reductions)
     for (op_kind kind = OP_INDEX_REDUCE; kind <= OP_SCATTER_REDUCE; kind++) {
         op_call good = good_call(kind);
         SPOIL(bad.reduction = 0, NDM_ERR_ARGUMENT, "reduction 0 is none of");
-        SPOIL(bad.reduction = NDM_MAX + 1, NDM_ERR_ARGUMENT, "reduction 5 is none of");
+        SPOIL(bad.reduction = NDM_MEAN + 1, NDM_ERR_ARGUMENT, "reduction 6 is none of");
+        SPOIL(bad.options.start = NDM_CLEAR, NDM_ERR_ARGUMENT, "start 2");
         SPOIL(bad.reduction = -1, NDM_ERR_ARGUMENT, "reduction -1 is none of");
         SPOIL((bad.reduction = 0, bad.view[SRC].dtype = 99), NDM_ERR_ARGUMENT, "reduction 0");
         SPOIL((bad.reduction = 0, bad.view[INDEX].shape[0] = 0), NDM_ERR_ARGUMENT, "reduction 0");

@@ -20,6 +20,21 @@ typedef enum bench_pattern { UNIFORM, UNIQUE, ZIPF, HOT } bench_pattern;
 /* How a copy is made: as it stands, by ndm_copy_window, or of the viewed array's halo regions. */
 typedef enum bench_form { PLAIN, WINDOWED, HALO_CALLS, HALO_BATCH } bench_form;
 
+/* The parts of a fused move. `viewed` is its destination, `values` its source, and `index_shape`
+ * its entries. */
+typedef struct bench_move {
+    int indices[2]; /* of DST and SRC, each drawn by the case's pattern */
+    enum {
+        AS_INDEXED,
+        BY_OFFSETS,
+        GROUPED, /* ndm_group has turned the destination's index into offsets and an order */
+        MASKED   /* ndm_nonzero makes the source's index, as part of the work */
+    } entries;
+    int32_t reduction, start;
+    bool weighted;
+    bool in_place; /* the source is the destination */
+} bench_move;
+
 typedef struct bench_case {
     char name[32];
     const char *group;
@@ -37,6 +52,7 @@ typedef struct bench_case {
     int32_t index_mode;
     enum { NO_HOST, PAGEABLE, PINNED } host; /* in a transfer, where the viewed operand lies */
     bench_form form;
+    bench_move move;
     /* It should take at most `allowance` times as long as the case named `original`, or without one
      * as an empty launch. 0 sets no limit. */
     const char *original;
@@ -66,6 +82,7 @@ int bench_list_any_order(bench_case *cases, const bench_case *originals, int cou
 int bench_list_variants(bench_case *cases, const bench_case *originals, int count);
 int bench_list_small_indexing(bench_case *cases);
 int bench_list_sparse(bench_case *cases);
+int bench_list_fused(bench_case *cases);
 int bench_list_index_sweep(bench_case *cases, uint64_t seed);
 
 /* Between numbers and text such as "3, 4". Parsing returns their count. */
@@ -156,6 +173,9 @@ bool bench_measure_window(bench_rig *rig, const bench_case *c, const bench_setup
                           bench_result *result);
 bool bench_measure_halos(bench_rig *rig, const bench_case *c, const bench_setup *setup,
                          bench_result *result);
+
+/* The same for a fused move, which prepares its own operands. */
+bool bench_measure_move(bench_rig *rig, const bench_case *c, bench_result *result);
 
 /* After one call: compares samples of the destination with the oracle. */
 bool bench_check(bench_rig *rig, const bench_case *c, const bench_setup *setup);

@@ -103,6 +103,10 @@ static bool check(bench_rig *rig, const bench_case *c, bench_setup *setup, const
 static bool check_and_time(bench_rig *rig, const bench_case *c, bench_setup *setup,
                            bench_result *result)
 {
+    if (c->op == OP_MOVE)
+        return bench_measure_move(rig, c, result);
+    if (!bench_prepare(rig, c, setup))
+        return false;
     if (c->form == HALO_CALLS || c->form == HALO_BATCH)
         return bench_measure_halos(rig, c, setup, result);
     result->bytes = bench_floor_bytes(c, &setup->call);
@@ -118,8 +122,7 @@ bool bench_measure(bench_rig *rig, const bench_case *c, bench_result *result)
     bench_floor floor = floor_of(c, rig->on_gpu);
     if (c->host != NO_HOST && !rig->on_gpu)
         return BENCH_FAIL(rig, "this case needs a GPU");
-    if (!bench_floor_us(rig, floor, &result->floor_us) || !bench_prepare(rig, c, &setup) ||
-        !check_and_time(rig, c, &setup, result))
+    if (!bench_floor_us(rig, floor, &result->floor_us) || !check_and_time(rig, c, &setup, result))
         return false;
     if (floor != FLOOR_LAUNCH)
         result->floor_us *= (double)result->bytes;

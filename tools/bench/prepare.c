@@ -8,7 +8,7 @@ static bool same_draw(const bench_draw *a, const bench_draw *b)
 }
 
 /* Points a view of the random pool at the same place in other memory. */
-static void move_view(const bench_rig *rig, ndm_view *view, const ndm_view *memory)
+static void place_view(const bench_rig *rig, ndm_view *view, const ndm_view *memory)
 {
     view->data = (char *)memory->data + ((char *)view->data - rig->random.data);
     view->memory = memory->memory;
@@ -24,8 +24,8 @@ static bool place_index(bench_rig *rig, const bench_case *c, bench_setup *setup)
         return false;
     ndm_view host = bench_host_bytes(rig->host[INDEX].data, bytes),
              own = bench_own_bytes(rig, rig->own[INDEX].data, bytes);
-    move_view(rig, &setup->mirror.view[INDEX], &host);
-    move_view(rig, &setup->call.view[INDEX], &own);
+    place_view(rig, &setup->mirror.view[INDEX], &host);
+    place_view(rig, &setup->call.view[INDEX], &own);
     if (same_draw(&draw, &rig->drawn))
         return true;
     rig->drawn = draw;
@@ -60,7 +60,7 @@ static bool place_source(bench_rig *rig, const bench_case *c, bench_setup *setup
     ndm_view memory;
     if (!reserve_operand(rig, c, SRC, setup->bytes[SRC], &memory))
         return false;
-    move_view(rig, &setup->call.view[SRC], &memory);
+    place_view(rig, &setup->call.view[SRC], &memory);
     return memory.data != rig->pinned.data ||
            bench_copy(rig, memory, bench_host_bytes(rig->random.data, setup->bytes[SRC]));
 }
@@ -78,14 +78,14 @@ static bool place_destination(bench_rig *rig, const bench_case *c, bench_setup *
     ndm_view memory, random = bench_own_bytes(rig, rig->own[SRC].data, setup->bytes[DST]);
     if (!reserve_operand(rig, c, DST, setup->bytes[DST], &memory))
         return false;
-    move_view(rig, &setup->call.view[DST], &memory);
+    place_view(rig, &setup->call.view[DST], &memory);
     if (!bench_writes_table(c->op))
         return poison(rig, &memory);
     if (!c->huge_table)
         return bench_copy(rig, memory, random);
     setup->mirror.view[DST].strides[c->axis] = 0;
     ndm_view one_row = setup->mirror.view[DST];
-    move_view(rig, &one_row, &random);
+    place_view(rig, &one_row, &random);
     return bench_copy(rig, setup->call.view[DST], one_row);
 }
 

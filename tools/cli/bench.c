@@ -29,7 +29,7 @@ static bool is_wanted(const bench_case *c, const request *r, bool on_gpu)
             return true;
     if (r->sweep || r->name_count)
         return r->sweep && is_named(c, "sweep");
-    return r->list || is_named(c, "copies") || is_named(c, "indexing") ||
+    return r->list || is_named(c, "copies") || is_named(c, "indexing") || is_named(c, "fused") ||
            (on_gpu && is_named(c, "transfers"));
 }
 
@@ -96,6 +96,10 @@ static void list_case(const bench_case *c)
     printf("%-11s %-28s %s %s to %s", c->group, c->name, bench_op_name(c), ndm_dtype_name(c->from),
            ndm_dtype_name(c->to));
     print_layout(op_has_index(c->op) ? ", table " : ", ", &c->viewed);
+    if (c->op == OP_MOVE) {
+        print_layout(" from ", &c->values);
+        printf("; %s entries (%s)", pattern_names[c->pattern], c->index_shape);
+    }
     if (op_has_index(c->op))
         printf("; axis %d, %s%s index (%s)", c->axis, pattern_names[c->pattern],
                c->i32_index ? " i32" : "", c->index_shape);

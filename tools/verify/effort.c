@@ -54,6 +54,15 @@ static effort effort_of_window(const test_case *c, const op_call *call, bool on_
     return plain == NO_EFFORT || has_operand_in(c, PAGEABLE, on_gpu) ? plain : A_KERNEL;
 }
 
+/* The host does a move into pageable memory. */
+static effort effort_of_move(const test_case *c, const op_call *call, bool on_gpu)
+{
+    const ndm_view *index =
+        call->kind == OP_MOVE ? move_view(call, MOVE_DST_INDEX) : &call->view[INDEX];
+    bool is_idle = count_of(op_operand(call, DST)) == 0 || (index && count_of(index) == 0);
+    return is_idle || place_of(c, DST, on_gpu) == PAGEABLE ? NO_EFFORT : A_KERNEL;
+}
+
 /* The host works on a pageable table, unless bringing it over, and back, would move less. */
 static effort effort_of_indexing(const test_case *c, const op_call *call, bool on_gpu)
 {
@@ -72,6 +81,10 @@ effort least_effort(const test_case *c, bool on_gpu)
         c, (void *[]){c->buffer[DST].bytes, c->buffer[SRC].bytes, c->buffer[INDEX].bytes});
     if (!has_operand_in(c, DEVICE, on_gpu))
         return NO_EFFORT;
+    if (op_lists_positions(call.kind))
+        return A_KERNEL;
+    if (call.kind == OP_MOVE || call.reduction == NDM_MEAN || call.options.start)
+        return effort_of_move(c, &call, on_gpu);
     if (op_has_index(call.kind))
         return effort_of_indexing(c, &call, on_gpu);
     if (call.kind == OP_COPY_WINDOW)

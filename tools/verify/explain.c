@@ -33,20 +33,23 @@ static words element_bits(const uint8_t *element, int32_t dtype)
 
 static void print_arguments(FILE *out, const op_call *call)
 {
-    static const char *const reductions[] = {[NDM_SUM] = "NDM_SUM",
-                                             [NDM_PROD] = "NDM_PROD",
-                                             [NDM_MIN] = "NDM_MIN",
-                                             [NDM_MAX] = "NDM_MAX"};
+    static const char *const reductions[] = {
+        "no reduction",        [NDM_SUM] = "NDM_SUM", [NDM_PROD] = "NDM_PROD",
+        [NDM_MIN] = "NDM_MIN", [NDM_MAX] = "NDM_MAX", [NDM_MEAN] = "NDM_MEAN"};
     fprintf(out, "  ndm_%s, flags %u", op_name(call->kind), call->options.flags);
     if (op_has_index(call->kind))
         fprintf(out, ", axis %d", call->axis);
     if (call->kind == OP_COPY_WINDOW)
         fprintf(out, ", extent (%s)", list_of(call->extent, call->view[DST].rank).text);
-    if (op_has_index(call->kind) || call->kind == OP_COPY_WINDOW)
+    if (call->kind > OP_FILL && call->kind != OP_COPY_BATCH)
         fprintf(out, ", index_mode %d, index_base %d", call->options.index_mode,
                 call->options.index_base);
-    if (op_takes_reduction(call->kind))
-        fprintf(out, ", %s", reductions[call->reduction]);
+    if (op_takes_reduction(call->kind) || call->kind == OP_MOVE)
+        fprintf(out, ", %s, start %d", reductions[call->reduction], call->options.start);
+    for (int part = MOVE_DST_INDEX; part < MOVE_PARTS; part++)
+        if (call->axes[part] > 1)
+            fprintf(out, ", %s for %d axes", op_operand_name(call, move_operand(call, part)).text,
+                    call->axes[part]);
     fputc('\n', out);
 }
 

@@ -62,13 +62,15 @@ ndm_status ndmi_select_index(ndmi_route *route, const ndmi_index_plan *plan,
     ndmi_start_route(route);
     if (plan->loop.rank >= NDMI_CUDA_MAX_AXES) /* parts of elements may add one */
         return NDM_ERR_UNSUPPORTED;
-    const ndmi_index_term *term = ndmi_index_of(plan);
-    ndmi_index_source index = {term->data, term->rule, *log,
-                               .few_values = count_few_values(&plan->loop)};
     ndmi_selection s;
     s.route = route;
     s.device = device;
     s.plan = plan;
+    if (plan->fusion)
+        return ndmi_select_fused(&s, log);
+    const ndmi_index_term *term = ndmi_index_of(plan);
+    ndmi_index_source index = {term->data, term->rule, *log,
+                               .few_values = count_few_values(&plan->loop)};
     s.operands = (ndmi_index_operands){plan->dst,           plan->src,  term->stride,
                                        ndmi_scatters(plan), plan->cast, index};
     ndmi_layout_copy(&s.loop, &plan->loop);

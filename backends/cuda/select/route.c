@@ -27,16 +27,6 @@ ndm_status ndmi_check_grids(const ndmi_route *route)
     return NDM_OK;
 }
 
-uint64_t ndmi_magic_of(int64_t extent)
-{
-    __extension__ typedef unsigned __int128 wide;
-    if ((extent & (extent - 1)) == 0) /* spares small calls the division */
-        return (UINT64_C(1) << 63) + 1;
-    return (uint64_t)(((wide)1 << (63 + ndmi_bit_length((uint64_t)extent - 1))) /
-                      (uint64_t)extent) +
-           1;
-}
-
 /* The two kinds of calculator differ only in how many roles they keep. */
 #define FILL_CALCULATOR(calc, layout)                                        \
     do {                                                                     \

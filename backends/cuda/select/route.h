@@ -8,8 +8,10 @@
 #include "kernels/cuda/common/kernel_list.h"
 #include "kernels/cuda/copy/register_transpose.h"
 #include "kernels/cuda/copy/tile.h"
+#include "kernels/cuda/fused/params.h"
 #include "kernels/cuda/gather/params.h"
 #include "kernels/cuda/scatter/params.h"
+#include "src/plan/fused.h"
 #include "src/plan/packing.h"
 
 typedef struct ndmi_device {
@@ -20,7 +22,7 @@ typedef struct ndmi_device {
     uint64_t kernels_off; /* bit k: take another route than through kernel k */
 } ndmi_device;
 
-enum { NDMI_MAX_LAUNCHES = 4 };
+enum { NDMI_MAX_LAUNCHES = 5 };
 
 /* Launches point into the route, so it cannot be copied. It is too large to zero for each call. */
 typedef struct ndmi_route {
@@ -34,7 +36,7 @@ typedef struct ndmi_route {
     bool leaves_report_open; /* many threads report a bad index, and none knows that it is the last
                               */
 
-    /* The parameters of the kernels before the main one, of that, and of the one after it. */
+    /* The parameters of the kernels before the main one, of that, and of one more. */
     union {
         ndmi_window_params window;
         ndmi_elements_params cast_value;
@@ -62,8 +64,13 @@ typedef struct ndmi_route {
         ndmi_histogram_params histogram;
         ndmi_atomic_params atomic_add;
         ndmi_segmented_params segmented;
+        ndmi_fused_params fused;
+        ndmi_nonzero_params nonzero;
     };
-    ndmi_merge_params merge;
+    union {
+        ndmi_merge_params merge;
+        ndmi_fused_params unnamed_rows;
+    };
 } ndmi_route;
 
 /* Remembers the tiles of some recent copies, which changes no route. `free` releases it. */
@@ -80,6 +87,9 @@ ndm_status ndmi_select_copy(ndmi_route *route, ndmi_copy_plan *plan, const ndmi_
 /* A route that needs scratch can run only if the plan had it. Nothing else depends on that. */
 ndm_status ndmi_select_index(ndmi_route *route, const ndmi_index_plan *plan,
                              const ndmi_device *device, const ndmi_fault_log *log);
+
+/* With NULL scratch, this only gives the route's scratch_bytes. */
+ndm_status ndmi_select_nonzero(ndmi_route *route, const ndmi_nonzero_plan *plan, char *scratch);
 
 /* Empties a route. */
 void ndmi_start_route(ndmi_route *route);

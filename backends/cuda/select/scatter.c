@@ -70,13 +70,11 @@ static void index_by_coordinates(ndmi_selection *s, const int64_t *coordinates)
     s->operands.index.rule = (ndmi_index_rule){table_extent(s), NDM_I64, NDM_INDEX_SKIP};
 }
 
-/* Skips every entry but the last of each row, and all of them if an index is bad. */
-static void keep_last_writers(ndmi_selection *s)
+void ndmi_add_last_writers(ndmi_selection *s)
 {
     ndmi_route *route = s->route;
     ndmi_last_writer_params *params = &route->last_writers;
-    ndmi_reserve_counters(s);
-    int64_t keys = ndmi_make_keys(&params->keys, s).count, entries = s->entry_count;
+    int64_t keys = params->keys.count, entries = s->entry_count;
     params->word_bytes = ndmi_max(entries, keys) <= UINT32_MAX ? 4 : 8;
     params->hashes = keys > MAX_CLEARED_BYTES_PER_ENTRY / params->word_bytes * entries;
     params->slot_count = (uint64_t)(params->hashes ? 2 * entries : keys);
@@ -88,7 +86,15 @@ static void keep_last_writers(ndmi_selection *s)
                          NDMI_LAST_WRITER_UNROLL);
     ndmi_add_item_launch(route, NDMI_CUDA_KEEP_LAST_WRITERS, params, entries,
                          NDMI_LAST_WRITER_UNROLL);
-    index_by_coordinates(s, params->coordinates);
+}
+
+/* Skips every entry but the last of each row, and all of them if an index is bad. */
+static void keep_last_writers(ndmi_selection *s)
+{
+    ndmi_reserve_counters(s);
+    ndmi_make_keys(&s->route->last_writers.keys, s);
+    ndmi_add_last_writers(s);
+    index_by_coordinates(s, s->route->last_writers.coordinates);
 }
 
 /* Racing stores leave some one update in each element, unless it takes two stores. */

@@ -36,9 +36,8 @@ static bool choose_values(ndmi_selection *s)
 }
 
 /* The list twice over, since the sort goes back and forth, and the long segments. */
-static void lay_out_scratch(ndmi_selection *s)
+void ndmi_reserve_sort(ndmi_selection *s, ndmi_segments *segments)
 {
-    ndmi_segments *segments = &s->route->segmented.segments;
     ndmi_sort_params *sort = &s->route->sort;
     sort->spare = segments->list;
     ndmi_entry_list *lists[] = {&segments->list, &sort->spare};
@@ -48,11 +47,9 @@ static void lay_out_scratch(ndmi_selection *s)
     }
     segments->long_segments =
         (void *)ndmi_reserve(s, s->entry_count / MIN_LONG_SEGMENT * (int64_t)sizeof(ndmi_segment));
-    s->route->keys.list = segments->list;
-    if (sort->borrowed_values)
-        s->route->keys.list.values = NULL;
     sort->segments = segments;
     sort->cub_scratch = NULL;
+    s->route->sorts = true;
 }
 
 static bool is_in_vectors(const ndmi_segmented_params *params, const ndmi_layout *row)
@@ -154,7 +151,10 @@ void ndmi_select_sorted(ndmi_selection *s)
     segments->long_count = counters ? counters + 2 : NULL;
     params->op = s->op;
     bool carries_values = choose_values(s), skips = s->operands.index.rule.mode == NDM_INDEX_SKIP;
-    lay_out_scratch(s);
+    ndmi_reserve_sort(s, segments);
+    route->keys.list = segments->list;
+    if (route->sort.borrowed_values)
+        route->keys.list.values = NULL;
 
     /* Skipped entries get a key of their own, after all others. */
     ndmi_numbering keys = ndmi_make_keys(&route->keys.keys, s);
@@ -166,7 +166,6 @@ void ndmi_select_sorted(ndmi_selection *s)
     cut_row(s, carries_values, max_segments);
     segments->min_long = min_long_segment(s);
 
-    route->sorts = true;
     ndmi_add_item_launch(route, NDMI_CUDA_KEYS, &route->keys, s->entry_count, NDMI_KEYS_UNROLL);
     ndmi_add_launch(route, NDMI_CUDA_SORT, &route->sort, 1); /* CUB lays out its own grids */
     ndmi_add_item_launch(route, NDMI_CUDA_SEGMENTS, segments, s->entry_count, NDMI_SEGMENTS_UNROLL);

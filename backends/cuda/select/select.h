@@ -29,7 +29,6 @@ static inline void start_early(ndmi_launch *launch, const ndmi_device *device)
 ndm_status ndmi_check_grids(const ndmi_route *route);
 
 ndmi_divisor ndmi_divisor_of(int64_t value);
-uint64_t ndmi_magic_of(int64_t extent);
 
 /* The layout has up to NDMI_CUDA_MAX_AXES. */
 void ndmi_make_copy_calculator(ndmi_copy_calculator *calc, const ndmi_layout *layout);
@@ -92,6 +91,15 @@ bool ndmi_select_shared_scatter(ndmi_selection *s);
 bool ndmi_select_histogram(ndmi_selection *s);
 bool ndmi_select_atomics(ndmi_selection *s);
 void ndmi_select_sorted(ndmi_selection *s);
+
+ndm_status ndmi_select_fused(ndmi_selection *s, const ndmi_fault_log *log);
+
+/* For s->entry_count entries whose keys route->last_writers describes. Its slots are zeroed, so
+ * only the counters may have been reserved before. */
+void ndmi_add_last_writers(ndmi_selection *s);
+
+/* Reserves scratch for a list that has its sizes, and fills in route->sort but for its bits. */
+void ndmi_reserve_sort(ndmi_selection *s, ndmi_segments *segments);
 
 ndmi_reducer_kind ndmi_reducer_kind_of(ndmi_cast cast);
 

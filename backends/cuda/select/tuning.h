@@ -200,4 +200,14 @@ enum {
     BUSY_ROW_ENTRIES = 4
 };
 
+/* ---- Fused moves ---- */
+
+enum {
+    /* Entries of a long segment at the least, which then fill one step of its block. */
+    MIN_LONG_FUSED_SEGMENT = NDMI_THREADS,
+    /* Rows that a thread of a team loads at once. It gets through a segment so many times as fast.
+     */
+    TEAM_BATCH = 4
+};
+
 #endif

@@ -3,6 +3,7 @@
 The GPU does the work if any operand is on one, and otherwise the CPU does.
 """
 
+from ndmove._flat import Flat
 from ndmove._ndmove import (
     Tensor,
     __version__,
@@ -13,10 +14,13 @@ from ndmove._ndmove import (
     fill,
     gather,
     get_threads,
+    group,
     index_add,
     index_copy,
     index_reduce,
     index_select,
+    move,
+    nonzero,
     scatter,
     scatter_add,
     scatter_reduce,
@@ -28,6 +32,7 @@ from ndmove._ndmove import (
 )
 
 __all__ = [
+    "Flat",
     "Tensor",
     "__version__",
     "copy",
@@ -37,10 +42,13 @@ __all__ = [
     "fill",
     "gather",
     "get_threads",
+    "group",
     "index_add",
     "index_copy",
     "index_reduce",
     "index_select",
+    "move",
+    "nonzero",
     "scatter",
     "scatter_add",
     "scatter_reduce",

@@ -6,11 +6,12 @@ A producer must be told the stream of the call, and that depends on where all th
 from typing import Any
 
 from ndmove import _lists, _numbers, _numpy, _torch
+from ndmove._flat import Flat
 from ndmove._frameworks import current_stream, framework_of
 from ndmove._names import SHORT_NAMES
 from ndmove._numpy import as_numpy
 
-__all__ = ["as_numpy", "convert", "locate"]
+__all__ = ["Flat", "as_numpy", "convert", "locate"]
 
 # As in binding.h.
 HOST, ANY_GPU = -1, -2

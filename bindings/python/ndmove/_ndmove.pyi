@@ -12,6 +12,8 @@ from typing import (
 
 from typing_extensions import Buffer
 
+from ndmove._flat import Flat
+
 __version__: str
 
 # Only that the method exists: each library declares it in its own way.
@@ -33,6 +35,9 @@ _Source: TypeAlias = (
 )
 _Index: TypeAlias = _Array | Sequence[Any] | SupportsIndex
 _Shape: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+_Indices: TypeAlias = _Index | Flat | tuple[_Index | Flat, ...]
+_IndexMode: TypeAlias = Literal["check", "strict", "skip", "clamp", "wrap"]
+_Reduction: TypeAlias = Literal["sum", "prod", "min", "max", "mean"]
 
 @final
 class Tensor:
@@ -76,7 +81,7 @@ def copy_window(
     src_start: _Index | None,
     extent: _Shape,
     *,
-    index_mode: Literal["check", "skip", "clamp", "wrap"] = "check",
+    index_mode: _IndexMode = "check",
     index_base: Literal[0, 1] = 0,
     saturate: bool = False,
     stream: object = None,
@@ -96,7 +101,7 @@ def index_select(
     axis: int,
     index: _Index,
     *,
-    index_mode: Literal["check", "skip", "clamp", "wrap"] = "check",
+    index_mode: _IndexMode = "check",
     index_base: Literal[0, 1] = 0,
     any_order: bool = False,
     saturate: bool = False,
@@ -109,7 +114,7 @@ def gather(
     axis: int,
     index: _Index,
     *,
-    index_mode: Literal["check", "skip", "clamp", "wrap"] = "check",
+    index_mode: _IndexMode = "check",
     index_base: Literal[0, 1] = 0,
     any_order: bool = False,
     saturate: bool = False,
@@ -122,7 +127,7 @@ def index_copy(
     axis: int,
     index: _Index,
     *,
-    index_mode: Literal["check", "skip", "clamp", "wrap"] = "check",
+    index_mode: _IndexMode = "check",
     index_base: Literal[0, 1] = 0,
     any_order: bool = False,
     saturate: bool = False,
@@ -135,7 +140,7 @@ def scatter(
     axis: int,
     index: _Index,
     *,
-    index_mode: Literal["check", "skip", "clamp", "wrap"] = "check",
+    index_mode: _IndexMode = "check",
     index_base: Literal[0, 1] = 0,
     any_order: bool = False,
     saturate: bool = False,
@@ -148,7 +153,7 @@ def index_add(
     axis: int,
     index: _Index,
     *,
-    index_mode: Literal["check", "skip", "clamp", "wrap"] = "check",
+    index_mode: _IndexMode = "check",
     index_base: Literal[0, 1] = 0,
     any_order: bool = False,
     saturate: bool = False,
@@ -161,7 +166,7 @@ def scatter_add(
     axis: int,
     index: _Index,
     *,
-    index_mode: Literal["check", "skip", "clamp", "wrap"] = "check",
+    index_mode: _IndexMode = "check",
     index_base: Literal[0, 1] = 0,
     any_order: bool = False,
     saturate: bool = False,
@@ -173,9 +178,10 @@ def index_reduce(
     src: _Source,
     axis: int,
     index: _Index,
-    reduction: Literal["sum", "prod", "min", "max"],
+    reduction: _Reduction,
     *,
-    index_mode: Literal["check", "skip", "clamp", "wrap"] = "check",
+    include_self: bool = True,
+    index_mode: _IndexMode = "check",
     index_base: Literal[0, 1] = 0,
     any_order: bool = False,
     saturate: bool = False,
@@ -187,12 +193,53 @@ def scatter_reduce(
     src: _Source,
     axis: int,
     index: _Index,
-    reduction: Literal["sum", "prod", "min", "max"],
+    reduction: _Reduction,
     *,
-    index_mode: Literal["check", "skip", "clamp", "wrap"] = "check",
+    include_self: bool = True,
+    index_mode: _IndexMode = "check",
     index_base: Literal[0, 1] = 0,
     any_order: bool = False,
     saturate: bool = False,
+    stream: object = None,
+    asynchronous: bool = False,
+) -> None: ...
+def move(
+    dst: _Array,
+    src: _Source,
+    *,
+    dst_index: _Indices | None = None,
+    src_index: _Indices | None = None,
+    offsets: _Index | None = None,
+    order: _Index | None = None,
+    weight: _Source | None = None,
+    reduction: _Reduction | None = None,
+    include_self: bool = True,
+    clear: bool = False,
+    count: _Index | None = None,
+    arg: _Array | None = None,
+    index_mode: _IndexMode = "check",
+    index_base: Literal[0, 1] = 0,
+    any_order: bool = False,
+    saturate: bool = False,
+    stream: object = None,
+    asynchronous: bool = False,
+) -> None: ...
+def group(
+    order: _Array,
+    offsets: _Array,
+    index: _Index,
+    *,
+    index_mode: _IndexMode = "check",
+    index_base: Literal[0, 1] = 0,
+    stream: object = None,
+    asynchronous: bool = False,
+) -> None: ...
+def nonzero(
+    positions: _Array,
+    count: _Array,
+    mask: _Source,
+    *,
+    index_base: Literal[0, 1] = 0,
     stream: object = None,
     asynchronous: bool = False,
 ) -> None: ...

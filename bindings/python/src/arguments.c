@@ -28,7 +28,19 @@ static const char *const spellings[PARAMETERS] = {[P_DST] = "dst",
                                                   [P_AXIS] = "axis",
                                                   [P_INDEX] = "index",
                                                   [P_REDUCTION] = "reduction",
+                                                  [P_DST_INDEX] = "dst_index",
+                                                  [P_SRC_INDEX] = "src_index",
+                                                  [P_OFFSETS] = "offsets",
+                                                  [P_ORDER] = "order",
+                                                  [P_WEIGHT] = "weight",
+                                                  [P_COUNT] = "count",
+                                                  [P_ARG] = "arg",
+                                                  [P_INCLUDE_SELF] = "include_self",
+                                                  [P_CLEAR] = "clear",
+                                                  [P_POSITIONS] = "positions",
+                                                  [P_MASK] = "mask",
                                                   [P_DST_START] = "dst_start",
+
                                                   [P_SRC_START] = "src_start",
                                                   [P_EXTENT] = "extent",
                                                   [P_SHAPE] = "shape",
@@ -117,19 +129,24 @@ static bool read_index_mode(PyObject *object, int32_t *mode)
     static const char *const names[] = {[NDM_INDEX_CHECK] = "check",
                                         [NDM_INDEX_SKIP] = "skip",
                                         [NDM_INDEX_CLAMP] = "clamp",
-                                        [NDM_INDEX_WRAP] = "wrap"};
-    return !object || find_name(object, names, NDM_INDEX_CHECK, NDM_INDEX_WRAP, mode) ||
+                                        [NDM_INDEX_WRAP] = "wrap",
+                                        [NDM_INDEX_STRICT] = "strict"};
+    return !object || find_name(object, names, NDM_INDEX_CHECK, NDM_INDEX_STRICT, mode) ||
            PyErr_Format(PyExc_ValueError,
-                        "index_mode is %R, not 'check', 'skip', 'clamp' or 'wrap'", object);
+                        "index_mode is %R, not 'check', 'strict', 'skip', 'clamp' or 'wrap'",
+                        object);
 }
 
 bool read_reduction(PyObject *object, int32_t *reduction)
 {
-    static const char *const names[] = {
-        [NDM_SUM] = "sum", [NDM_PROD] = "prod", [NDM_MIN] = "min", [NDM_MAX] = "max"};
-    return !object || find_name(object, names, NDM_SUM, NDM_MAX, reduction) ||
-           PyErr_Format(PyExc_ValueError, "reduction is %R, not 'sum', 'prod', 'min' or 'max'",
-                        object);
+    static const char *const names[] = {[NDM_SUM] = "sum",
+                                        [NDM_PROD] = "prod",
+                                        [NDM_MIN] = "min",
+                                        [NDM_MAX] = "max",
+                                        [NDM_MEAN] = "mean"};
+    return !object || find_name(object, names, NDM_SUM, NDM_MEAN, reduction) ||
+           PyErr_Format(PyExc_ValueError,
+                        "reduction is %R, not 'sum', 'prod', 'min', 'max' or 'mean'", object);
 }
 
 bool read_dtype(PyObject *object, int32_t *dtype)
@@ -149,11 +166,20 @@ static bool read_flag(PyObject *object, uint32_t flag, uint32_t *flags)
     return truth >= 0;
 }
 
+static bool read_start(PyObject *const given[PARAMETERS], int32_t *start)
+{
+    int includes_self = given[P_INCLUDE_SELF] ? PyObject_IsTrue(given[P_INCLUDE_SELF]) : 1;
+    int clears = includes_self >= 0 && given[P_CLEAR] ? PyObject_IsTrue(given[P_CLEAR]) : 0;
+    *start = clears ? NDM_CLEAR : includes_self ? NDM_INCLUDE_SELF : NDM_EXCLUDE_SELF;
+    return includes_self >= 0 && clears >= 0;
+}
+
 bool read_options(PyObject *const given[PARAMETERS], ndm_options *options)
 {
     return read_flag(given[P_SATURATE], NDM_SATURATE, &options->flags) &&
            read_flag(given[P_ASYNCHRONOUS], NDM_ASYNC, &options->flags) &&
            read_flag(given[P_ANY_ORDER], NDM_ANY_ORDER, &options->flags) &&
+           read_start(given, &options->start) &&
            read_index_mode(given[P_INDEX_MODE], &options->index_mode) &&
            read_int32(given[P_INDEX_BASE], "index_base", &options->index_base);
 }

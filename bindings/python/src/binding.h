@@ -29,6 +29,7 @@ enum { HOST = -1, ANY_GPU = -2 };
 
 /* The package's modules _arrays, _frameworks, _held and _names. */
 extern PyObject *arrays_module, *frameworks_module, *held_module, *names_module;
+extern PyTypeObject *flat_type; /* ndmove.Flat */
 
 /* ---- arguments.c ---- */
 
@@ -48,6 +49,17 @@ typedef enum parameter {
     P_AXIS,
     P_INDEX,
     P_REDUCTION,
+    P_DST_INDEX,
+    P_SRC_INDEX,
+    P_OFFSETS,
+    P_ORDER,
+    P_WEIGHT,
+    P_COUNT,
+    P_ARG,
+    P_INCLUDE_SELF,
+    P_CLEAR,
+    P_POSITIONS,
+    P_MASK,
     P_DST_START,
     P_SRC_START,
     P_EXTENT,
@@ -63,9 +75,12 @@ typedef enum parameter {
     PARAMETERS
 } parameter;
 
+#define COMMON_PARAMETERS P_SATURATE, P_STREAM, P_ASYNCHRONOUS
+#define INDEX_PARAMETERS P_INDEX_MODE, P_INDEX_BASE, P_ANY_ORDER, COMMON_PARAMETERS
+
 typedef struct signature {
     int required, positional; /* how many of the first parameters are */
-    parameter parameters[12];
+    parameter parameters[20];
 } signature;
 
 /* What METH_FASTCALL | METH_KEYWORDS gives a function. */
@@ -137,6 +152,9 @@ typedef struct operand {
     role role;
     const char *name;
     Py_ssize_t number; /* in a batch, or -1 */
+
+    /* For a source that is cast to something else than its destination: gives that dtype. */
+    int32_t (*target)(int32_t dst_dtype);
 
     operand_kind kind;
     int device;
@@ -251,7 +269,14 @@ typedef struct call {
 /* Parses the arguments, and reads the options and the stream. */
 bool begin_call(call *c, arguments args, const signature *expected);
 
-void add_operand(call *c, PyObject *object, role as, const char *name, Py_ssize_t number);
+/* Declares a call with room for its operands. Views are large, so they are not zeroed. */
+#define DECLARE_CALL_OF(c, room) \
+    operand c##_operands[room];  \
+    ndm_view c##_views[room];    \
+    call c = {c##_operands, c##_views}
+#define DECLARE_CALL(c) DECLARE_CALL_OF(c, 4)
+
+operand *add_operand(call *c, PyObject *object, role as, const char *name, Py_ssize_t number);
 
 /* Locates the operands, and sets c->device to the first GPU among them, or else to HOST. */
 bool locate_operands(call *c);
@@ -262,8 +287,17 @@ bool take_operands(call *c);
 /* Runs `operation` without the GIL. */
 bool run_call(call *c, ndm_status (*operation)(ndm_context *, call *));
 
+/* The last three steps together. */
+bool take_and_run(call *c, ndm_status (*operation)(ndm_context *, call *));
+
 /* Drops the operands. Gives None if `fine`, else NULL. */
 PyObject *end_call(call *c, bool fine);
+
+/* ---- moves.c ---- */
+
+PyObject *call_move(arguments args);
+PyObject *call_group(arguments args);
+PyObject *call_nonzero(arguments args);
 
 /* ---- operations.c ---- */
 

@@ -13,11 +13,11 @@ bool begin_call(call *c, arguments args, const signature *expected)
            read_stream(c->given[P_STREAM], &c->streams.stream) && release_finished();
 }
 
-void add_operand(call *c, PyObject *object, role as, const char *name, Py_ssize_t number)
+operand *add_operand(call *c, PyObject *object, role as, const char *name, Py_ssize_t number)
 {
     c->operands[c->count] = (operand){object, &c->views[c->count], as, name, number};
-    c->count++;
     c->dst_count += as == DESTINATION;
+    return &c->operands[c->count++];
 }
 
 bool locate_operands(call *c)
@@ -33,11 +33,13 @@ bool locate_operands(call *c)
     return c->device != ANY_GPU || current_gpu(&c->device);
 }
 
-/* Each source follows its destination by dst_count places. */
+/* A source without a target follows its destination by dst_count places. */
 static int32_t target_dtype(const call *c, Py_ssize_t k)
 {
     if (c->operands[k].role != SOURCE)
         return 0;
+    if (c->operands[k].target)
+        return c->operands[k].target(c->views[0].dtype);
     return c->dst_count ? c->views[k - c->dst_count].dtype : c->result_dtype;
 }
 
@@ -140,6 +142,11 @@ bool run_call(call *c, ndm_status (*operation)(ndm_context *, call *))
         return false;
     bool wrote = status == NDM_OK || (status == NDM_ERR_INDEX && c->writes_despite_bad_index);
     return (!wrote || !prepared.writes_torch || note_writes(c)) && succeeded(status);
+}
+
+bool take_and_run(call *c, ndm_status (*operation)(ndm_context *, call *))
+{
+    return locate_operands(c) && take_operands(c) && run_call(c, operation);
 }
 
 PyObject *end_call(call *c, bool fine)

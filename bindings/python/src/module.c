@@ -2,14 +2,16 @@
 #include "binding.h"
 
 PyObject *arrays_module, *frameworks_module, *held_module, *names_module;
+PyTypeObject *flat_type;
 
 static bool init_parts(void)
 {
     return (arrays_module = PyImport_ImportModule("ndmove._arrays")) &&
            (frameworks_module = PyImport_ImportModule("ndmove._frameworks")) &&
            (held_module = PyImport_ImportModule("ndmove._held")) &&
-           (names_module = PyImport_ImportModule("ndmove._names")) && init_arguments() &&
-           init_operands() && init_held() && init_contexts();
+           (names_module = PyImport_ImportModule("ndmove._names")) &&
+           (flat_type = (PyTypeObject *)PyObject_GetAttrString(arrays_module, "Flat")) &&
+           init_arguments() && init_operands() && init_held() && init_contexts();
 }
 
 PyMODINIT_FUNC PyInit__ndmove(void);

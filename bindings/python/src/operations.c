@@ -1,22 +1,6 @@
 /* The module's operations: each one's parameters, and its call of the library. */
 #include "binding.h"
 
-enum { MAX_OPERANDS = 4 };
-
-/* Declares a call with room for its operands. Views are large, so they are not zeroed. */
-#define DECLARE_CALL(c)                 \
-    operand c##_operands[MAX_OPERANDS]; \
-    ndm_view c##_views[MAX_OPERANDS];   \
-    call c = {c##_operands, c##_views}
-
-#define COMMON_PARAMETERS P_SATURATE, P_STREAM, P_ASYNCHRONOUS
-#define INDEX_PARAMETERS P_INDEX_MODE, P_INDEX_BASE, P_ANY_ORDER, COMMON_PARAMETERS
-
-static bool take_and_run(call *c, ndm_status (*operation)(ndm_context *, call *))
-{
-    return locate_operands(c) && take_operands(c) && run_call(c, operation);
-}
-
 /* ---- copy and fill ---- */
 
 static ndm_status run_copy(ndm_context *ctx, call *c)
@@ -62,7 +46,7 @@ static PyObject *indexed(arguments args, indexing op)
 {
     static const signature plain = {4, 4, {P_DST, P_SRC, P_AXIS, P_INDEX, INDEX_PARAMETERS}};
     static const signature reducing = {
-        5, 5, {P_DST, P_SRC, P_AXIS, P_INDEX, P_REDUCTION, INDEX_PARAMETERS}};
+        5, 5, {P_DST, P_SRC, P_AXIS, P_INDEX, P_REDUCTION, P_INCLUDE_SELF, INDEX_PARAMETERS}};
     DECLARE_CALL(c);
     if (!begin_call(&c, args, op.plain ? &plain : &reducing) ||
         !read_int32(c.given[P_AXIS], "axis", &op.axis) ||
@@ -262,6 +246,9 @@ DEFINE(index_add, indexed(args, (indexing){ndm_index_add}))
 DEFINE(scatter_add, indexed(args, (indexing){ndm_scatter_add}))
 DEFINE(index_reduce, indexed(args, (indexing){.reducing = ndm_index_reduce}))
 DEFINE(scatter_reduce, indexed(args, (indexing){.reducing = ndm_scatter_reduce}))
+DEFINE(move, call_move(args))
+DEFINE(group, call_group(args))
+DEFINE(nonzero, call_nonzero(args))
 DEFINE(to_device, new_tensor(args, &to_device, false))
 DEFINE(to_host, new_tensor(args, &to_host, true))
 DEFINE(empty, new_tensor(args, &empty, false))
@@ -274,7 +261,7 @@ DEFINE(empty, new_tensor(args, &empty, false))
 #define COMMON "saturate=False, stream=None, asynchronous=False"
 #define INDEX_KEYWORDS "index_mode='check', index_base=0, any_order=False, " COMMON
 #define INDEXED "dst, src, axis, index, *, " INDEX_KEYWORDS
-#define REDUCED "dst, src, axis, index, reduction, *, " INDEX_KEYWORDS
+#define REDUCED "dst, src, axis, index, reduction, *, include_self=True, " INDEX_KEYWORDS
 
 PyMethodDef module_functions[] = {
     ENTRY(copy, "dst, src, *, " COMMON, "dst[...] = src, with broadcasting and a cast."),
@@ -291,9 +278,24 @@ PyMethodDef module_functions[] = {
     ENTRY(scatter, INDEXED, "dst[p with index[p] on axis] = src[p]; the last duplicate wins."),
     ENTRY(index_add, INDEXED, "dst[a, index[i...], b] += src[a, i..., b], in order."),
     ENTRY(scatter_add, INDEXED, "dst[p with index[p] on axis] += src[p], in order."),
-    ENTRY(index_reduce, REDUCED, "index_add with any reduction: 'sum', 'prod', 'min' or 'max'."),
+    ENTRY(index_reduce, REDUCED,
+          "index_add with any reduction: 'sum', 'prod', 'min', 'max' or 'mean'."),
     ENTRY(scatter_reduce, REDUCED,
-          "scatter_add with any reduction: 'sum', 'prod', 'min' or 'max'."),
+          "scatter_add with any reduction: 'sum', 'prod', 'min', 'max' or 'mean'."),
+    ENTRY(
+        move,
+        "dst, src, *, dst_index=None, src_index=None, offsets=None, order=None, weight=None, "
+        "reduction=None, include_self=True, clear=False, count=None, arg=None, " INDEX_KEYWORDS,
+        "For each entry e in order: dst[dst_index[e]] (op)= weight[e] * src[src_index[e]].\n\n"
+        "An index is an array or a Flat, and a tuple of them stands for several leading axes. "
+        "With `offsets` in place of dst_index, row s takes entries offsets[s] to offsets[s+1]-1."),
+    ENTRY(group,
+          "order, offsets, index, *, index_mode='check', index_base=0, stream=None, "
+          "asynchronous=False",
+          "Invert an index: order[offsets[s]:offsets[s+1]] gets the positions at which it is s."),
+    ENTRY(nonzero, "positions, count, mask, *, index_base=0, stream=None, asynchronous=False",
+          "Write the positions of the mask's true elements, then its size as padding, and their "
+          "count."),
     ENTRY(to_device, "src, dtype=None, *, device=None, " COMMON,
           "A dense copy on `device`: by default src's GPU, or else the best device present."),
     ENTRY(to_host, "src, dtype=None, *, saturate=False, stream=None",

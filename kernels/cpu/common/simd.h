@@ -89,6 +89,11 @@ typedef struct ndmi_simd {
     void (*reduce)(int32_t reduction, int32_t dtype, char *restrict sums,
                    const char *restrict terms, int64_t count);
 
+    /* sums += terms * *weight, with each product rounded. The terms are f32 or f64 like the other
+     * two, or bf16 beside f32. */
+    void (*add_weighted)(int32_t dtype, char *restrict sums, const char *restrict terms,
+                         const char *weight, int64_t count);
+
     /* Makes every float sum that will be stored as a NaN the positive quiet one, and saturates. */
     void (*settle)(int32_t dst_dtype, char *sums, int64_t count, bool saturate);
 } ndmi_simd;

@@ -23,5 +23,6 @@ const ndmi_simd LEVEL(simd) = {
     .move_indexed = LEVEL(move_indexed),
     .on_axis = LEVEL(on_axis),
     .reduce = LEVEL(reduce),
+    .add_weighted = LEVEL(add_weighted),
     .settle = LEVEL(settle),
 };

@@ -23,6 +23,8 @@ bool LEVEL(move_indexed)(const ndmi_indexed_line *line);
 bool LEVEL(on_axis)(const char *index, int64_t step, int64_t count, const ndmi_index_rule *rule);
 void LEVEL(reduce)(int32_t reduction, int32_t dtype, char *restrict sums,
                    const char *restrict terms, int64_t count);
+void LEVEL(add_weighted)(int32_t dtype, char *restrict sums, const char *restrict terms,
+                         const char *weight, int64_t count);
 void LEVEL(settle)(int32_t dst_dtype, char *sums, int64_t count, bool saturate);
 
 #endif

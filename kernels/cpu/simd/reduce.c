@@ -31,6 +31,33 @@ void LEVEL(reduce)(int32_t reduction, int32_t dtype, char *restrict sums,
     }
 }
 
+NDMI_INLINE void add_each(int32_t dtype, char *restrict sums, const char *restrict terms,
+                          const char *weight, int64_t count)
+{
+    int32_t accumulator = ndmi_accumulator(dtype);
+    int width = ndmi_width(accumulator);
+    uint64_t factor = load_bits(weight, width);
+    for (int64_t k = 0; k < count; k++) {
+        uint64_t term = load_bits(terms + k * ndmi_width(dtype), ndmi_width(dtype));
+        if (dtype != accumulator)
+            term = widen_to_f32(dtype, (uint32_t)term);
+        term = reduce_bits(NDM_PROD, accumulator, term, factor);
+        store_bits(sums + k * width, width,
+                   reduce_bits(NDM_SUM, accumulator, load_bits(sums + k * width, width), term));
+    }
+}
+
+void LEVEL(add_weighted)(int32_t dtype, char *restrict sums, const char *restrict terms,
+                         const char *weight, int64_t count)
+{
+    if (dtype == NDM_BF16)
+        add_each(NDM_BF16, sums, terms, weight, count);
+    else if (dtype == NDM_F32)
+        add_each(NDM_F32, sums, terms, weight, count);
+    else
+        add_each(NDM_F64, sums, terms, weight, count);
+}
+
 void LEVEL(settle)(int32_t dst_dtype, char *sums, int64_t count, bool saturate)
 {
     if (ndmi_part(dst_dtype) == NDM_F64) {

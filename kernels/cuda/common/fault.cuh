@@ -21,12 +21,12 @@ NDMI_DEVICE_INLINE void seal_report(const ndmi_fault_log &log, const ndmi_index_
     log.report->state = NDMI_FAULT_SEALED;
 }
 
-// For one of many threads. Only those that lower the position take the lock.
-static __device__ __noinline__ void report_bad_index(const ndmi_index_source &index,
-                                                     int64_t position, uint64_t value)
+// For one of many threads. The fault with the least `rank` is kept, and only threads that lower it
+// take the lock.
+NDMI_DEVICE_INLINE void report_fault(const ndmi_fault_log &log, int64_t rank,
+                                     const ndmi_index_fault &fault)
 {
-    unsigned long long inverted = ~static_cast<unsigned long long>(position);
-    const ndmi_fault_log &log = index.log;
+    unsigned long long inverted = ~static_cast<unsigned long long>(rank);
     ndmi_fault_race *race = log.race;
     const volatile unsigned long long &best = race->inverted_position;
     if (best >= inverted)
@@ -40,7 +40,13 @@ static __device__ __noinline__ void report_bad_index(const ndmi_index_source &in
             return;
     __threadfence_system();
     if (best == inverted)
-        *log.report = {NDMI_FAULT_OPEN, {index.rule, position, value}};
+        *log.report = {NDMI_FAULT_OPEN, fault};
     __threadfence_system();
     atomicExch(&race->lock, 0U);
+}
+
+static __device__ __noinline__ void report_bad_index(const ndmi_index_source &index,
+                                                     int64_t position, uint64_t value)
+{
+    report_fault(index.log, position, {index.rule, position, value});
 }

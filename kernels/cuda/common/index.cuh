@@ -12,14 +12,13 @@ template <int W> NDMI_DEVICE_INLINE uint64_t load_extended(const char *address, 
 
 // The dtype is looked at once, so that all U loads are in flight together.
 template <int U, class Offset>
-NDMI_DEVICE_INLINE void load_indices(const ndmi_index_source &index, uint64_t (&value)[U],
-                                     Offset offset)
+NDMI_DEVICE_INLINE void load_integers(const char *data, int32_t dtype, uint64_t (&value)[U],
+                                      Offset offset)
 {
-    int32_t dtype = index.rule.dtype;
     auto load_all = [&](auto load) {
 #pragma unroll
         for (int u = 0; u < U; u++)
-            value[u] = load(index.data + offset(u));
+            value[u] = load(data + offset(u));
     };
     if (dtype >= NDM_I64)
         load_all([](const char *at) { return load_aligned<8>(at); });
@@ -29,6 +28,13 @@ NDMI_DEVICE_INLINE void load_indices(const ndmi_index_source &index, uint64_t (&
         load_all([=](const char *at) { return load_extended<2>(at, dtype == NDM_I16); });
     else
         load_all([=](const char *at) { return load_extended<1>(at, dtype == NDM_I8); });
+}
+
+template <int U, class Offset>
+NDMI_DEVICE_INLINE void load_indices(const ndmi_index_source &index, uint64_t (&value)[U],
+                                     Offset offset)
+{
+    load_integers(index.data, index.rule.dtype, value, offset);
 }
 
 // Gives a coordinate, NDMI_SKIPPED or NDMI_BAD.

@@ -20,6 +20,10 @@
     X(REDUCE_ANY, reduce_any, segmented, false)                         \
     X(HISTOGRAM, histogram, histogram, true)                            \
     X(ATOMIC_ADD, atomic_add, atomic_add, true)                         \
+    X(MOVE_ENTRIES, move_entries, move_entries, true)                   \
+    X(MOVE_SEGMENTS, move_segments, move_segments, false)               \
+    X(GROUP, group, group, false)                                       \
+    X(NONZERO, nonzero, nonzero, false)                                 \
     X(DENSE, dense, dense, true)                                        \
     X(ROWS, rows, rows, true)                                           \
     X(REGISTER_TRANSPOSE, register_transpose, register_transpose, true) \
@@ -36,6 +40,11 @@
     X(KEYS, keys, keys, false)                                          \
     X(SORT, sort, sort, false)                                          \
     X(SEGMENTS, segments, segments, false)                              \
+    X(MOVE_SCREEN, move_screen, move_check, true)                       \
+    X(MOVE_CHECK, move_check, move_check, false)                        \
+    X(MOVE_KEYS, move_keys, move_keys, false)                           \
+    X(NONZERO_FLAGS, nonzero_flags, nonzero, false)                     \
+    X(NONZERO_SCAN, nonzero_scan, nonzero, false)                       \
     X(MERGE, merge, merge, false)
 
 /* A transfer is the driver's work, but logs and counts treat it as a kernel. */

@@ -169,7 +169,7 @@ NDMI_DEVICE_INLINE Bits128 by_part(int32_t dtype, Bits128 a, Bits128 b, Function
     return {function(static_cast<uint32_t>(a.real), static_cast<uint32_t>(b.real)) | high << 32, 0};
 }
 
-static __device__ __noinline__ void store_any_sum(ndmi_cast cast, char *address, Bits128 sum)
+static __device__ __noinline__ Bits128 finish_any_sum(ndmi_cast cast, Bits128 sum)
 {
     if (ndmi_is_float(cast.to))
         sum =
@@ -177,7 +177,7 @@ static __device__ __noinline__ void store_any_sum(ndmi_cast cast, char *address,
     sum = cast_any({ndmi_accumulator(cast.to), cast.to, cast.saturate}, sum);
     if (cast.to == NDM_F8E4M3 && sum.real == 0xFF) // it has no infinity, so it overflows to NaN
         sum.real = 0x7F;
-    store_any(cast.to, address, sum);
+    return sum;
 }
 
 struct AnyReducer {
@@ -210,7 +210,7 @@ struct AnyReducer {
     static NDMI_DEVICE_INLINE void store_sums(const ndmi_reduction &op, Places places,
                                               Sum (&sum)[1])
     {
-        places([&](int, char *at) { store_any_sum(op.cast, at, sum[0]); });
+        places([&](int, char *at) { store_any(op.cast.to, at, finish_any_sum(op.cast, sum[0])); });
     }
 
     template <class Function>

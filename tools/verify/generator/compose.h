@@ -19,4 +19,11 @@ void compose_window(rng *r, test_case *c, const case_kind *kind);
 bool compose_batch(rng *r, test_case *c, const case_kind *kind, int scale);
 void draw_batch_values(rng *r, const op_call *call);
 
+/* These take a call with the dtypes in view[DST] and view[SRC]. The first is
+ * false if out of memory. */
+bool compose_move(rng *r, test_case *c, const case_kind *kind, int scale);
+void compose_positions(rng *r, test_case *c, int scale);
+void draw_move_values(rng *r, const test_case *c);
+void draw_position_values(rng *r, const op_call *call);
+
 #endif

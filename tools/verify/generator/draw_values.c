@@ -87,8 +87,10 @@ void draw_indices(rng *r, const ndm_view *index, int64_t extent, index_pattern p
 {
     int bytes = bytes_of(index->dtype);
     bool is_signed = facts_of(index->dtype)->class == CLASS_SIGNED;
-    bool checked = options->index_mode == NDM_INDEX_CHECK;
-    bool from_the_end = checked && is_signed && options->index_base == 0 && rng_one_in(r, 2);
+    bool checked =
+        options->index_mode == NDM_INDEX_CHECK || options->index_mode == NDM_INDEX_STRICT;
+    bool from_the_end = options->index_mode == NDM_INDEX_CHECK && is_signed &&
+                        options->index_base == 0 && rng_one_in(r, 2);
     int64_t reach = reach_of(index->dtype, extent);
     int64_t hot = rng_between(r, 0, reach - 1);
 
@@ -122,7 +124,7 @@ void draw_start(rng *r, const ndm_view *start, const ndm_view *array, const int6
                 const ndm_options *options)
 {
     int bytes = bytes_of(start->dtype);
-    bool stops = options->index_mode == NDM_INDEX_CHECK || options->index_mode == NDM_INDEX_SKIP;
+    bool stops = options->index_mode != NDM_INDEX_CLAMP && options->index_mode != NDM_INDEX_WRAP;
     bool has_outliers = rng_one_in(r, stops ? 6 : 1);
     for (int64_t axis = 0; axis < array->rank; axis++) {
         int64_t places = array->shape[axis] - extent[axis] + 1;

@@ -114,6 +114,12 @@ static bool draw_contents(rng *r, const test_case *c, const case_kind *kind)
         draw_batch_values(r, &call);
         return true;
     }
+    if (call.kind == OP_MOVE)
+        draw_move_values(r, c);
+    if (op_lists_positions(call.kind))
+        draw_position_values(r, &call);
+    if (call.kind == OP_MOVE || op_lists_positions(call.kind))
+        return true;
     bool must_be_exact = (call.options.flags & NDM_ANY_ORDER) && order_affects_rounding(&call);
     if (op_reduction(&call))
         draw_operand_values(r, c, DST, false);
@@ -151,6 +157,11 @@ static void draw_dtypes(rng *r, op_call *call, const case_kind *kind, int pair)
     if (kind->dtypes == NARROW)
         call->view[DST].dtype = narrow[(size_t)pair % (sizeof narrow / sizeof *narrow)];
     call->view[SRC].dtype = casts ? NDM_BOOL + pair / DTYPES : call->view[DST].dtype;
+    if (kind->dtypes == FLOATS) {
+        call->view[DST].dtype = NDM_F16 + pair % 4;
+        call->view[SRC].dtype =
+            rng_one_in(r, 3) ? NDM_F16 + rng_below(r, 4) : call->view[DST].dtype;
+    }
     call->view[INDEX].dtype = (int32_t)rng_between(r, NDM_I8, NDM_U64);
     if (is_aimed(kind) && !rng_one_in(r, 3)) /* a narrow index reaches few targets */
         call->view[INDEX].dtype = rng_one_in(r, 2) ? NDM_I32 : NDM_I64;
@@ -161,7 +172,8 @@ static int32_t draw_reduction(rng *r, const case_kind *kind, int32_t dtype)
 {
     if (facts_of(dtype)->parts == 2 || (is_aimed(kind) && rng_one_in(r, 4)))
         return NDM_SUM;
-    return (int32_t)rng_between(r, NDM_SUM, NDM_MAX);
+    bool may_average = facts_of(dtype)->class == CLASS_FLOAT && rng_one_in(r, 2);
+    return (int32_t)rng_between(r, NDM_SUM, may_average ? NDM_MEAN : NDM_MAX);
 }
 
 static void draw_options(rng *r, test_case *c, const case_kind *kind)
@@ -169,10 +181,12 @@ static void draw_options(rng *r, test_case *c, const case_kind *kind)
     ndm_options *options = &c->call.options;
     options->flags = rng_one_in(r, is_aimed(kind) ? 4 : 2) ? NDM_SATURATE : 0;
     options->flags |= rng_one_in(r, 3) ? NDM_ASYNC : 0;
-    options->index_mode = rng_one_in(r, 3) ? NDM_INDEX_CHECK : rng_below(r, 4);
+    options->index_mode = rng_one_in(r, 3) ? NDM_INDEX_CHECK : rng_below(r, NDM_INDEX_STRICT + 1);
     options->index_base = rng_one_in(r, 3);
-    if (op_takes_reduction(kind->op))
+    if (op_takes_reduction(kind->op)) {
         c->call.reduction = draw_reduction(r, kind, c->call.view[DST].dtype);
+        options->start = rng_one_in(r, 6) ? NDM_EXCLUDE_SELF : NDM_INCLUDE_SELF;
+    }
 
     /* Operands that share bytes cannot each be given the values that make a result exact. */
     bool shares = c->buffer_of[SRC] == DST || c->buffer_of[INDEX] == DST;
@@ -191,6 +205,12 @@ static bool compose(rng *r, test_case *c, const case_kind *kind, int scale, bool
     c->buffer[DST].size = GUARD_BYTES;
     if (kind->op == OP_COPY_BATCH)
         return compose_batch(r, c, kind, scale);
+    if (kind->op == OP_MOVE)
+        return compose_move(r, c, kind, scale);
+    if (op_lists_positions(kind->op)) {
+        compose_positions(r, c, scale);
+        return true;
+    }
     if (is_aimed(kind))
         draw_aimed_shapes(r, &c->call, kind->size, full);
     else

@@ -27,6 +27,7 @@ typedef enum case_dtypes {
     SAME_DTYPE,   /* moves without a cast have kernels of their own, so they get extra turns */
     NARROW,       /* the same, with elements of 1 or 2 bytes */
     SOME_CASTS,   /* every destination, with a cast in one case of three */
+    FLOATS,       /* f16, bf16, f32 and f64, with a cast in one case of three */
     ATOMIC_DTYPES /* those that a GPU adds in one instruction, with no cast */
 } case_dtypes;
 

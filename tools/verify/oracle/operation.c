@@ -11,6 +11,9 @@ static const struct {
     [OP_FILL] = {"fill", NULL},
     [OP_COPY_WINDOW] = {"copy_window", NULL},
     [OP_COPY_BATCH] = {"copy_batch", NULL},
+    [OP_MOVE] = {"move", NULL},
+    [OP_GROUP] = {"group", NULL},
+    [OP_NONZERO] = {"nonzero", NULL},
     [OP_INDEX_SELECT] = {"index_select", ndm_index_select},
     [OP_GATHER] = {"gather", ndm_gather},
     [OP_INDEX_COPY] = {"index_copy", ndm_index_copy},
@@ -23,17 +26,56 @@ static const struct {
 
 const char *op_name(op_kind kind) { return operations[kind].name; }
 
+static operand_name name_in_move(const op_call *call, int operand)
+{
+    static const char *const names[] = {"dst", "arg", "src", "weight", "offsets", "order", "count"};
+    operand_name name;
+    int part = 0;
+    while (!move_view(call, part) || move_operand(call, part) != operand)
+        part++;
+    if (part < MOVE_DST_INDEX)
+        snprintf(name.text, sizeof name.text, "%s", names[part]);
+    else
+        snprintf(name.text, sizeof name.text, "%s_index[%d]", part < MOVE_SRC_INDEX ? "dst" : "src",
+                 (part - MOVE_DST_INDEX) % NDM_MAX_INDICES);
+    return name;
+}
+
 operand_name op_operand_name(const op_call *call, int operand)
 {
     const char *const names[] = {"dst", call->kind == OP_FILL ? "value" : "src",
                                  call->kind == OP_COPY_WINDOW ? "dst_start" : "index", "src_start"};
+    static const char *const lists[2][OPERANDS] = {{"order", "offsets", "index"},
+                                                   {"positions", "count", "mask"}};
     operand_name name;
-    if (call->kind == OP_COPY_BATCH)
+    if (call->kind == OP_MOVE)
+        return name_in_move(call, operand);
+    if (op_lists_positions(call->kind))
+        snprintf(name.text, sizeof name.text, "%s", lists[call->kind == OP_NONZERO][operand]);
+    else if (call->kind == OP_COPY_BATCH)
         snprintf(name.text, sizeof name.text, "%s[%d]", operand < call->pairs ? "dsts" : "srcs",
                  operand % call->pairs);
     else
         snprintf(name.text, sizeof name.text, "%s", names[operand]);
     return name;
+}
+
+static ndm_status invoke_move(ndm_context *ctx, const op_call *call)
+{
+    ndm_move_parts parts = {.offsets = move_view(call, MOVE_OFFSETS),
+                            .order = move_view(call, MOVE_ORDER),
+                            .weight = move_view(call, MOVE_WEIGHT),
+                            .count = move_view(call, MOVE_COUNT),
+                            .arg = move_view(call, MOVE_ARG),
+                            .reduction = call->reduction};
+    for (int k = 0; k < NDM_MAX_INDICES; k++) {
+        parts.dst_index[k] = move_view(call, MOVE_DST_INDEX + k);
+        parts.src_index[k] = move_view(call, MOVE_SRC_INDEX + k);
+        parts.dst_axes[k] = call->axes[MOVE_DST_INDEX + k];
+        parts.src_axes[k] = call->axes[MOVE_SRC_INDEX + k];
+    }
+    return ndm_move(ctx, move_view(call, MOVE_DST), move_view(call, MOVE_SRC), &parts,
+                    &call->options);
 }
 
 ndm_status op_invoke(ndm_context *ctx, const op_call *call)
@@ -50,6 +92,11 @@ ndm_status op_invoke(ndm_context *ctx, const op_call *call)
     if (call->kind == OP_COPY_BATCH)
         return ndm_copy_batch(ctx, (size_t)call->pairs, call->boxes,
                               call->boxes ? call->boxes + call->pairs : NULL, &call->options);
+    if (call->kind == OP_MOVE)
+        return invoke_move(ctx, call);
+    if (op_lists_positions(call->kind))
+        return (call->kind == OP_GROUP ? ndm_group : ndm_nonzero)(
+            ctx, &view[POSITIONS], &view[TOTALS], &view[INPUT], &call->options);
     if (op_takes_reduction(call->kind))
         return (op_per_element(call->kind) ? ndm_scatter_reduce : ndm_index_reduce)(
             ctx, &view[DST], &view[SRC], call->axis, &view[INDEX], call->reduction, &call->options);

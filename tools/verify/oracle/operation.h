@@ -10,6 +10,9 @@ typedef enum op_kind {
     OP_FILL,
     OP_COPY_WINDOW,
     OP_COPY_BATCH,
+    OP_MOVE,
+    OP_GROUP,
+    OP_NONZERO,
     OP_INDEX_SELECT,
     OP_GATHER,
     OP_INDEX_COPY,
@@ -24,6 +27,22 @@ typedef enum op_kind {
 enum { DST, SRC, INDEX, OPERANDS };
 enum { DST_START = INDEX, SRC_START, WINDOW_OPERANDS }; /* in place of an index */
 
+enum { POSITIONS, TOTALS, INPUT }; /* order, offsets and index; or positions, count and mask */
+
+/* A move's operands, in the order in which those that it has are numbered. */
+typedef enum move_part {
+    MOVE_DST,
+    MOVE_ARG,
+    MOVE_SRC,
+    MOVE_WEIGHT,
+    MOVE_OFFSETS,
+    MOVE_ORDER,
+    MOVE_COUNT,
+    MOVE_DST_INDEX,
+    MOVE_SRC_INDEX = MOVE_DST_INDEX + NDM_MAX_INDICES,
+    MOVE_PARTS = MOVE_SRC_INDEX + NDM_MAX_INDICES
+} move_part;
+
 typedef struct op_call {
     op_kind kind;
     int32_t axis;
@@ -35,7 +54,10 @@ typedef struct op_call {
     bool at_origin[2];            /* whether the start of DST, or of SRC, is passed as NULL */
 
     int pairs;       /* a batch's */
-    ndm_view *boxes; /* its destinations, and then its sources; borrowed */
+    ndm_view *boxes; /* its destinations, and then its sources; or a move's operands. Borrowed */
+
+    uint32_t parts;           /* a move's: a bit for each that it has */
+    int32_t axes[MOVE_PARTS]; /* that each of its indices stands for */
 } op_call;
 
 static inline bool op_has_index(op_kind kind) { return kind >= OP_INDEX_SELECT; }
@@ -49,22 +71,44 @@ static inline bool op_takes_reduction(op_kind kind)
     return kind == OP_INDEX_REDUCE || kind == OP_SCATTER_REDUCE;
 }
 
+static inline bool op_lists_positions(op_kind kind)
+{
+    return kind == OP_GROUP || kind == OP_NONZERO;
+}
+
+static inline int move_operand(const op_call *call, int part)
+{
+    return __builtin_popcount(call->parts & ((1U << part) - 1));
+}
+
+/* NULL if the move lacks that part. */
+static inline ndm_view *move_view(const op_call *call, int part)
+{
+    return call->parts >> part & 1 ? &call->boxes[move_operand(call, part)] : NULL;
+}
+
 /* A call's operands are numbered with the destinations first. */
 static inline int op_output_count(const op_call *call)
 {
-    return call->kind == OP_COPY_BATCH ? call->pairs : 1;
+    if (call->kind == OP_MOVE)
+        return move_operand(call, MOVE_SRC);
+    return call->kind == OP_COPY_BATCH ? call->pairs : 1 + op_lists_positions(call->kind);
 }
 
 static inline int op_operand_count(const op_call *call)
 {
     if (call->kind == OP_COPY_WINDOW)
         return WINDOW_OPERANDS;
-    return op_has_index(call->kind) ? OPERANDS : 2 * op_output_count(call);
+    if (call->kind == OP_MOVE)
+        return move_operand(call, MOVE_PARTS);
+    return op_has_index(call->kind) || op_lists_positions(call->kind) ? OPERANDS
+                                                                      : 2 * op_output_count(call);
 }
 
 static inline ndm_view *op_operand(const op_call *call, int operand)
 {
-    return call->kind == OP_COPY_BATCH ? &call->boxes[operand] : (ndm_view *)&call->view[operand];
+    return call->kind == OP_COPY_BATCH || call->kind == OP_MOVE ? &call->boxes[operand]
+                                                                : (ndm_view *)&call->view[operand];
 }
 
 static inline bool op_omits(const op_call *call, int operand)
@@ -83,7 +127,9 @@ static inline bool op_per_element(op_kind kind)
 /* NDM_SUM and so on, or 0 if the call does not reduce. */
 static inline int32_t op_reduction(const op_call *call)
 {
-    return op_takes_reduction(call->kind) ? call->reduction : op_adds(call->kind) ? NDM_SUM : 0;
+    return op_takes_reduction(call->kind) || call->kind == OP_MOVE ? call->reduction
+           : op_adds(call->kind)                                   ? NDM_SUM
+                                                                   : 0;
 }
 
 /* "index_add" and so on. */

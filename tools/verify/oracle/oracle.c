@@ -1,14 +1,8 @@
 /* The operations as plain loops. */
-#include "tools/verify/oracle/box.h"
+#include "tools/verify/oracle/index_value.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-__extension__ typedef __int128 exact;
-
-enum { PADDING = -1, BAD = -2 };
 
 typedef struct indexing {
     const op_call *call;
@@ -18,39 +12,9 @@ typedef struct indexing {
     int64_t target[NDM_MAX_RANK]; /* in the table, for the loop's present point */
 } indexing;
 
-static exact index_value(const ndm_view *index, const int64_t *at)
-{
-    int bytes = bytes_of(index->dtype);
-    exact value = read_bits(element_at(index, at, index->rank), bytes),
-          range = (exact)1 << (8 * bytes);
-    return facts_of(index->dtype)->class == CLASS_SIGNED && value >= range / 2 ? value - range
-                                                                               : value;
-}
-
-static int64_t coordinate_among(exact n, exact value, const ndm_options *options)
-{
-    exact k = value - options->index_base;
-    if (k >= 0 && k < n)
-        return (int64_t)k;
-    switch (options->index_mode) {
-    case NDM_INDEX_SKIP: return PADDING;
-    case NDM_INDEX_CLAMP: return n == 0 ? BAD : (int64_t)(k < 0 ? 0 : n - 1);
-    case NDM_INDEX_WRAP: return n == 0 ? BAD : (int64_t)((k % n + n) % n);
-    default: return options->index_base == 0 && k < 0 && k >= -n ? (int64_t)(k + n) : BAD;
-    }
-}
-
 static int64_t coordinate_of(const indexing *op, exact value)
 {
     return coordinate_among(op->table->shape[op->axis], value, &op->call->options);
-}
-
-static void condemn(oracle_verdict *verdict, int64_t position, exact value)
-{
-    verdict->status = NDM_ERR_INDEX;
-    verdict->bad_position = position;
-    snprintf(verdict->bad_value, sizeof verdict->bad_value, "%s%" PRIu64, value < 0 ? "-" : "",
-             (uint64_t)(value < 0 ? -value : value));
 }
 
 static void find_first_bad(const indexing *op, oracle_verdict *verdict)
@@ -119,59 +83,29 @@ void oracle_visit_updates(const op_call *call, oracle_visitor *visit, void *stat
     }
 }
 
-/* One for each element of the table. */
-typedef struct cell {
-    char *element; /* NULL until an index names it */
-    char total[16];
-} cell;
-
 typedef struct writing {
-    int32_t to, from, reduction, accumulator;
-    bool saturate;
-    cell *cells;
+    reduction_rule rule;
+    oracle_total *totals; /* one for each element of the table */
 } writing;
-
-static void assign(void *state, oracle_update update)
-{
-    const writing *w = state;
-    oracle_cast(w->to, update.to, w->from, update.from, w->saturate);
-}
 
 static void apply_update(void *state, oracle_update update)
 {
     const writing *w = state;
-    cell *target = &w->cells[update.target];
-    if (!target->element) {
-        target->element = update.to;
-        oracle_cast(w->accumulator, target->total, w->to, update.to, false);
-    }
-    char value[16] = {0};
-    oracle_cast(w->accumulator, value, w->from, update.from,
-                w->saturate && facts_of(w->to)->class != CLASS_FLOAT);
-    oracle_reduce(w->reduction, w->accumulator, target->total, value);
+    oracle_apply(&w->rule, &w->totals[update.target], update.to, update.from, NULL);
 }
 
-static ndm_status write_table(const op_call *call, bool saturate)
+static ndm_status write_table(const op_call *call)
 {
-    writing w = {.to = call->view[DST].dtype,
-                 .from = call->view[SRC].dtype,
-                 .reduction = op_reduction(call),
-                 .saturate = saturate};
-    if (!w.reduction) {
-        oracle_visit_updates(call, assign, &w);
-        return NDM_OK;
-    }
-    box table = box_of(&call->view[DST]);
-    int64_t count = box_count(&table);
-    w.accumulator = facts_of(w.to)->class == CLASS_FLOAT && bytes_of(w.to) < 4 ? NDM_F32 : w.to;
-    w.cells = calloc((size_t)count + 1, sizeof *w.cells);
-    if (!w.cells)
+    int64_t count = count_of(&call->view[DST]);
+    writing w = {
+        {call->view[DST].dtype, call->view[SRC].dtype, 0, op_reduction(call), call->options},
+        calloc((size_t)count + 1, sizeof *w.totals)};
+    if (!w.totals)
         return NDM_ERR_MEMORY;
     oracle_visit_updates(call, apply_update, &w);
-    for (const cell *target = w.cells; target < w.cells + count; target++)
-        if (target->element)
-            oracle_store_total(w.to, target->element, w.accumulator, target->total, saturate);
-    free(w.cells);
+    for (const oracle_total *total = w.totals; total < w.totals + count; total++)
+        oracle_finish(&w.rule, total);
+    free(w.totals);
     return NDM_OK;
 }
 
@@ -183,7 +117,7 @@ static oracle_verdict run_indexing(const op_call *call, bool saturate)
     if (op_reads_table(call->kind))
         read_table(&op, saturate);
     else if (verdict.status == NDM_OK)
-        verdict.status = write_table(call, saturate);
+        verdict.status = write_table(call);
     return verdict;
 }
 
@@ -232,6 +166,10 @@ oracle_verdict oracle_run(const op_call *call)
     bool saturate = (call->options.flags & NDM_SATURATE) != 0;
     oracle_verdict verdict = {NDM_OK};
     op_call copy;
+    if (call->kind == OP_MOVE)
+        return oracle_move(call);
+    if (op_lists_positions(call->kind))
+        return oracle_list_positions(call);
     if (op_has_index(call->kind))
         return run_indexing(call, saturate);
     if (call->kind == OP_COPY_WINDOW) {

@@ -45,6 +45,27 @@ void oracle_reduce(int32_t reduction, int32_t accumulator, void *total, const vo
 void oracle_store_total(int32_t to, void *dst, int32_t accumulator, const void *total,
                         bool saturate);
 
+typedef struct reduction_rule {
+    int32_t to, from, weight; /* dtypes; the last may be 0 */
+    int32_t reduction;        /* 0 to assign */
+    ndm_options options;
+} reduction_rule;
+
+/* What has become of one destination element. Starts as all zeros. */
+typedef struct oracle_total {
+    char *element;  /* NULL until an update names it */
+    int64_t values; /* that have taken part */
+    char value[16]; /* in the accumulator's dtype */
+} oracle_total;
+
+/* Applies one update. For a min or max, returns whether that is now the first to give the result.
+ */
+bool oracle_apply(const reduction_rule *rule, oracle_total *total, char *element,
+                  const char *update, const char *weight);
+
+/* Stores the result, if there is one. */
+void oracle_finish(const reduction_rule *rule, const oracle_total *total);
+
 typedef struct oracle_verdict {
     ndm_status status;
     int64_t bad_position; /* with NDM_ERR_INDEX */
@@ -53,6 +74,10 @@ typedef struct oracle_verdict {
 
 /* Carries out a well-formed call on host views. No input may overlap the destination. */
 oracle_verdict oracle_run(const op_call *call);
+
+/* Its parts for OP_MOVE, and for OP_GROUP and OP_NONZERO. */
+oracle_verdict oracle_move(const op_call *call);
+oracle_verdict oracle_list_positions(const op_call *call);
 
 /* Restates a window as a copy between its two boxes. False if it copies nothing: it is empty, or a
  * start is skipped or, as the verdict then says, bad. */

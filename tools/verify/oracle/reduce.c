@@ -1,4 +1,4 @@
-/* One step of each reduction. */
+/* The reductions, from an element's first update to its result. */
 #include "tools/verify/oracle/oracle.h"
 
 #include <math.h>
@@ -58,4 +58,73 @@ void oracle_reduce(int32_t reduction, int32_t accumulator, void *total, const vo
             a = reduce_integers(reduction, type, a, b);
         write_bits((char *)total + at, type->part_bytes, a);
     }
+}
+
+static int32_t accumulator_of(int32_t dtype)
+{
+    return facts_of(dtype)->class == CLASS_FLOAT && bytes_of(dtype) < 4 ? NDM_F32 : dtype;
+}
+
+/* An infinity that is cast to an integer gives its limit. */
+static void start_from_identity(int32_t reduction, int32_t accumulator, char *value)
+{
+    double identity = reduction == NDM_PROD  ? 1
+                      : reduction == NDM_MIN ? INFINITY
+                      : reduction == NDM_MAX ? -INFINITY
+                                             : 0;
+    oracle_cast(accumulator, value, NDM_F64,
+                &(double){accumulator == NDM_BOOL && identity < 0 ? 0 : identity}, false);
+}
+
+bool oracle_apply(const reduction_rule *rule, oracle_total *total, char *element,
+                  const char *update, const char *weight)
+{
+    bool saturate = (rule->options.flags & NDM_SATURATE) != 0, is_first = total->values == 0;
+    int32_t accumulator = accumulator_of(rule->to);
+    char term[16] = {0}, factor[16] = {0}, before[16];
+    if (!rule->reduction && !weight) {
+        oracle_cast(rule->to, element, rule->from, update, saturate);
+        total->values++;
+        return true;
+    }
+    oracle_cast(accumulator, term, rule->from, update,
+                saturate && facts_of(rule->to)->class != CLASS_FLOAT);
+    if (weight) {
+        oracle_cast(accumulator, factor, rule->weight, weight, false);
+        oracle_reduce(NDM_PROD, accumulator, term, factor);
+    }
+    if (is_first && rule->options.start == NDM_INCLUDE_SELF) {
+        oracle_cast(accumulator, total->value, rule->to, element, false);
+        if (accumulator == NDM_BOOL)
+            total->value[0] = total->value[0] ? 1 : 0;
+        total->values++;
+    } else if (is_first) {
+        start_from_identity(rule->reduction, accumulator, total->value);
+    }
+    total->element = element;
+    memcpy(before, total->value, sizeof before);
+    if (rule->reduction)
+        oracle_reduce(rule->reduction == NDM_MEAN ? NDM_SUM : rule->reduction, accumulator,
+                      total->value, term);
+    else
+        memcpy(total->value, term, sizeof term);
+    return ++total->values == 1 || memcmp(before, total->value, sizeof before) != 0;
+}
+
+void oracle_finish(const reduction_rule *rule, const oracle_total *total)
+{
+    int32_t accumulator = accumulator_of(rule->to);
+    char value[16];
+    if (!total->element)
+        return;
+    memcpy(value, total->value, sizeof value);
+    if (rule->reduction == NDM_MEAN) {
+        double sum = as_number(accumulator, read_bits(value, bytes_of(accumulator)));
+        if (accumulator == NDM_F32)
+            memcpy(value, &(float){(float)sum / (float)total->values}, sizeof(float));
+        else
+            memcpy(value, &(double){sum / (double)total->values}, sizeof(double));
+    }
+    oracle_store_total(rule->to, total->element, accumulator, value,
+                       (rule->options.flags & NDM_SATURATE) != 0);
 }

@@ -1,0 +1,141 @@
+/* Fused moves: values worked out by hand, and sizes that the generated cases do not reach. */
+#include "tests/unit/suite.h"
+#include "tools/verify/oracle/random.h"
+
+#include <math.h>
+
+START_TEST(a_mean_without_self_leaves_unnamed_elements)
+{
+    ndm_view *src = own_array((float[]){1, 3, 5}, NDM_F32, SHAPE(3));
+    ndm_view *index = own_array((int64_t[]){0, 0, 2}, NDM_I64, SHAPE(3));
+    ndm_options without_self = {.start = NDM_EXCLUDE_SELF};
+    ndm_view *dst[3];
+    for (int k = 0; k < 3; k++)
+        dst[k] = own_array((float[]){7, 7, 7}, NDM_F32, SHAPE(3));
+    OK(ndm_move(ctx, dst[0], src, &(ndm_move_parts){{index}, .reduction = NDM_MEAN},
+                &without_self));
+    OK(ndm_index_reduce(ctx, dst[1], src, 0, index, NDM_MEAN, &without_self));
+    OK(ndm_scatter_reduce(ctx, dst[2], src, 0, index, NDM_MEAN, &without_self));
+    for (int k = 0; k < 3; k++)
+        HOLDS(dst[k], ((float[]){2, 7, 5}));
+}
+END_TEST
+
+/* A fused multiply-add would give 2^-11 + 2^-24. */
+START_TEST(a_product_is_rounded_before_it_is_added)
+{
+    for (int64_t width = 1; width <= 64; width *= 8) {
+        float old[64], want[64];
+        for (int k = 0; k < width; k++)
+            old[k] = -1, want[k] = 0x1p-11F;
+        ndm_view *dst = own_array(old, NDM_F32, SHAPE(width));
+        ndm_view *src = own_array(NULL, NDM_F32, SHAPE(width));
+        ndm_view *factor = host_array(&(float){1 + 0x1p-12F}, NDM_F32, 0, NULL);
+        OK(ndm_fill(ctx, src, factor, NULL));
+        OK(ndm_move(ctx, dst, src, &(ndm_move_parts){.weight = factor, .reduction = NDM_SUM},
+                    NULL));
+        HOLDS(dst, want);
+    }
+}
+END_TEST
+
+START_TEST(arg_is_the_first_entry_that_gives_the_result)
+{
+    ndm_view *dst = own_array((float[]){0, 5, 0, 0}, NDM_F32, SHAPE(4));
+    ndm_view *src = own_array((float[]){2, 5, 3, 3, NAN, 9, NAN}, NDM_F32, SHAPE(7));
+    ndm_move_parts parts = {{own_array((int8_t[]){0, 1, 0, 0, 3, 3, 3}, NDM_I8, SHAPE(7))},
+                            .arg = own_array(NULL, NDM_I32, SHAPE(4)),
+                            .reduction = NDM_MAX};
+    OK(ndm_move(ctx, dst, src, &parts, NULL));
+    HOLDS(parts.arg, ((int32_t[]){2, 7, 7, 4}));
+}
+END_TEST
+
+START_TEST(positions_are_padded_with_the_end)
+{
+    ndm_view *positions = own_array(NULL, NDM_I32, SHAPE(5)),
+             *count = own_array(NULL, NDM_I64, 0, NULL);
+    ndm_view *offsets = own_array(NULL, NDM_I64, SHAPE(4));
+    OK(ndm_nonzero(ctx, positions, count,
+                   own_array((float[]){0, NAN, -0.0F, 2}, NDM_F32, SHAPE(2, 2)), NULL));
+    HOLDS(positions, ((int32_t[]){1, 3, 4, 4, 4}));
+    HOLDS(count, &(int64_t){2});
+    OK(ndm_group(ctx, positions, offsets, own_array((int16_t[]){3, 0, 1, 3, 1}, NDM_I16, SHAPE(5)),
+                 &(ndm_options){.index_mode = NDM_INDEX_SKIP, .index_base = 1}));
+    HOLDS(positions, ((int32_t[]){3, 5, 1, 4, 6}));
+    HOLDS(offsets, ((int64_t[]){1, 3, 3, 5}));
+}
+END_TEST
+
+enum { NODES = 3000, EDGES = 150000 };
+
+/* Half of the edges go to three nodes. The loop's result is the one to match. */
+static void expect_messages(int64_t width, rng *r)
+{
+    int32_t *to = scratch(EDGES * sizeof *to), *from = scratch(EDGES * sizeof *from);
+    float *weight = scratch(EDGES * sizeof *weight);
+    float *x = scratch(NODES * width * 4), *want = scratch(NODES * width * 4);
+    for (int64_t k = 0; k < NODES * width; k++)
+        x[k] = (float)rng_between(r, -99999, 99999) / 77, want[k] = 0;
+    for (int e = 0; e < EDGES; e++) {
+        to[e] = rng_one_in(r, 2) ? 1000 * rng_below(r, 3) : rng_below(r, NODES - 9);
+        from[e] = rng_below(r, NODES);
+        weight[e] = (float)rng_between(r, -999, 999) / 13;
+        for (int64_t c = 0; c < width; c++)
+            want[to[e] * width + c] += weight[e] * x[from[e] * width + c];
+    }
+    const ndm_view *targets = own_array(to, NDM_I32, SHAPE(EDGES));
+    ndm_view *src = own_array(x, NDM_F32, SHAPE(NODES, width));
+    ndm_move_parts parts = {{targets},
+                            {own_array(from, NDM_I32, SHAPE(EDGES))},
+                            .weight = own_array(weight, NDM_F32, SHAPE(EDGES, 1)),
+                            .reduction = NDM_SUM};
+    for (int grouped = 0; grouped < 2; grouped++) {
+        ndm_view *dst = own_array(x, NDM_F32, SHAPE(NODES, width));
+        OK(ndm_move(ctx, dst, src, &parts, &(ndm_options){.start = NDM_CLEAR}));
+        HOLDS(dst, want);
+        parts.dst_index[0] = NULL;
+        parts.order = own_array(NULL, NDM_I64, SHAPE(EDGES));
+        parts.offsets = own_array(NULL, NDM_I32, SHAPE(NODES + 1));
+        OK(ndm_group(ctx, parts.order, parts.offsets, targets, NULL));
+    }
+}
+
+START_TEST(long_segments_among_short_ones_keep_their_order)
+{
+    static const int64_t widths[] = {1, 3, 64, 132};
+    rng r = rng_stream(18, 0);
+    for (int k = 0; k < LENGTH(widths); k++)
+        expect_messages(widths[k], &r);
+}
+END_TEST
+
+START_TEST(a_large_mask_is_listed_in_order)
+{
+    enum { COUNT = 5000011 };
+    uint8_t *mask = scratch(COUNT);
+    int32_t *want = scratch(COUNT * sizeof *want), total = 0;
+    rng r = rng_stream(18, 1);
+    for (int32_t k = 0; k < COUNT; k++) {
+        want[k] = COUNT;
+        mask[k] = rng_below(&r, 8) < k / 100000 % 9 ? (uint8_t)(1 + k % 255) : 0;
+        if (mask[k])
+            want[total++] = k;
+    }
+    ndm_view *positions = own_array(NULL, NDM_I32, SHAPE(COUNT)),
+             *count = own_array(NULL, NDM_I32, SHAPE(1));
+    OK(ndm_nonzero(ctx, positions, count, own_array(mask, NDM_BOOL, SHAPE(COUNT)), NULL));
+    HOLDS(positions, want);
+    HOLDS(count, &total);
+}
+END_TEST
+
+void move_tests(void)
+{
+    run_on_each_backend(a_mean_without_self_leaves_unnamed_elements);
+    run_on_each_backend(a_product_is_rounded_before_it_is_added);
+    run_on_each_backend(arg_is_the_first_entry_that_gives_the_result);
+    run_on_each_backend(positions_are_padded_with_the_end);
+    run_on_each_backend(long_segments_among_short_ones_keep_their_order);
+    run_on_each_backend(a_large_mask_is_listed_in_order);
+}
