@@ -104,6 +104,7 @@ cuda_headers = \
 	kernels/cuda/copy/tile.h \
 	kernels/cuda/fused/entries.cuh \
 	kernels/cuda/fused/params.h \
+	kernels/cuda/fused/segments.cuh \
 	kernels/cuda/fused/total.cuh \
 	kernels/cuda/gather/params.h \
 	kernels/cuda/scatter/atomics.cuh \

@@ -99,9 +99,12 @@ def embedding_bag(c: Fused) -> tuple[Work, Work]:
 def messages(c: Fused) -> tuple[Work, Work]:
     (target, source), weight = c.index(len(c.dst), sides=2), c.weight()
     parts = {"dst_index": target}
-    if c.case["case"].endswith("grouped"):
+    if c.case["case"].endswith(("grouped", "csr")):
         parts = {"order": c.torch.empty_like(target), "offsets": target.new_empty(len(c.dst) + 1)}
         ndmove.group(parts["order"], parts["offsets"], target)
+    if c.case["case"].endswith("csr"):
+        order = parts.pop("order")
+        target, source, weight = target[order], source[order], weight[order]
 
     def theirs() -> None:
         c.dst.index_add_(0, target, c.src[source] * weight)

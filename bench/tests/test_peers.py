@@ -161,6 +161,7 @@ def test_a_run_writes_its_table_json_and_chart(tmp_path):
         ("embedding_bag", [30, 8], [99, 8], [50], "zipf"),
         ("graph_message", [30, 8], [30, 8], [200], "uniform"),
         ("graph_message_grouped", [30, 8], [30, 8], [200], "uniform"),
+        ("graph_message_csr", [30, 8], [30, 8], [200], "uniform"),
         ("segment_mean", [30, 8], [50, 8], [50], "uniform"),
         ("deposit", [4, 5, 6], [300], [300], "uniform"),
         ("compress", [50], [100], [50], "unique"),

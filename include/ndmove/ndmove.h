@@ -359,8 +359,7 @@ typedef struct ndm_move_parts {
         *src_index[NDM_MAX_INDICES]; /* up to the first NULL */
     /* How many axes each index stands for, as their row-major position. 0 means 1. */
     int32_t dst_axes[NDM_MAX_INDICES], src_axes[NDM_MAX_INDICES];
-    /* In place of dst_index: row s of dst takes entries offsets[s] .. offsets[s+1]-1 of a vector E.
-     */
+    /* In place of dst_index: row s takes entries offsets[s] .. offsets[s+1]-1 of a vector E. */
     const ndm_view *offsets;
     const ndm_view *order;  /* with offsets: place j of a row stands for entry order[j] */
     const ndm_view *weight; /* one element, or of the rank of E + row; for a real float dst */

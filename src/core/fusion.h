@@ -44,8 +44,7 @@ typedef struct ndmi_term {
 typedef enum ndmi_grouping {
     NDMI_BY_KEYS,    /* the destination has indices, so the entries must be sorted into places */
     NDMI_BY_OFFSETS, /* place j holds entry order[j], or j */
-    NDMI_BY_BAGS /* row s owns `bag` places from s * bag on, and entry_of_place gives their entries
-                  */
+    NDMI_BY_BAGS     /* row s owns `bag` places from s * bag on; entry_of_place has their entries */
 } ndmi_grouping;
 
 /* As many as fit in a kernel's parameters. */
@@ -79,9 +78,14 @@ typedef struct ndmi_fusion {
     ndmi_map_axis axis[NDMI_MAP_AXES];
 } ndmi_fusion;
 
+NDMI_INLINE bool ndmi_map_is_zero(ndmi_map map) { return map.stride == 0 && map.count == 0; }
+
 NDMI_INLINE int64_t ndmi_map_number(const ndmi_fusion *fusion, ndmi_map map, int64_t number)
 {
     int64_t offset = 0;
+#ifdef __CUDA_ARCH__
+#pragma unroll 1
+#endif
     for (int k = map.first; k < map.first + map.count; k++) {
         const ndmi_map_axis *axis = &fusion->axis[k];
 #ifdef __CUDA_ARCH__

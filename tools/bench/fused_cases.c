@@ -33,6 +33,8 @@ static const bench_case fused[] = {
            ZIPF, {0, 0}, BY_OFFSETS, NDM_MEAN, NDM_CLEAR)},
     {FUSED("embedding_bag_zipf_f32", "fused_more", F32, "65536, 128", "", "4194304, 128", "2097152",
            ZIPF, {0, 1}, BY_OFFSETS, NDM_SUM, NDM_CLEAR, .weighted = true)},
+    {FUSED("graph_message_csr", "fused_more", F32, "1048576, 64", "", "1048576, 64", "8388608",
+           UNIFORM, {0, 1}, BY_OFFSETS, NDM_SUM, .weighted = true)},
     {FUSED("kv_append_32_bf16", "fused_more", BF16, "2048, 8, 16, 128", "0, 2, 1, 3", "32, 8, 128",
            "32", UNIQUE, {2, 0}), .launch_bound = true},
     {FUSED("moe_weighted_32_bf16", "fused_more", BF16, "32, 1, 4096", "", "256, 4096", "32, 8",

@@ -39,11 +39,11 @@ static int64_t unit_of(const ndmi_fused_params *params, int role)
 }
 
 static void count_spans(ndmi_fused_params *params, const ndmi_layout *row, int64_t pieces,
-                        int32_t team_shift)
+                        int32_t team_shift, int64_t turns)
 {
     params->pieces = pieces;
     params->team_shift = team_shift;
-    params->spans = ndmi_ceil_div(pieces, INT64_C(1) << team_shift);
+    params->spans = ndmi_ceil_div(pieces, turns << team_shift);
     params->row_spans = params->spans * (ndmi_layout_count(row) / row->axis[0].extent);
     params->spans_magic = ndmi_magic_of(params->spans);
     params->row_spans_magic = ndmi_magic_of(params->row_spans);
@@ -58,9 +58,21 @@ static void move_entries(ndmi_selection *s)
     params->piece_bytes = params->op.cast.from == params->op.cast.to ? (int32_t)unit : 0;
     if (params->piece_bytes > width)
         *line = (ndmi_axis){line->extent * width / unit, {unit, unit}};
-    count_spans(params, &s->plan->loop, line->extent, 0);
+    count_spans(params, &s->plan->loop, line->extent, 0, 1);
     ndmi_add_item_launch(s->route, NDMI_CUDA_MOVE_ENTRIES, params,
                          s->entry_count * params->row_spans, NDMI_FUSED_UNROLL);
+}
+
+/* The spans that a team takes in turn. That saves resolving a segment for each, if one round covers
+ * it. */
+static int64_t count_turns(const ndmi_fused_params *params, const ndmi_selection *s, int64_t pieces)
+{
+    int64_t segments = ndmi_min(params->fusion.rows, s->entry_count);
+    if (s->entry_count / NDMI_WARP > segments)
+        return 1;
+    int64_t waves = ndmi_product(segments, pieces) / (blocks_to_fill(s->device) * NDMI_THREADS);
+    int64_t spans = ndmi_ceil_div(pieces, NDMI_WARP);
+    return ndmi_max(ndmi_min(ndmi_min(waves / MIN_TEAM_WAVES, spans), MAX_TEAM_TURNS), 1);
 }
 
 /* Chooses the pieces of a reduction, and the length from which a segment is long. */
@@ -74,12 +86,14 @@ static void cut_row(ndmi_fused_params *params, const ndmi_selection *s)
     params->piece_bytes = (int32_t)(unit == 16 ? unit : ndmi_min(unit, width));
     params->stores_vectors = unit == 16 && dst_unit == 16 && width_of(params, NDMI_DST) == width;
     int64_t pieces = params->line.extent / (unit == 16 ? 16 / width : 1);
-    count_spans(params, &s->plan->loop, pieces,
-                ndmi_bit_length((uint64_t)ndmi_min(pieces, NDMI_WARP) - 1));
+    bool has_teams = unit == 16 || pieces >= TEAM_BATCH;
+    int32_t shift = has_teams ? ndmi_bit_length((uint64_t)ndmi_min(pieces, NDMI_WARP) - 1) : 0;
+    int64_t turns = count_turns(params, s, pieces);
+    count_spans(params, &s->plan->loop, pieces, shift, turns);
 
     int64_t bytes = ndmi_product(
         s->entry_count, ndmi_max(ndmi_layout_count(&s->plan->loop) * width, SORT_BYTES_PER_ENTRY));
-    int64_t least = bytes / bytes_for_an_update(s->device) * ndmi_min(pieces, TEAM_BATCH);
+    int64_t least = bytes / bytes_for_an_update(s->device) * ndmi_min(pieces, TEAM_BATCH) / turns;
     params->segments.min_long =
         (uint32_t)ndmi_min(ndmi_max(least, MIN_LONG_FUSED_SEGMENT), INT32_MAX);
 }
@@ -103,6 +117,28 @@ static void move_segments(ndmi_selection *s, ndmi_fused_params *params, int64_t 
     ndmi_add_launch(s->route, NDMI_CUDA_MOVE_SEGMENTS, params,
                     params->long_blocks + ndmi_min(ndmi_ceil_div(threads, NDMI_THREADS),
                                                    max_short_blocks(s->device)));
+}
+
+/* Chooses what the first kernel hands on for each entry, so that the last reads less at random.
+ * Packing saves such a read for the weight and for each of the source's indices. Through `order` it
+ * costs one. */
+static void choose_cargo(ndmi_fused_params *params, const ndmi_selection *s)
+{
+    const ndmi_fusion *fusion = &params->fusion;
+    const ndmi_term *first = &fusion->term[fusion->dst_terms];
+    bool is_sorted = fusion->grouping == NDMI_BY_KEYS && !params->is_small;
+    if (fusion->arg || (!is_sorted && !params->is_screened))
+        return;
+    params->carries_values = is_sorted && params->piece_bytes && !fusion->weight &&
+                             ndmi_layout_count(&s->plan->loop) == 1;
+    int terms = fusion->term_count - fusion->dst_terms;
+    bool weight_fits = !fusion->weight || (params->piece_bytes && params->op.cast.to != NDM_F64 &&
+                                           ndmi_map_is_zero(fusion->line[NDMI_WEIGHT]));
+    bool source_fits =
+        s->entry_count < UINT32_MAX && (!terms || first->extent * first->multiplier < UINT32_MAX);
+    params->packs_entries = !params->carries_values && weight_fits && source_fits &&
+                            terms + (fusion->weight != NULL) > params->is_screened;
+    params->source_of_packed = ndmi_map_is_zero(fusion->src_row) ? fusion->src : fusion->src_row;
 }
 
 /* By keys, rows that no entry names are written first, along with all the others. No source is
@@ -145,8 +181,8 @@ static void check(ndmi_selection *s)
     if (params->long_blocks && fusion->offsets.data)
         params->long_rows = (void *)ndmi_reserve(s, s->entry_count / MIN_LONG_FUSED_SEGMENT *
                                                         (int64_t)sizeof(int64_t));
-    params->is_screened =
-        fusion->order.data && fusion->term_count && is_on(s->device, NDMI_CUDA_MOVE_SCREEN);
+    if (params->packs_entries)
+        params->packed = (void *)ndmi_reserve(s, s->entry_count * (int64_t)sizeof *params->packed);
     if (params->is_screened)
         ndmi_add_launch(s->route, NDMI_CUDA_MOVE_SCREEN, params, blocks);
     ndmi_add_launch(s->route, NDMI_CUDA_MOVE_CHECK, params,
@@ -189,8 +225,11 @@ static void sort_entries(ndmi_selection *s)
     uint32_t *counters = route->fused.counters;
     int32_t bytes = fusion->rows < UINT32_MAX ? 4 : 8;
     bool skips = fusion->mode == NDM_INDEX_SKIP || fusion->count.data;
-    segments->list = (ndmi_entry_list){
-        .count = (uint32_t)s->entry_count, .key_bytes = bytes, .value_bytes = bytes};
+    bool has_wide_values = route->fused.packs_entries ||
+                           (route->fused.carries_values && route->fused.piece_bytes == 8);
+    segments->list = (ndmi_entry_list){.count = (uint32_t)s->entry_count,
+                                       .key_bytes = bytes,
+                                       .value_bytes = has_wide_values ? 8 : bytes};
     segments->skipped_key = (uint64_t)fusion->rows;
     segments->any_bad = counters;
     segments->short_count = counters ? counters + NDMI_SHORT_COUNT : NULL;
@@ -253,6 +292,7 @@ static ndm_status move(ndmi_selection *s)
     if (!by_entries) {
         cut_row(params, s);
         count_long_blocks(params, s);
+        choose_cargo(params, s);
     }
     if (fusion->grouping == NDMI_BY_KEYS)
         return move_by_keys(s, by_entries);
@@ -285,6 +325,8 @@ ndm_status ndmi_select_fused(ndmi_selection *s, const ndmi_fault_log *log)
                        (!fusion->offsets.data || fusion->rows < NDMI_FEW_ENTRIES) &&
                        (s->entry_count == 0 ||
                         s->entry_count * ndmi_layout_count(&plan->loop) <= MAX_SMALL_SCATTER);
+    params->is_screened = fusion->order.data && fusion->term_count && !params->is_small &&
+                          is_on(s->device, NDMI_CUDA_MOVE_SCREEN);
     s->route->leaves_report_open = fusion->can_fail && !params->is_small;
 
     ndm_status status = NDM_OK;

@@ -207,7 +207,13 @@ enum {
     MIN_LONG_FUSED_SEGMENT = NDMI_THREADS,
     /* Rows that a thread of a team loads at once. It gets through a segment so many times as fast.
      */
-    TEAM_BATCH = 4
+    TEAM_BATCH = 4,
+    /* Spans that a team takes in turn. By then, resolving their segment is a small part of the
+       work. */
+    MAX_TEAM_TURNS = 8,
+    /* Times that the teams should still fill the card, so that the last ones do not leave it idle.
+     */
+    MIN_TEAM_WAVES = 3
 };
 
 #endif

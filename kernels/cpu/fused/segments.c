@@ -58,6 +58,16 @@ static void start_worker(worker *w, const ndmi_fused_params *params)
     w->first = w->end = 0;
 }
 
+NDMI_INLINE void prefetch_entry(const worker *w, const piece *p, int at)
+{
+    const ndmi_fusion *fusion = w->fusion;
+    ndmi_prefetch_cells(w->params->plan->src + w->batch.src[at] + p->offset[NDMI_SRC],
+                        w->line->stride[NDMI_SRC], p->length, w->term.src_width);
+    if (fusion->weight)
+        __builtin_prefetch(fusion->weight + p->offset[NDMI_WEIGHT] +
+                           ndmi_map_number(fusion, fusion->weights, w->batch.entry[at]));
+}
+
 /* Makes the batch hold a place, and gives its number there. Batches run on past a segment's end, so
  * that the next segment's rows can be prefetched too. */
 static int find_place(worker *w, const piece *p, int64_t place)
@@ -70,8 +80,7 @@ static int find_place(worker *w, const piece *p, int64_t place)
     }
     int at = (int)(place - w->first);
     if (w->lead && place + w->lead < w->end && w->batch.src[at + w->lead] != NDMI_NO_SOURCE)
-        ndmi_prefetch_cells(w->params->plan->src + w->batch.src[at + w->lead] + p->offset[NDMI_SRC],
-                            w->line->stride[NDMI_SRC], p->length, w->term.src_width);
+        prefetch_entry(w, p, at + w->lead);
     return at;
 }
 

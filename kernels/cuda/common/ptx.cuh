@@ -17,6 +17,12 @@ template <class Char> NDMI_DEVICE_INLINE void keep_in_registers(Char *&pointer)
     asm("" : "+l"(pointer));
 }
 
+// Asks the second-level cache for a line. It never faults.
+NDMI_DEVICE_INLINE void prefetch_to_cache(const char *address)
+{
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 #if __CUDA_ARCH__ >= 890
 
 // The hardware's conversions to fp8 always saturate.

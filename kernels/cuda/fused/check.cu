@@ -5,7 +5,7 @@
 //
 // Through `order`, the indices would be read at random. So a screen first reads them all in turn,
 // and the exact check runs only if one of them, in a row or not, is bad.
-#include "kernels/cuda/fused/entries.cuh"
+#include "kernels/cuda/fused/total.cuh"
 
 namespace
 {
@@ -16,6 +16,35 @@ NDMI_DEVICE_INLINE void report_places(const ndmi_fused_params &params, uint32_t 
 {
     if (bad)
         report_rank(params, rank_of_place(params.fusion, first + (__ffs(bad) - 1) * THREADS));
+}
+
+NDMI_DEVICE_INLINE void pack(const ndmi_fused_params &params, const Entries<UNROLL> &entries,
+                             const int64_t (&row)[UNROLL], uint64_t (&packed)[UNROLL])
+{
+    const ndmi_fusion &fusion = params.fusion;
+    uint32_t weight[UNROLL] = {};
+    if (fusion.weight)
+        TypedArithmetic<4, 1>::find_weights(params, weight, [&](int u) {
+            return map_number(fusion, fusion.weights, entries.entry[u]);
+        });
+#pragma unroll
+    for (int u = 0; u < UNROLL; u++) {
+        int64_t source = ndmi_map_is_zero(fusion.src_row) ? entries.entry[u] : row[u];
+        packed[u] = uint64_t{weight[u]} << 32 |
+                    (entries.is_live(u) ? static_cast<uint32_t>(source) : UINT32_MAX);
+    }
+}
+
+NDMI_DEVICE_INLINE void load_values(const ndmi_fused_params &params, const Entries<UNROLL> &entries,
+                                    const int64_t (&row)[UNROLL], uint64_t (&value)[UNROLL])
+{
+    int64_t src[UNROLL];
+#pragma unroll
+    for (int u = 0; u < UNROLL; u++)
+        src[u] =
+            or_nothing(entries.is_live(u), params.src + entries.source_of(u, row[u])) - params.src;
+    int32_t dtype = params.piece_bytes == 2 ? NDM_U16 : params.piece_bytes == 4 ? NDM_U32 : NDM_U64;
+    load_integers(params.src, dtype, value, [&](int u) { return src[u]; });
 }
 
 // Lists the rows of long segments too.
@@ -49,7 +78,7 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, 4)
     for (int64_t first = first_item<UNROLL>(); first < fusion.entries;
          first += int64_t{gridDim.x} * (THREADS * UNROLL)) {
         Entries<UNROLL> entries(fusion);
-        int64_t unused[UNROLL] = {};
+        int64_t row[UNROLL] = {};
 #pragma unroll
         for (int u = 0; u < UNROLL; u++)
             places.take(entries, u, first + u * THREADS, counted);
@@ -59,7 +88,15 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, 4)
             for (int u = 0; u < UNROLL; u++)
                 entries.set(u, first + u * THREADS, first + u * THREADS < counted);
         }
-        entries.add_terms(0, fusion.term_count, unused);
+        entries.add_terms(0, fusion.term_count, row);
+        if (SCREENS && params.packs_entries) {
+            uint64_t packed[UNROLL];
+            pack(params, entries, row, packed);
+#pragma unroll
+            for (int u = 0; u < UNROLL; u++)
+                if (first + u * THREADS < fusion.entries)
+                    params.packed[first + u * THREADS] = packed[u];
+        }
         if (SCREENS && entries.bad)
             params.counters[NDMI_SUSPECTED] = 1;
         else if (entries.bad)
@@ -67,11 +104,12 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, 4)
     }
 }
 
-template <class Word>
-NDMI_DEVICE_INLINE void store_pair(const ndmi_entry_list &list, int64_t entry, int64_t key)
+NDMI_DEVICE_INLINE void store_word(void *array, int bytes, int64_t k, uint64_t word)
 {
-    static_cast<Word *>(list.keys)[entry] = static_cast<Word>(key);
-    static_cast<Word *>(list.values)[entry] = static_cast<Word>(entry);
+    if (bytes == 4)
+        static_cast<uint32_t *>(array)[k] = static_cast<uint32_t>(word);
+    else
+        static_cast<uint64_t *>(array)[k] = word;
 }
 
 __global__ void NDMI_LAUNCH_BOUNDS(THREADS, 4)
@@ -83,18 +121,25 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, 4)
 #pragma unroll
     for (int u = 0; u < UNROLL; u++)
         entries.set(u, first + u * THREADS, first + u * THREADS < counted);
-    entries.find_keys(key);
+    int64_t row[UNROLL];
+    uint64_t value[UNROLL];
+    entries.find_keys(key, row);
+    if (params.carries_values)
+        load_values(params, entries, row, value);
+    else if (params.packs_entries)
+        pack(params, entries, row, value);
+    else
+        map(entries.entry, value, [](int64_t e) { return e; });
 #pragma unroll
     for (int u = 0; u < UNROLL; u++) {
+        const ndmi_entry_list &list = params.segments.list;
         int64_t entry = first + u * THREADS;
-        if (entry >= fusion.entries)
-            break;
-        if (params.keys)
+        if (entry < fusion.entries && params.keys) {
             params.keys[entry] = key[u];
-        else if (params.segments.list.key_bytes == 4)
-            store_pair<uint32_t>(params.segments.list, entry, key[u] < 0 ? fusion.rows : key[u]);
-        else
-            store_pair<uint64_t>(params.segments.list, entry, key[u] < 0 ? fusion.rows : key[u]);
+        } else if (entry < fusion.entries) {
+            store_word(list.keys, list.key_bytes, entry, key[u] < 0 ? fusion.rows : key[u]);
+            store_word(list.values, list.value_bytes, entry, value[u]);
+        }
     }
     report_places(params, entries.bad, first);
 }

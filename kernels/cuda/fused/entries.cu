@@ -50,7 +50,8 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, 4)
 {
     const ndmi_fusion &fusion = params.fusion;
     int64_t counted = ndmi_counted_entries(&fusion), own_key[1];
-    if (judge(params, counted, own_key).stops(fusion))
+    // If an index is bad, the search for last writers has left no key.
+    if (!params.keys && judge(params, counted, own_key).stops(fusion))
         return;
     const int64_t *keys = params.keys;
     if (params.is_small && fusion.grouping == NDMI_BY_KEYS)

@@ -8,6 +8,15 @@
 
 constexpr int64_t NO_SOURCE = INT64_MIN;
 
+// An entry that takes no part is loaded from here. With a condition on the load itself, the
+// compiler would wait for it before it starts the next.
+static __device__ const uint4 NOTHING = {};
+
+NDMI_DEVICE_INLINE const char *or_nothing(bool takes_part, const char *address)
+{
+    return takes_part ? address : reinterpret_cast<const char *>(&NOTHING);
+}
+
 NDMI_DEVICE_INLINE int64_t map_number(const ndmi_fusion &fusion, const ndmi_map &map,
                                       int64_t number)
 {
@@ -74,18 +83,22 @@ template <int U> struct Entries {
         add_terms(fusion.dst_terms, fusion.term_count, row);
 #pragma unroll
         for (int u = 0; u < U; u++)
-            src[u] = is_live(u) ? map_number(fusion, fusion.src_row, row[u]) +
-                                      map_number(fusion, fusion.src, entry[u])
-                                : NO_SOURCE;
+            src[u] = is_live(u) ? source_of(u, row[u]) : NO_SOURCE;
     }
 
-    // Looks at every index. The key is negative for an entry that takes no part.
-    NDMI_DEVICE_INLINE void find_keys(int64_t (&key)[U])
+    NDMI_DEVICE_INLINE int64_t source_of(int u, int64_t row) const
     {
-        int64_t unused[U] = {};
+        return map_number(fusion, fusion.src_row, row) + map_number(fusion, fusion.src, entry[u]);
+    }
+
+    // Looks at every index. The key is negative for an entry that takes no part. `row` is the
+    // number that the source's terms give.
+    NDMI_DEVICE_INLINE void find_keys(int64_t (&key)[U], int64_t (&row)[U])
+    {
+        map(entry, row, [](int64_t) { return int64_t{0}; });
         map(entry, key, [&](int64_t e) { return map_number(fusion, fusion.key, e); });
         add_terms(0, fusion.dst_terms, key);
-        add_terms(fusion.dst_terms, fusion.term_count, unused);
+        add_terms(fusion.dst_terms, fusion.term_count, row);
 #pragma unroll
         for (int u = 0; u < U; u++)
             key[u] = is_live(u) ? key[u] : NDMI_SKIPPED;
@@ -177,7 +190,8 @@ NDMI_DEVICE_INLINE Verdict judge(const ndmi_fused_params &params, int64_t counte
     Entries<1> entries(fusion);
     if (mine < fusion.entries && (fusion.can_fail || fusion.grouping == NDMI_BY_KEYS)) {
         CheckedPlaces(fusion).take(entries, 0, mine, counted);
-        entries.find_keys(key);
+        int64_t unused[1];
+        entries.find_keys(key, unused);
     }
     if (!fusion.can_fail)
         return {};

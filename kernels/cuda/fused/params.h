@@ -9,6 +9,12 @@
 /* The zeroed counters at the start of scratch. The first three are those of a sorted reduction. */
 enum { NDMI_ANY_BAD, NDMI_SHORT_COUNT, NDMI_LONG_COUNT, NDMI_BAD_OFFSETS, NDMI_SUSPECTED };
 
+/* Where entries reach their rows out of order, each index and the weight would be read at random.
+ * So the first kernel, which reads them in turn, packs what is needed of an entry into these 8
+ * bytes. They go through the sort, or are read through `order`. The high half is the weight, in
+ * f32. The low half is a number for source_of_packed, or UINT32_MAX if the entry takes no part. */
+typedef uint64_t ndmi_packed_entry;
+
 /* All kernels of a move take these, and each reads its part. */
 typedef struct ndmi_fused_params {
     char *dst;
@@ -29,6 +35,10 @@ typedef struct ndmi_fused_params {
      * min_long counts, and the rows of long segments are in long_rows. */
     ndmi_segments segments;
     int64_t *long_rows;
+    bool carries_values; /* a row of one element goes through the sort itself */
+    bool packs_entries;
+    ndmi_packed_entry *packed; /* by entry, with `order` */
+    ndmi_map source_of_packed;
     int64_t *keys; /* by keys, an assignment has each entry's here; negative if it takes no part */
 
     /* The row's first axis is cut into pieces of `piece_bytes` of the source; or with 0, into
@@ -36,8 +46,8 @@ typedef struct ndmi_fused_params {
     ndmi_axis line;
     int32_t piece_bytes;
     bool stores_vectors; /* a piece is 16 aligned bytes of the destination too */
-    /* A team of 2^team_shift threads takes a span of so many pieces. In move_entries, a team is one
-     * thread. */
+    /* A team of 2^team_shift threads takes a span of so many pieces, and then every `spans`-th
+     * span after it in the line. In move_entries, a team is one thread. */
     int32_t team_shift;
     int64_t pieces, spans, row_spans; /* of a line, of a line, and of the whole row */
     uint64_t spans_magic, row_spans_magic;

@@ -6,188 +6,120 @@
 // A team of threads takes a span of a short segment's row. Each thread resolves one entry and hands
 // it to the others, and then all load their pieces of those rows. A long segment gets a block for
 // each piece: one warp applies the entries, while the others load those of the next step.
-#include "kernels/cuda/fused/total.cuh"
+#include "kernels/cuda/fused/segments.cuh"
 
 namespace
 {
 
 constexpr unsigned ALL_LANES = ~0U;
 
-struct Segment {
-    int64_t key = 0, first = 0, length = 0;
-    bool exists = false;
-};
-
-// A small move's entries, sorted by key. Segment e is that of entry e if it is the first with its
-// key.
-struct SortedFew {
-    int64_t key[NDMI_FEW_ENTRIES];
-    uint16_t first[NDMI_FEW_ENTRIES], length[NDMI_FEW_ENTRIES];
-    uint8_t entry[NDMI_FEW_ENTRIES];
-
-    NDMI_DEVICE_INLINE void sort(int count, int64_t own)
-    {
-        int mine = threadIdx.x, place = 0, equal = 0;
-        bool is_first = own >= 0;
-        key[mine] = own;
-        __syncthreads();
-        for (int other = 0; other < count && mine < count; other++) {
-            bool precedes = key[other] == own && other < mine;
-            place += key[other] < own || precedes;
-            equal += key[other] == own;
-            is_first &= !precedes;
-        }
-        if (mine < count)
-            entry[place] = static_cast<uint8_t>(mine);
-        first[mine] = static_cast<uint16_t>(place);
-        length[mine] = static_cast<uint16_t>(is_first ? equal : 0);
-        __syncthreads();
-    }
-};
-
-__shared__ SortedFew few;
-
-NDMI_DEVICE_INLINE int64_t list_at(const ndmi_entry_list &list, const void *array, int64_t place)
-{
-    return list.key_bytes == 4 ? static_cast<const uint32_t *>(array)[place]
-                               : static_cast<const int64_t *>(array)[place];
-}
-
-// An entry, as the threads that apply it need it.
-template <class A> struct Resolved {
-    int64_t src, entry;
-    typename A::Weight weight;
-};
-
-struct Move {
-    const ndmi_fused_params &params;
-    const ndmi_fusion &fusion;
-    int64_t counted;
-    bool all_empty;
-
-    NDMI_DEVICE_INLINE bool by_keys() const
-    {
-        return fusion.grouping == NDMI_BY_KEYS && !all_empty;
-    }
-
-    NDMI_DEVICE_INLINE Segment of_row(int64_t row) const
-    {
-        if (all_empty)
-            return {row, 0, 0, true};
-        if (fusion.grouping == NDMI_BY_BAGS)
-            return {row, row * fusion.bag, fusion.bag, true};
-        int64_t first = offset_at(fusion, row);
-        return {row, first, offset_at(fusion, row + 1) - first, true};
-    }
-
-    NDMI_DEVICE_INLINE Segment of_list(ndmi_segment listed) const
-    {
-        const ndmi_entry_list &list = params.segments.list;
-        return {list_at(list, list.keys, listed.start), listed.start, listed.length,
-                listed.length > 0};
-    }
-
-    NDMI_DEVICE_INLINE int64_t short_count() const
-    {
-        return !by_keys()        ? fusion.rows
-               : params.is_small ? fusion.entries
-                                 : params.counters[NDMI_SHORT_COUNT];
-    }
-
-    NDMI_DEVICE_INLINE Segment short_segment(int64_t number) const
-    {
-        if (by_keys() && params.is_small)
-            return {few.key[number], few.first[number], few.length[number], few.length[number] > 0};
-        if (by_keys())
-            return of_list(params.segments.short_segments[number]);
-        Segment segment = of_row(number);
-        return params.long_blocks && segment.length >= params.segments.min_long ? Segment{}
-                                                                                : segment;
-    }
-
-    // Bags are all long, or none is.
-    NDMI_DEVICE_INLINE int64_t long_count() const
-    {
-        return all_empty                         ? 0
-               : fusion.grouping == NDMI_BY_BAGS ? fusion.rows
-                                                 : params.counters[NDMI_LONG_COUNT];
-    }
-
-    NDMI_DEVICE_INLINE Segment long_segment(int64_t number) const
-    {
-        if (by_keys())
-            return of_list(params.segments.long_segments[number]);
-        return of_row(fusion.grouping == NDMI_BY_BAGS ? number : params.long_rows[number]);
-    }
-
-    // The k-th entry of a segment, for one line of the row.
-    template <class A>
-    NDMI_DEVICE_INLINE Resolved<A> resolve(const Segment &segment, int64_t k, int64_t line) const
-    {
-        Resolved<A> resolved = {NO_SOURCE};
-        if (k >= segment.length)
-            return resolved;
-        int64_t place = segment.first + k, src[1];
-        Entries<1> entries(fusion);
-        if (fusion.order.data) {
-            entries.set_from_order(0, place, true, counted);
-        } else {
-            int64_t entry = fusion.grouping == NDMI_BY_BAGS
-                                ? map_number(fusion, fusion.entry_of_place, place)
-                            : fusion.grouping == NDMI_BY_OFFSETS ? place
-                            : params.is_small
-                                ? few.entry[place]
-                                : list_at(params.segments.list, params.segments.list.values, place);
-            entries.set(0, entry, entry < counted);
-        }
-        resolved.entry = entries.entry[0];
-        if (fusion.weight)
-            resolved.weight =
-                A::find_weight(params, map_number(fusion, fusion.weights, resolved.entry) +
-                                           Site{0, line, 0}.offset(params, NDMI_WEIGHT));
-        entries.find_sources(src);
-        resolved.src = src[0];
-        return resolved;
-    }
-};
-
-// Applies the entries that a team's threads hold, up to `count` of them. All threads of a warp call
-// this.
-template <class A, bool ARG>
-NDMI_DEVICE_INLINE void apply_team(Total<A, ARG> &total, const Resolved<A> &mine, int count,
-                                   const char *src, int64_t column)
+// Loads A::BATCH rows together, and applies those that have a bit in `takes`. pick(array, b) gives
+// a field of the b-th.
+template <class A, bool ARG, int U, class Pick>
+NDMI_DEVICE_INLINE void apply_batch(Total<A, ARG> &total, const Resolved<A, U> &resolved,
+                                    uint32_t takes, const char *src, int64_t column, Pick pick)
 {
     const ndmi_fused_params &params = total.params;
-    int team = 1 << params.team_shift;
-#pragma unroll 1
-    for (int done = 0; __any_sync(ALL_LANES, done < count); done += A::BATCH) {
-        typename A::Loaded in[A::BATCH];
-        bool takes[A::BATCH];
+    typename A::Loaded in[A::BATCH];
+    typename A::Weight weight[A::BATCH];
+    int64_t entry[A::BATCH];
+#pragma unroll
+    for (int b = 0; b < A::BATCH; b++)
+        in[b] = A::load(params, or_nothing(takes >> b & 1, src + pick(resolved.src, b)));
+#pragma unroll
+    for (int b = 0; b < A::BATCH; b++) {
+        weight[b] = pick(resolved.weight, b);
+        entry[b] = ARG ? pick(resolved.entry, b) : 0;
+    }
+    A::with_operation(params.op, [&](auto combine) {
 #pragma unroll
         for (int b = 0; b < A::BATCH; b++) {
-            int64_t row = __shfl_sync(ALL_LANES, mine.src, done + b, team);
-            takes[b] = done + b < count && row != NO_SOURCE;
-            in[b] = takes[b] ? A::load(params, src + row) : typename A::Loaded{};
-        }
-        A::with_operation(params.op, [&](auto combine) {
-#pragma unroll
-            for (int b = 0; b < A::BATCH; b++) {
-                typename A::Sum term[A::N];
-                typename A::Weight weight = __shfl_sync(ALL_LANES, mine.weight, done + b, team);
-                int64_t entry = ARG ? __shfl_sync(ALL_LANES, mine.entry, done + b, team) : 0;
-                if (takes[b]) {
-                    A::make_terms(params, in[b], weight, column, term);
-                    total.apply(term, entry, combine);
-                }
+            typename A::Sum term[A::N];
+            if (takes >> b & 1) {
+                A::make_terms(params, in[b], weight[b], column, term);
+                total.apply(term, entry[b], combine);
             }
+        }
+    });
+}
+
+// For all threads of a warp. Each thread of a team has resolved one entry, and hands it to the
+// others. While a batch loads, the team asks the cache for the next: each thread for one of its
+// rows.
+template <class A, bool ARG>
+NDMI_DEVICE_INLINE void apply_as_team(Total<A, ARG> &total, const Resolved<A, 1> &mine,
+                                      const Site &site, bool owns)
+{
+    const ndmi_fused_params &params = total.params;
+    int team = 1 << params.team_shift, member = threadIdx.x & (team - 1);
+    const char *src = params.src + site.offset(params, NDMI_SRC);
+    uint32_t takes =
+        __ballot_sync(ALL_LANES, mine.src[0] != NO_SOURCE) >> (threadIdx.x % WARP - member);
+    takes = owns ? takes & (ALL_LANES >> (WARP - team)) : 0;
+#pragma unroll 1
+    for (int done = 0; __any_sync(ALL_LANES, takes); done += A::BATCH, takes >>= A::BATCH) {
+        if (A::N > 1) {
+            int ahead = A::BATCH + member % A::BATCH;
+            int64_t row = __shfl_sync(ALL_LANES, mine.src[0], done + ahead, team);
+            if (takes >> ahead & 1)
+                prefetch_to_cache(src + row);
+        }
+        apply_batch(total, mine, takes, src, site.column, [=](const auto &field, int b) {
+            return __shfl_sync(ALL_LANES, field[0], done + b, team);
         });
+    }
+}
+
+// A row of so few pieces has no team.
+template <class A, bool ARG>
+NDMI_DEVICE_INLINE void apply_alone(Total<A, ARG> &total, const Move &move, const Segment &segment,
+                                    const Site &site)
+{
+    const char *src = move.params.src + site.offset(move.params, NDMI_SRC);
+#pragma unroll 1
+    for (int64_t done = 0; done < segment.length; done += A::BATCH) {
+        auto mine = move.resolve<A, A::BATCH>(segment, done, 1, site.line);
+        uint32_t takes = 0;
+#pragma unroll
+        for (int b = 0; b < A::BATCH; b++)
+            takes |= uint32_t{mine.src[b] != NO_SOURCE} << b;
+        apply_batch(total, mine, takes, src, site.column,
+                    [](const auto &field, int b) { return field[b]; });
+    }
+}
+
+// For all threads of a warp. A team takes every params.spans-th span of a line. If one round covers
+// the segment, it is resolved once for them all.
+template <class A, bool ARG>
+NDMI_DEVICE_INLINE void move_spans(const Move &move, const Segment &segment, int64_t line,
+                                   int64_t span)
+{
+    const ndmi_fused_params &params = move.params;
+    int shift = params.team_shift, team = 1 << shift, member = threadIdx.x & (team - 1);
+    Resolved<A, 1> mine;
+    bool is_resolved = false;
+#pragma unroll 1
+    for (int64_t piece = (span << shift) + member; __any_sync(ALL_LANES, piece < params.pieces);
+         piece += params.spans << shift) {
+        Site site = {segment.key, line, piece * A::N};
+        bool owns = segment.exists && piece < params.pieces;
+        Total<A, ARG> total(params, owns && segment.length ? site.dst(params) : nullptr);
+#pragma unroll 1
+        for (int64_t round = 0; __any_sync(ALL_LANES, round < segment.length); round += team) {
+            if (!is_resolved || round > 0)
+                mine = move.resolve<A, 1>(segment, round + member, 0, line);
+            is_resolved = round == 0;
+            apply_as_team(total, mine, site, owns);
+        }
+        if (owns)
+            total.store(site, move.counted);
     }
 }
 
 template <class A, bool ARG> NDMI_DEVICE_INLINE void move_short_segments(const Move &move)
 {
     const ndmi_fused_params &params = move.params;
-    int shift = params.team_shift, team = 1 << shift, member = threadIdx.x & (team - 1);
+    int shift = params.team_shift;
     int64_t spans = move.short_count() * params.row_spans;
     int64_t thread = int64_t{blockIdx.x - params.long_blocks} * THREADS + threadIdx.x;
     for (; (thread & -WARP) >> shift < spans;
@@ -199,55 +131,77 @@ template <class A, bool ARG> NDMI_DEVICE_INLINE void move_short_segments(const M
         span -= number * params.row_spans;
         int64_t line =
             params.row_spans > params.spans ? divide(span, params.spans, params.spans_magic) : 0;
-        int64_t piece = ((span - line * params.spans) << shift) + member;
-        Site site = {segment.key, line, piece * A::N};
-        bool owns = segment.exists && piece < params.pieces;
-        Total<A, ARG> total(params, owns && segment.length ? site.dst(params) : nullptr);
-        const char *src = params.src + site.offset(params, NDMI_SRC);
-#pragma unroll 1
-        for (int64_t done = 0; __any_sync(ALL_LANES, done < segment.length); done += team) {
-            int count = owns ? static_cast<int>(min(segment.length - done, int64_t{team})) : 0;
-            apply_team(total, move.resolve<A>(segment, done + member, line), count, src,
-                       site.column);
-        }
-        if (owns)
+        span -= line * params.spans;
+        if (A::N > 1 || ARG || shift > 0) {
+            move_spans<A, ARG>(move, segment, line, span);
+        } else if (segment.exists) {
+            Site site = {segment.key, line, span};
+            Total<A, ARG> total(params, segment.length ? site.dst(params) : nullptr);
+            apply_alone(total, move, segment, site);
             total.store(site, move.counted);
+        }
     }
 }
 
-// The terms of one step of a long segment. Rows are padded so that the owners read different banks.
+// The terms of one step of a long segment, in groups of a warp's. Rows are padded so that the
+// owners read different banks.
 template <class A, bool ARG> struct Step {
-    static constexpr int LENGTH = THREADS - WARP;
-    typename A::Sum term[A::N][LENGTH + 1];
+    using Sum = typename A::Sum;
+    static constexpr int LOADERS = THREADS - WARP;
+    static constexpr int EACH = ARG || A::N * sizeof(Sum) > 16 ? 1 : 2, LENGTH = EACH * LOADERS;
+    alignas(16) Sum term[A::N][LENGTH + 16 / sizeof(Sum)];
     int64_t entry[ARG ? LENGTH : 1];
-    bool takes[LENGTH];
+    uint32_t takes[LENGTH / WARP];
 
-    NDMI_DEVICE_INLINE void load(const Move &move, const Resolved<A> &mine, const Site &site)
+    NDMI_DEVICE_INLINE void load(const Move &move, const Segment &segment, int64_t first,
+                                 const Site &site)
     {
-        int at = threadIdx.x - WARP;
-        if (!(takes[at] = mine.src != NO_SOURCE))
-            return;
-        typename A::Sum own[A::N];
-        A::make_terms(
-            move.params,
-            A::load(move.params, move.params.src + mine.src + site.offset(move.params, NDMI_SRC)),
-            mine.weight, site.column, own);
+        const ndmi_fused_params &params = move.params;
+        int loader = threadIdx.x - WARP;
+        auto mine = move.resolve<A, EACH>(segment, first + loader, LOADERS, site.line);
+        const char *src = params.src + site.offset(params, NDMI_SRC);
+        typename A::Loaded in[EACH];
+        map(mine.src, in,
+            [&](int64_t row) { return A::load(params, or_nothing(row != NO_SOURCE, src + row)); });
 #pragma unroll
-        for (int k = 0; k < A::N; k++)
-            term[k][at] = own[k];
-        if (ARG)
-            entry[at] = mine.entry;
+        for (int u = 0; u < EACH; u++) {
+            int at = loader + u * LOADERS;
+            uint32_t taken = __ballot_sync(ALL_LANES, mine.src[u] != NO_SOURCE);
+            if (at % WARP == 0)
+                takes[at / WARP] = taken;
+            if (mine.src[u] == NO_SOURCE)
+                continue;
+            Sum own[A::N];
+            A::make_terms(params, in[u], mine.weight[u], site.column, own);
+#pragma unroll
+            for (int k = 0; k < A::N; k++)
+                term[k][at] = own[k];
+            if (ARG)
+                entry[at] = mine.entry[u];
+        }
     }
 
-    // For the owner of the piece's element threadIdx.x.
+    // For the owner of the piece's element threadIdx.x. Its chain of updates sets the pace, so a
+    // full group has nothing else in it.
     NDMI_DEVICE_INLINE void apply(Total<typename A::One, ARG> &total) const
     {
         A::with_operation(total.params.op, [&](auto combine) {
-#pragma unroll(A::BATCH > 1 ? 16 : 1)
-            for (int at = 0; at < LENGTH; at++) {
-                typename A::Sum one[1] = {term[threadIdx.x][at]};
-                if (takes[at])
-                    total.apply(one, entry[ARG ? at : 0], combine);
+            auto apply_one = [&](int at) {
+                Sum one[1] = {term[threadIdx.x][at]};
+                total.apply(one, entry[ARG ? at : 0], combine);
+            };
+#pragma unroll 1
+            for (int first = 0; first < LENGTH; first += WARP) {
+                uint32_t left = takes[first / WARP];
+                if (A::BATCH > 1 && left == ALL_LANES) {
+#pragma unroll
+                    for (int k = 0; k < WARP; k++)
+                        apply_one(first + k);
+                } else {
+#pragma unroll 1
+                    for (; left; left &= left - 1)
+                        apply_one(first + __ffs(left) - 1);
+                }
             }
         });
     }
@@ -269,8 +223,7 @@ template <class A, bool ARG> NDMI_DEVICE_INLINE void move_long_segments(const Mo
         int turn = 0;
         for (int64_t done = 0; done < segment.length + LENGTH; done += LENGTH, turn ^= 1) {
             if (threadIdx.x >= WARP)
-                steps[turn].load(
-                    move, move.resolve<A>(segment, done + threadIdx.x - WARP, site.line), site);
+                steps[turn].load(move, segment, done, site);
             else if (owns && done > 0)
                 steps[turn ^ 1].apply(total);
             __syncthreads();

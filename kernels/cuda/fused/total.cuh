@@ -1,7 +1,8 @@
 // The running totals of some elements of one destination row. An Arithmetic has:
-//   N, Sum, Loaded   the elements of a piece, an accumulator, and a piece of the source in
-//   registers Weight           what a thread that has resolved an entry hands to those that apply
-//   it One              the same arithmetic for one element
+//   N, BATCH      the elements of a piece, and the pieces that a thread loads together
+//   Sum, Loaded   an accumulator, and a piece of the source in registers
+//   Weight        what a thread that has resolved an entry hands to those that apply it
+//   One           the same arithmetic for one element
 #pragma once
 
 #include "kernels/cuda/fused/entries.cuh"
@@ -32,17 +33,26 @@ template <int W, int LENGTH> struct TypedArithmetic {
         return Loaded::load(src);
     }
 
-    static NDMI_DEVICE_INLINE Weight find_weight(const ndmi_fused_params &params, int64_t offset)
+    // The dtype is looked at once, so that all U loads are in flight together.
+    template <int U, class Offset>
+    static NDMI_DEVICE_INLINE void find_weights(const ndmi_fused_params &params,
+                                                Weight (&weight)[U], Offset offset)
     {
         constexpr int32_t OWN = W == 8 ? NDM_F64 : NDM_F32;
-        const ndmi_fusion &fusion = params.fusion;
-        if (fusion.weight_dtype == OWN)
-            return load_aligned<sizeof(Sum)>(fusion.weight + offset);
-        if (W < 8 && fusion.weight_dtype == NDM_BF16)
-            return load_aligned<2>(fusion.weight + offset) << 16;
-        return from_bits(convert_any({fusion.weight_dtype, OWN, false},
-                                     load_anywhere(fusion.weight_dtype, fusion.weight + offset))
-                             .real);
+        int32_t dtype = params.fusion.weight_dtype;
+        auto load_all = [&](auto load) {
+#pragma unroll
+            for (int u = 0; u < U; u++)
+                weight[u] = load(params.fusion.weight + offset(u));
+        };
+        if (dtype == OWN)
+            load_all([](const char *at) { return load_aligned<sizeof(Sum)>(at); });
+        else if (W < 8 && dtype == NDM_BF16)
+            load_all([](const char *at) { return load_aligned<2>(at) << 16; });
+        else
+            load_all([=](const char *at) {
+                return from_bits(convert_any({dtype, OWN, false}, load_anywhere(dtype, at)).real);
+            });
     }
 
     static NDMI_DEVICE_INLINE void make_terms(const ndmi_fused_params &params, const Loaded &in,
@@ -126,9 +136,13 @@ struct AnyArithmetic {
     }
 
     static NDMI_DEVICE_INLINE Sum from_bits(uint64_t bits) { return {bits, 0}; }
-    static NDMI_DEVICE_INLINE Weight find_weight(const ndmi_fused_params &, int64_t offset)
+    template <int U, class Offset>
+    static NDMI_DEVICE_INLINE void find_weights(const ndmi_fused_params &, Weight (&weight)[U],
+                                                Offset offset)
     {
-        return offset;
+#pragma unroll
+        for (int u = 0; u < U; u++)
+            weight[u] = offset(u);
     }
     static NDMI_DEVICE_INLINE Loaded load(const ndmi_fused_params &params, const char *src)
     {
