@@ -54,7 +54,7 @@ ndm_status faulty_scatter_add(ndm_context *ctx, const ndm_view *dst, const ndm_v
 {
     ndm_view backward_src = *src, backward_index = *index;
     if (planted("reorders") && src->rank == 1 && index->rank == 1 &&
-        opt->index_mode != NDM_INDEX_CHECK) {
+        opt->index_mode != NDM_INDEX_CHECK && opt->index_mode != NDM_INDEX_STRICT) {
         ndm_view_slice(&backward_src, src, 0, NDM_OPEN_END, NDM_OPEN_END, -1);
         ndm_view_slice(&backward_index, index, 0, NDM_OPEN_END, NDM_OPEN_END, -1);
     }

@@ -12,7 +12,9 @@ START_TEST(every_operation_does_its_work_in_the_replay)
         late_begin_capture(NULL);
         ndm_status status = op_invoke(ctx, &s.call);
         late_end_capture();
-        ck_assert_int_eq(status, s.on_device ? NDM_OK : NDM_ERR_UNSUPPORTED);
+        bool is_empty_batch = op_operand_count(&s.call) == 0;
+        ck_assert_msg(status == (s.on_device || is_empty_batch ? NDM_OK : NDM_ERR_UNSUPPORTED),
+                      "case %d of %s gave status %d", number, op_name(s.call.kind), status);
         ck_assert_msg(is_untouched(&s), "case %d wrote during the capture", number);
         late_replay(NULL);
         ck_assert_int_eq(ndm_sync(ctx), s.on_device ? s.c.verdict.status : NDM_OK);

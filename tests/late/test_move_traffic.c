@@ -21,8 +21,8 @@ static void expect_traffic(const ndm_view *dst, const ndm_view *src, int32_t red
 
 START_TEST(of_a_host_table_only_the_named_rows_cross)
 {
-    float *zeros = scratch(ROWS * WIDTH * sizeof *zeros);
-    memset(zeros, 0, ROWS * WIDTH * sizeof *zeros);
+    float *zeros = scratch(sizeof *zeros * ROWS * WIDTH);
+    memset(zeros, 0, sizeof *zeros * ROWS * WIDTH);
     ndm_view *device = own_array(zeros, NDM_F32, SHAPE(ROWS, WIDTH));
     ndm_view *tables[] = {host_array(zeros, NDM_F32, SHAPE(ROWS, WIDTH)),
                           pinned_array(zeros, NDM_F32, SHAPE(ROWS, WIDTH))};

@@ -305,6 +305,19 @@ static ndm_status move(ndmi_selection *s)
     return NDM_OK;
 }
 
+/* Each block of a small move repeats the check, and there are blocks for each row that it may
+ * write. */
+static bool is_small(const ndmi_index_plan *plan)
+{
+    const ndmi_fusion *fusion = plan->fusion;
+    if (!plan->dst || fusion->entries > NDMI_FEW_ENTRIES ||
+        (fusion->offsets.data && fusion->rows >= NDMI_FEW_ENTRIES))
+        return false;
+    int64_t rows = fusion->grouping == NDMI_BY_KEYS ? fusion->entries
+                                                    : ndmi_min(fusion->entries, fusion->rows);
+    return ndmi_product(rows, ndmi_layout_count(&plan->loop)) <= MAX_SMALL_SCATTER;
+}
+
 ndm_status ndmi_select_fused(ndmi_selection *s, const ndmi_fault_log *log)
 {
     const ndmi_index_plan *plan = s->plan;
@@ -321,10 +334,7 @@ ndm_status ndmi_select_fused(ndmi_selection *s, const ndmi_fault_log *log)
     params->line = plan->loop.axis[0];
     params->fusion = *fusion;
     s->entry_count = fusion->entries;
-    params->is_small = plan->dst && s->entry_count <= NDMI_FEW_ENTRIES &&
-                       (!fusion->offsets.data || fusion->rows < NDMI_FEW_ENTRIES) &&
-                       (s->entry_count == 0 ||
-                        s->entry_count * ndmi_layout_count(&plan->loop) <= MAX_SMALL_SCATTER);
+    params->is_small = is_small(plan);
     params->is_screened = fusion->order.data && fusion->term_count && !params->is_small &&
                           is_on(s->device, NDMI_CUDA_MOVE_SCREEN);
     s->route->leaves_report_open = fusion->can_fail && !params->is_small;
