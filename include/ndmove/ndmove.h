@@ -385,7 +385,8 @@ ndm_status ndm_move(ndm_context *ctx, const ndm_view *dst, const ndm_view *src,
 
 /* Inverts an index into the rows 0 .. m-1, where `offsets` has m + 1 elements. `order` is a vector
  * that gets the index's row-major positions, sorted stably by row, and then padding for each one
- * skipped. In ndm_move, the two then give the same bits as the index would, with no sort. */
+ * skipped. In ndm_move, the two then give the same bits as the index would, with no sort. A src
+ * with no index of its own must then have the entries as its first axis. */
 ndm_status ndm_group(ndm_context *ctx, const ndm_view *order, const ndm_view *offsets,
                      const ndm_view *index, const ndm_options *opt);
 

@@ -71,6 +71,7 @@ typedef struct ndmi_fusion {
     ndmi_map line[NDMI_ROLES];  /* over the row's axes after its first */
 
     /* For messages. A device must not name a string itself, since the host will read it. */
+    ndmi_map position; /* by entry */
     const char *function, *offsets_name, *order_name, *entries_name, *table_name[3];
     int32_t dst_terms, term_count; /* the destination's come first */
     int32_t axis_count;
@@ -191,12 +192,12 @@ NDMI_INLINE bool ndmi_place_is_bad(const ndmi_fusion *fusion, int64_t place,
         fault->value = entry + (uint64_t)fusion->base;
         return true;
     }
-    fault->position = (int64_t)entry;
-    for (int k = 0; k < fusion->term_count && fault->position < ndmi_counted_entries(fusion); k++) {
+    fault->position = ndmi_map_number(fusion, fusion->position, (int64_t)entry);
+    for (int k = 0; k < fusion->term_count && (int64_t)entry < ndmi_counted_entries(fusion); k++) {
         const ndmi_term *term = &fusion->term[k];
         fault->rule = ndmi_rule_of(fusion, k);
         fault->value = ndmi_read_integer(
-            term->data + ndmi_map_number(fusion, term->offset, fault->position), term->dtype);
+            term->data + ndmi_map_number(fusion, term->offset, (int64_t)entry), term->dtype);
         if (ndmi_resolve_index(&fault->rule, fault->value) == NDMI_BAD)
             return true;
     }

@@ -199,15 +199,14 @@ static ndm_status call_indexing(const char *function, ndmi_index_request request
                                 const ndm_view *dst, const ndm_view *src, const ndm_view *index,
                                 const ndm_options *opt)
 {
-    const ndmi_operation operation = {
-        .function = function,
-        .operand_count = 3,
-        .names = {"dst", "src", "index"},
-        .last_start = request.action == NDMI_REDUCE ? NDM_EXCLUDE_SELF : NDM_INCLUDE_SELF,
-        .check_arguments = check_arguments,
-        .check_dtypes = check_dtypes,
-        .check_shapes = check_shapes,
-        .run = run};
+    const ndmi_operation operation = {.function = function,
+                                      .operand_count = 3,
+                                      .names = {"dst", "src", "index"},
+                                      .last_start = request.last_start,
+                                      .check_arguments = check_arguments,
+                                      .check_dtypes = check_dtypes,
+                                      .check_shapes = check_shapes,
+                                      .run = run};
     return ndmi_call_operation(&operation, ctx, (const ndm_view *[]){dst, src, index}, opt,
                                &request);
 }
@@ -259,7 +258,10 @@ ndm_status ndm_index_reduce(ndm_context *ctx, const ndm_view *dst, const ndm_vie
                             int32_t axis, const ndm_view *index, int32_t reduction,
                             const ndm_options *opt)
 {
-    ndmi_index_request request = {.action = NDMI_REDUCE, .reduction = reduction, .axis = axis};
+    ndmi_index_request request = {.action = NDMI_REDUCE,
+                                  .reduction = reduction,
+                                  .last_start = NDM_EXCLUDE_SELF,
+                                  .axis = axis};
     return call_indexing(__func__, request, ctx, dst, src, index, opt);
 }
 
@@ -267,7 +269,10 @@ ndm_status ndm_scatter_reduce(ndm_context *ctx, const ndm_view *dst, const ndm_v
                               int32_t axis, const ndm_view *index, int32_t reduction,
                               const ndm_options *opt)
 {
-    ndmi_index_request request = {
-        .action = NDMI_REDUCE, .reduction = reduction, .per_element = true, .axis = axis};
+    ndmi_index_request request = {.action = NDMI_REDUCE,
+                                  .reduction = reduction,
+                                  .last_start = NDM_EXCLUDE_SELF,
+                                  .per_element = true,
+                                  .axis = axis};
     return call_indexing(__func__, request, ctx, dst, src, index, opt);
 }

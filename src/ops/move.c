@@ -3,6 +3,8 @@
 #include "src/core/error.h"
 #include "src/ops/index.h"
 
+#include <inttypes.h>
+
 enum { MAX_OPERANDS = 7 + NDMI_MAX_TERMS };
 
 typedef struct move {
@@ -76,8 +78,9 @@ static ndm_status check_index_list(const move *m, int side)
             return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s follows an index that is NULL",
                              index_names[side][k]);
         if (axes < 0 || axes > (is_past_the_end ? 0 : NDM_MAX_RANK))
-            return NDMI_FAIL(NDM_ERR_ARGUMENT, "%s cannot stand for %d axes", index_names[side][k],
-                             axes);
+            return NDMI_FAIL(
+                NDM_ERR_ARGUMENT, "%s cannot stand for %d axes",
+                index_names[side][k || indices_of(m->parts, side)[1] ? k : NDM_MAX_INDICES], axes);
     }
     return NDM_OK;
 }
@@ -101,7 +104,7 @@ static ndm_status check_arguments(ndmi_call *call)
     if (parts->order && !parts->offsets)
         return NDMI_FAIL(NDM_ERR_ARGUMENT, "order needs offsets");
     if (parts->arg && parts->reduction != NDM_MIN && parts->reduction != NDM_MAX)
-        return NDMI_FAIL(NDM_ERR_ARGUMENT, "arg needs the reduction NDM_MIN or NDM_MAX");
+        return NDMI_FAIL(NDM_ERR_ARGUMENT, "arg needs a reduction that is a min or a max");
     return NDM_OK;
 }
 
@@ -184,10 +187,12 @@ static ndm_status check_offsets(ndmi_move_request *request)
         request->rank = src->leading = 1;
         request->shape[0] = src->array->shape[0];
     }
+    if (!src->index_count && src->array->rank == 0)
+        return NDMI_FAIL(NDM_ERR_SHAPE, "src has no axis, but with offsets its first counts the "
+                                        "entries: broadcast it to a vector");
     if (request->rank != 1)
-        return refuse_shape(src->index_count ? src->index[0] : src->array,
-                            "with offsets the entries must be a vector, and not", request->rank,
-                            request->shape);
+        return refuse_shape(src->index[0], "with offsets the entries must be a vector, and not",
+                            request->rank, request->shape);
     dst->leading = 1;
     if (dst->array->rank == 0 || request->offsets->rank != 1 ||
         request->offsets->shape[0] - 1 != dst->array->shape[0])
@@ -220,8 +225,11 @@ static ndm_status check_source(const ndmi_move_request *request, const ndmi_loop
 {
     const ndmi_move_side *side = &request->side[NDMI_SRC];
     if (side->leading == 0)
-        return ndmi_check_broadcast(side->array, "the entries and their row", whole->rank,
-                                    whole->shape);
+        return ndmi_check_broadcast(side->array,
+                                    request->rank
+                                        ? "the entries and their row"
+                                        : "dst, as no index makes entries that could meet,",
+                                    whole->rank, whole->shape);
     ndmi_operand row;
     row.name = "the row of src";
     row.rank = side->array->rank - side->leading;
@@ -282,10 +290,13 @@ static ndm_status check_shapes(ndmi_call *call)
     NDMI_TRY(check_source(request, &whole));
     if (request->weight)
         NDMI_TRY(check_weight(request->weight, &whole));
-    if (request->count && (request->count->count != 1 || request->rank == 0))
-        return refuse_shape(request->count,
-                            "must be one element, for the first axis of the entries' shape",
-                            request->rank, request->shape);
+    if (request->count && request->rank == 0)
+        return NDMI_FAIL(
+            NDM_ERR_SHAPE,
+            "count limits the first axis of the entries, but no index or offsets give them one");
+    if (request->count && request->count->count != 1)
+        return NDMI_FAIL(NDM_ERR_SHAPE, "count has %" PRId64 " elements, but must have one",
+                         request->count->count);
     if (arg && (arg->rank != dst->rank ||
                 memcmp(arg->shape, dst->shape, (size_t)dst->rank * sizeof *dst->shape) != 0))
         return refuse_shape(arg, "must have the shape of dst,", dst->rank, dst->shape);

@@ -8,22 +8,29 @@
 #include "src/runtime/dispatch.h"
 #include "src/runtime/stage.h"
 
+#include <stdlib.h>
+
+/* An index may be staged and flattened, and one of the source for its gathering too. */
+enum { MAX_COPIES = 6 * NDM_MAX_INDICES + 8, USUAL_COPIES = 4 };
+
 /* A request whose operands are its own, so that temporaries can take their places. */
 typedef struct staging {
     ndmi_call *call;
     ndmi_move_request request;
     int count;
-    /* An index may be staged and flattened, and one of the source for its gathering too. */
-    ndmi_operand operands[6 * NDM_MAX_INDICES + 8];
+    ndmi_operand copies[USUAL_COPIES], *more_copies; /* all would not fit on a small stack */
 } staging;
 
 /* Gives a place in the request a copy of its operand, which may then be changed. */
-static ndmi_operand *own(staging *s, const ndmi_operand **place)
+static ndm_status own(staging *s, const ndmi_operand **place, ndmi_operand **copy)
 {
-    ndmi_operand *copy = &s->operands[s->count++];
-    *copy = **place;
-    *place = copy;
-    return copy;
+    if (s->count == USUAL_COPIES && !(s->more_copies = malloc(MAX_COPIES * sizeof **copy)))
+        return NDMI_FAIL(NDM_ERR_MEMORY, "no host memory to stage the operands");
+    *copy = s->count < USUAL_COPIES ? &s->copies[s->count] : &s->more_copies[s->count];
+    s->count++;
+    **copy = **place;
+    *place = *copy;
+    return NDM_OK;
 }
 
 static bool overlaps_an_output(const ndmi_call *call, const ndmi_operand *input)
@@ -40,7 +47,9 @@ static ndm_status stage(staging *s, const ndmi_operand **input, bool may_stay)
     if (!*input ||
         ((may_stay || !ndmi_is_remote(s->call, *input)) && !overlaps_an_output(s->call, *input)))
         return NDM_OK;
-    return ndmi_set_aside(s->call, own(s, input));
+    ndmi_operand *copy = NULL;
+    NDMI_TRY(own(s, input, &copy));
+    return ndmi_set_aside(s->call, copy);
 }
 
 static ndm_status stage_value(staging *s, const ndmi_operand **input)
@@ -49,7 +58,9 @@ static ndm_status stage_value(staging *s, const ndmi_operand **input)
     if (!value || (value != s->call->values[0] && value != s->call->values[1]) ||
         !ndmi_is_remote(s->call, value))
         return NDM_OK;
-    NDMI_TRY(ndmi_make_temporary(s->call, own(s, input), value, value->dtype));
+    ndmi_operand *copy = NULL;
+    NDMI_TRY(own(s, input, &copy));
+    NDMI_TRY(ndmi_make_temporary(s->call, copy, value, value->dtype));
     return ndmi_fill_from_host(s->call, *input, value);
 }
 
@@ -81,7 +92,8 @@ static ndm_status flatten_indices(staging *s, ndmi_move_request *request)
             dense.rank = request->rank;
             memcpy(dense.shape, request->shape, sizeof dense.shape);
             make_row_major(&dense);
-            ndmi_operand *flat = own(s, &side->index[k]);
+            ndmi_operand *flat = NULL;
+            NDMI_TRY(own(s, &side->index[k], &flat));
             NDMI_TRY(ndmi_make_temporary(s->call, flat, &dense, dense.dtype));
             NDMI_TRY(ndmi_move(s->call, flat, &index));
         }
@@ -126,7 +138,8 @@ static ndm_status gather_source(staging *s, const ndmi_operand *rows)
     ndmi_move_request gather = s->request;
     gather.side[NDMI_DST].index_count = 0;
     gather.gathered = rows;
-    ndmi_operand *gathered = own(s, &gather.gathered);
+    ndmi_operand *gathered = NULL;
+    NDMI_TRY(own(s, &gather.gathered, &gathered));
     ndmi_place place = gather.side[NDMI_SRC].array->place;
     if (place == NDMI_PAGEABLE || place == NDMI_DEVICE)
         call->worker = place == NDMI_DEVICE ? call->ctx->own : call->ctx->host;
@@ -200,31 +213,44 @@ static ndm_status run_plain(ndmi_call *call, const ndmi_move_request *request)
     return ndmi_dispatch_index(call->worker, &plan);
 }
 
+static ndm_status stage_and_run(staging *s)
+{
+    ndmi_call *call = s->call;
+    ndmi_move_request *request = &s->request;
+    const ndmi_operand *dst = request->side[NDMI_DST].array;
+    if (dst->place == NDMI_PAGEABLE)
+        call->worker = call->ctx->host;
+    if (dst->count > 0) {
+        NDMI_TRY(stage_value(s, &request->side[NDMI_SRC].array));
+        NDMI_TRY(stage_value(s, &request->weight));
+        NDMI_TRY(stage_source(s));
+        NDMI_TRY(stage(s, &request->weight, false));
+    }
+    NDMI_TRY(stage_indices(s, &request->side[NDMI_DST]));
+    NDMI_TRY(stage_indices(s, &request->side[NDMI_SRC]));
+    NDMI_TRY(stage(s, &request->offsets, false));
+    NDMI_TRY(stage(s, &request->order, false));
+    NDMI_TRY(stage(s, &request->count, false));
+    if (is_plain(call, request))
+        return run_plain(call, request);
+    const ndmi_operand *arg = request->arg;
+    ndmi_operand *staged_arg = NULL;
+    if (arg) {
+        NDMI_TRY(own(s, &request->arg, &staged_arg));
+        NDMI_TRY(ndmi_stage_output(call, staged_arg, arg, true));
+    }
+    NDMI_TRY(plan_and_dispatch(s, request, ndmi_plan_move));
+    return arg ? ndmi_return_output(call, arg, staged_arg) : NDM_OK;
+}
+
 ndm_status ndmi_run_move(ndmi_call *call, const ndmi_move_request *given)
 {
     staging s; /* its operands are not zeroed: small calls would feel that */
     s.call = call;
     s.request = *given;
     s.count = 0;
-    ndmi_move_request *request = &s.request;
-    const ndmi_operand *dst = request->side[NDMI_DST].array;
-    if (dst->place == NDMI_PAGEABLE)
-        call->worker = call->ctx->host;
-    if (dst->count > 0) {
-        NDMI_TRY(stage_value(&s, &request->side[NDMI_SRC].array));
-        NDMI_TRY(stage_value(&s, &request->weight));
-        NDMI_TRY(stage_source(&s));
-        NDMI_TRY(stage(&s, &request->weight, false));
-    }
-    NDMI_TRY(stage_indices(&s, &request->side[NDMI_DST]));
-    NDMI_TRY(stage_indices(&s, &request->side[NDMI_SRC]));
-    NDMI_TRY(stage(&s, &request->offsets, false));
-    NDMI_TRY(stage(&s, &request->order, false));
-    NDMI_TRY(stage(&s, &request->count, false));
-    if (is_plain(call, request))
-        return run_plain(call, request);
-    if (given->arg)
-        NDMI_TRY(ndmi_stage_output(call, own(&s, &request->arg), given->arg, true));
-    NDMI_TRY(plan_and_dispatch(&s, request, ndmi_plan_move));
-    return given->arg ? ndmi_return_output(call, given->arg, request->arg) : NDM_OK;
+    s.more_copies = NULL;
+    ndm_status status = stage_and_run(&s);
+    free(s.more_copies);
+    return status;
 }

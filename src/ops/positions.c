@@ -4,6 +4,8 @@
 #include "src/runtime/dispatch.h"
 #include "src/runtime/stage.h"
 
+#include <inttypes.h>
+
 enum { POSITIONS, TOTALS, INPUT }; /* order, offsets and index; or positions, count and mask */
 
 ndm_status ndmi_check_position_dtype(const char *name, int32_t dtype)
@@ -48,7 +50,10 @@ static ndm_status check_group_shapes(ndmi_call *call)
     NDMI_TRY(ndmi_check_position_range(order, count, call->options->index_base));
     NDMI_TRY(ndmi_check_position_range(offsets, count, call->options->index_base));
     if (order->rank != 1 || order->count != count)
-        return refuse_shape(order, "a vector with an element for each of the index's");
+        return NDMI_FAIL(NDM_ERR_SHAPE,
+                         "order has shape %s, but must be a vector with an element for each of the "
+                         "index's %" PRId64,
+                         ndmi_format_shape(order->rank, order->shape).text, count);
     if (offsets->rank != 1 || offsets->count == 0)
         return refuse_shape(offsets, "a vector with an element for each row, and one more");
     return NDM_OK;

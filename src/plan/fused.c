@@ -170,6 +170,7 @@ static void start_fusion(ndmi_fusion *fusion, const ndmi_move_request *request)
     fusion->reads = !dst->index_count &&
                     (fusion->start == NDM_CLEAR || (fusion->zeroes_skipped && !request->count));
     fusion->entries = request->entries;
+    fusion->position.stride = 1;
     fusion->rows = product_of(dst->array->shape, 0, dst->leading);
     fusion->first_extent = request->rank ? request->shape[0] : 1;
     fusion->per_first = request->entries / ndmi_max(fusion->first_extent, 1);
@@ -208,6 +209,8 @@ bool ndmi_plan_move(ndmi_index_plan *plan, ndmi_fusion *fusion, const ndmi_move_
     add_terms(fusion, request, &side[NDMI_SRC]);
     if (request->entries > 0 && dst->count > 0)
         map_entries(fusion, request, row_rank);
+    if (request->positions)
+        fusion->position = map_shape(fusion, request->rank, request->shape, request->positions, 0);
     fusion->dst_row = map_rows(fusion, dst, side[NDMI_DST].leading);
     if (request->arg)
         fusion->arg_row = map_rows(fusion, request->arg, side[NDMI_DST].leading);

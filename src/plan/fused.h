@@ -21,7 +21,8 @@ typedef struct ndmi_move_request {
     int32_t reduction;
     ndm_options options;
     const char *function;
-    int named_axis; /* what messages add to an index's axis */
+    int named_axis;           /* what messages add to an index's axis */
+    const int64_t *positions; /* their steps along E's axes, or NULL for row-major ones */
 
     /* If set, this has the source's row for each entry, along its first axis, and is read in place
      * of the source. */

@@ -65,7 +65,8 @@ enum { NDMI_READ, NDMI_ASSIGN, NDMI_REDUCE };
 typedef struct ndmi_index_request {
     int action;
     int32_t reduction;
-    bool per_element; /* ndm_gather and ndm_scatter, as against whole rows */
+    int32_t last_start; /* the highest opt->start that the function takes */
+    bool per_element;   /* ndm_gather and ndm_scatter, as against whole rows */
     int32_t axis;
     const ndmi_operand *dst, *src, *index;
 } ndmi_index_request;

@@ -180,8 +180,8 @@ ndm_status ndmi_report_fault(const ndmi_index_fault *fault)
         snprintf(value, sizeof value, "%" PRIu64, fault->value);
     char range[128];
     if (rule->axis == NDMI_OFFSETS)
-        snprintf(range, sizeof range, "but offsets must not fall, or pass the %" PRId64 " entries",
-                 rule->extent);
+        snprintf(range, sizeof range, "but offsets must not fall, and must lie from %d to %" PRId64,
+                 rule->base, rule->base + rule->extent);
     else if (rule->axis == NDMI_NO_AXIS)
         snprintf(range, sizeof range, "outside the %" PRId64 " %s", rule->extent, rule->table);
     else

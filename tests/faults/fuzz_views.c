@@ -97,7 +97,7 @@ static void export_and_compare(ndm_tensor *tensor)
 {
     struct DLManagedTensorVersioned *exported = NULL;
     const ndm_view *view = ndm_tensor_view(tensor);
-    ndm_view again;
+    ndm_view again = {0};
     REQUIRE(is_well_formed(view));
     REQUIRE(ndm_tensor_to_dlpack_versioned(tensor, &exported) == NDM_OK);
     REQUIRE(ndm_view_from_dlpack_versioned(&again, exported) == NDM_OK);

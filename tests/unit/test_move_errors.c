@@ -30,6 +30,8 @@ START_TEST(parts_that_do_not_go_together)
     REFUSES(NDM_ERR_ARGUMENT, "order needs offsets", .dst_index = {index}, .order = index);
     REFUSES(NDM_ERR_ARGUMENT, "arg needs", .dst_index = {index}, .reduction = NDM_SUM,
             .arg = own_array(NULL, NDM_I32, SHAPE(2, 3)));
+    FAILS(ndm_index_add(ctx, index, index, 0, index, &(ndm_options){.start = NDM_EXCLUDE_SELF}),
+          NDM_ERR_ARGUMENT, "start 1");
     FAILS(ndm_move(ctx, NULL, index, NULL, NULL), NDM_ERR_ARGUMENT, "dst is NULL");
     FAILS(ndm_move(ctx, index, NULL, NULL, NULL), NDM_ERR_ARGUMENT, "src is NULL");
 }
@@ -61,7 +63,7 @@ START_TEST(parts_of_the_wrong_shape)
     REFUSES(NDM_ERR_SHAPE, "one longer", .offsets = index);
     REFUSES(NDM_ERR_SHAPE, "order has shape (3", .offsets = offsets, .order = offsets);
     REFUSES(NDM_ERR_SHAPE, "weight has shape (4", .dst_index = {index}, .weight = index);
-    REFUSES(NDM_ERR_SHAPE, "count has shape (3", .dst_index = {index}, .count = offsets);
+    REFUSES(NDM_ERR_SHAPE, "count has 3 elements", .dst_index = {index}, .count = offsets);
     REFUSES(NDM_ERR_SHAPE, "arg has shape (3", .dst_index = {index}, .reduction = NDM_MIN,
             .arg = offsets);
 }

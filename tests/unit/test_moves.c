@@ -3,6 +3,7 @@
 #include "tools/verify/oracle/random.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 START_TEST(a_mean_without_self_leaves_unnamed_elements)
 {
@@ -130,6 +131,43 @@ START_TEST(a_large_mask_is_listed_in_order)
 }
 END_TEST
 
+static void *allocate_little(void *state, size_t bytes, void *stream)
+{
+    (void)state, (void)stream;
+    return bytes < 100000 ? aligned_alloc(256, (bytes + 255) / 256 * 256) : NULL;
+}
+
+static void free_little(void *state, void *memory, size_t bytes, void *stream)
+{
+    (void)state, (void)bytes, (void)stream;
+    free(memory);
+}
+
+/* An entry for each of its elements would take 8 MB to sort. */
+START_TEST(an_expanded_index_takes_scratch_for_its_rows_alone)
+{
+    enum { ENTRIES = 500, WIDTH = 500 };
+    float *means = scratch(sizeof(float[2][WIDTH]));
+    int32_t *rows = scratch(ENTRIES * sizeof *rows), *values = scratch(ENTRIES * sizeof *values);
+    for (int e = 0; e < ENTRIES; e++)
+        rows[e] = e % 2, values[e] = e;
+    for (int k = 0; k < 2 * WIDTH; k++)
+        means[k] = k < WIDTH ? 249 : 250;
+    ndm_view *dst = own_array(NULL, NDM_F32, SHAPE(2, WIDTH)), index;
+    ndm_view *src = host_array(values, NDM_I32, SHAPE(ENTRIES, 1));
+    OK(ndm_view_broadcast(&index, host_array(rows, NDM_I32, SHAPE(ENTRIES, 1)),
+                          SHAPE(ENTRIES, WIDTH)));
+    OK(ndm_set_allocator(ctx, &(ndm_allocator){allocate_little, free_little}));
+    ndm_options without_self = {.start = NDM_EXCLUDE_SELF};
+    OK(ndm_scatter_reduce(ctx, dst, src, 0, &index, NDM_MEAN, &without_self));
+    HOLDS(dst, means);
+    rows[3] = 2;
+    FAILS(ndm_scatter_reduce(ctx, dst, src, 0, &index, NDM_MEAN, &without_self), NDM_ERR_INDEX,
+          "value 2 at position 1500, outside axis 0");
+    HOLDS(dst, means);
+}
+END_TEST
+
 void move_tests(void)
 {
     run_on_each_backend(a_mean_without_self_leaves_unnamed_elements);
@@ -137,5 +175,6 @@ void move_tests(void)
     run_on_each_backend(arg_is_the_first_entry_that_gives_the_result);
     run_on_each_backend(positions_are_padded_with_the_end);
     run_on_each_backend(long_segments_among_short_ones_keep_their_order);
+    run_on_cpu(an_expanded_index_takes_scratch_for_its_rows_alone);
     run_on_each_backend(a_large_mask_is_listed_in_order);
 }

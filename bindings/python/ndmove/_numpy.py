@@ -93,7 +93,9 @@ def export_destination(given: Any, name: str) -> tuple[object, object, str | Non
     refuse_hidden_meaning(np, given, name, is_written=True)
     array, again = _as_array(np, given), _as_array(np, given)
     if array.size and not np.may_share_memory(array, again):
-        raise TypeError(f"{name} is a {type(given).__name__}, which has no array memory to write")
+        raise TypeError(
+            f"{name} is of type {type(given).__name__}, which has no array memory to write"
+        )
     if not _is_usable(array):
         raise TypeError(
             f"{name} has dtype {array.dtype} and strides {array.strides}: a destination needs one "

@@ -64,9 +64,9 @@ static bool add_parts(call *c, ndm_move_parts *parts)
 {
     add_operand(c, c->given[P_DST], DESTINATION, "dst", -1);
     parts->arg = add_optional(c, P_ARG, DESTINATION, "arg");
-    add_operand(c, c->given[P_SRC], SOURCE, "src", -1);
+    operand *src = add_operand(c, c->given[P_SRC], SOURCE, "src", -1);
     if ((parts->weight = add_optional(c, P_WEIGHT, SOURCE, "weight")))
-        c->operands[c->count - 1].target = accumulator_of;
+        src->target = c->operands[c->count - 1].target = accumulator_of;
     parts->offsets = add_optional(c, P_OFFSETS, INDEX, "offsets");
     parts->order = add_optional(c, P_ORDER, INDEX, "order");
     parts->count = add_optional(c, P_COUNT, INDEX, "count");

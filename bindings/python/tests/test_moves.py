@@ -1,5 +1,8 @@
 """move, group and nonzero against NumPy, PyTorch, SciPy and ONNX, on the CPU and the GPU."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from gpu_support import needs_gpu
@@ -180,9 +183,30 @@ def test_group_and_nonzero_match_numpy(device, seed):
     assert np.asarray(ndmove.to_host(order)).tolist() == want + padding
 
 
+@needs_gpu
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("width", [1, 3, 24, 4104])
+def test_large_skewed_moves_have_the_same_bits_on_the_gpu(dtype, width):
+    rng = np.random.default_rng(width)
+    rows = 3000
+    entries = 3 * rows if width > 100 else 50 * rows
+    dst, src = rng.normal(size=(2, rows, width)).astype(dtype)
+    target = (rows * rng.random(entries) ** 4).astype(np.int32)
+    order, offsets = np.empty(entries, np.int32), np.empty(rows + 1, np.int32)
+    ndmove.group(order, offsets, target)
+    read = {"src_index": rng.integers(-9, rows, entries), "index_mode": "skip"}
+    for rows_from in ({"dst_index": target}, {"offsets": offsets, "order": order}):
+        for how in ({"weight": rng.normal(size=(entries, 1))}, {"clear": True}):
+            keywords = read | rows_from | how | {"reduction": "mean"}
+            want = moved("cpu", dst, src, **keywords)
+            assert_same_bits(moved("cuda", dst, src, **keywords), want)
+
+
 def test_numbers_go_to_the_dtype_that_they_will_have():
     dst = np.zeros(2, np.float16)
     ndmove.move(dst, [2.0**-10, 0], weight=1 << 20)  # a weight may be too large for dst
+    assert dst.tolist() == [1024, 0]
+    ndmove.move(dst, [1 << 20, 0], weight=2.0**-10)  # and so may what it weighs
     assert dst.tolist() == [1024, 0]
     positions, count = np.empty(3, np.int32), np.empty((), np.int32)
     ndmove.nonzero(positions, count, [1 << 70, 0, 1e-300])
@@ -227,3 +251,21 @@ def test_autograd_hears_of_every_output():
     with pytest.raises(IndexError):
         ndmove.move(dst, [1, 2], src_index=[0, 2], reduction="max", arg=arg, clear=True)
     assert (dst.tolist(), dst._version, arg._version) == ([1, 0], 1, 1)
+
+
+SMALL_STACK = """
+import threading, ndmove, numpy as np
+
+def work():
+    x, index = np.ones((4000, 64)), np.arange(4000)
+    ndmove.move(x, x, dst_index=index, src_index=index, weight=2, reduction="sum")
+    ndmove.index_reduce(x, 1, 0, index, "mean")
+    print(x.min(), x.max())
+
+threading.stack_size(128 << 10)
+threading.Thread(target=work).start()
+"""
+
+
+def test_a_move_fits_a_small_stack():
+    assert subprocess.check_output([sys.executable, "-c", SMALL_STACK], text=True) == "2.0 2.0\n"

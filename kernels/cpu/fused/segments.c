@@ -9,6 +9,8 @@
 #include "kernels/cpu/common/prefetch.h"
 #include "kernels/cpu/fused/fused.h"
 
+enum { MAX_WINNERS = NDMI_CHUNK_BYTES / sizeof(int64_t) }; /* of a piece, for an arg */
+
 static const char zeros[NDMI_MAX_WIDTH];
 
 /* One thread's state. */
@@ -51,6 +53,8 @@ static void start_worker(worker *w, const ndmi_fused_params *params)
     w->store = ndmi_make_mover(simd, (ndmi_cast){wide, cast.to, cast.saturate});
     w->piece = ndmi_min(NDMI_CHUNK_BYTES / ndmi_wider_cell(&w->term),
                         ndmi_ceil_div(w->line->extent, params->parts));
+    if (params->fusion->arg)
+        w->piece = ndmi_min(w->piece, MAX_WINNERS);
     int64_t bytes = ndmi_max(w->piece * w->term.src_width, NDMI_CACHE_LINE);
     w->lead = params->prefetches && bytes < NDMI_BYTES_IN_FLIGHT
                   ? (int)ndmi_min(NDMI_BYTES_IN_FLIGHT / bytes, 16)
@@ -214,7 +218,7 @@ static bool is_beaten(const worker *w, const char *before, const char *after)
 static void reduce_piece(worker *w, const piece *p)
 {
     ndmi_chunk sums, before;
-    int64_t winner[NDMI_CHUNK_BYTES], taken = 0, width = w->load.dst_width;
+    int64_t winner[MAX_WINNERS], taken = 0, width = w->load.dst_width;
     bool has_arg = w->fusion->arg;
     for (int64_t place = p->first; place < p->end; place++) {
         int at = find_place(w, p, place);

@@ -40,8 +40,8 @@ static void draw_sizes(rng *r, draft *d, case_size size, bool has_offsets, int s
                           : rng_between(r, size == MEDIUM ? 260 : 20,
                                         (size == MEDIUM ? 1500 : 400) * (int64_t)scale);
     draw_shape(r, &d->entries, has_offsets ? 1 : (int)rng_between(r, size != SMALL, 3), entries);
-    draw_shape(r, &d->row, rng_below(r, size == SMALL ? 4 : 3),
-               rng_between(r, 1, size == SMALL ? 12 : 8));
+    int row_rank = rng_below(r, size == SMALL ? 4 : 3);
+    draw_shape(r, &d->row, row_rank, rng_between(r, 1, size == SMALL ? 12 : 8));
     if (size == LONG_ROWS) { /* whole vectors, in one line or in two */
         d->row = (ndm_view){.rank = 1 + rng_one_in(r, 4), .shape = {2}};
         d->row.shape[d->row.rank - 1] = 8 * rng_between(r, 1, rng_one_in(r, 6) ? 40 : 4);

@@ -33,11 +33,14 @@ static operand_name name_in_move(const op_call *call, int operand)
     int part = 0;
     while (!move_view(call, part) || move_operand(call, part) != operand)
         part++;
+    int first = part < MOVE_SRC_INDEX ? MOVE_DST_INDEX : MOVE_SRC_INDEX;
+    const char *side = part < MOVE_SRC_INDEX ? "dst" : "src";
     if (part < MOVE_DST_INDEX)
         snprintf(name.text, sizeof name.text, "%s", names[part]);
+    else if (!move_view(call, first + 1))
+        snprintf(name.text, sizeof name.text, "%s_index", side);
     else
-        snprintf(name.text, sizeof name.text, "%s_index[%d]", part < MOVE_SRC_INDEX ? "dst" : "src",
-                 (part - MOVE_DST_INDEX) % NDM_MAX_INDICES);
+        snprintf(name.text, sizeof name.text, "%s_index[%d]", side, part - first);
     return name;
 }
 
