@@ -1,4 +1,5 @@
 /* The generated cases. `ndmove verify` runs the same ones. */
+#include "kernels/cuda/common/kernel_list.h"
 #include "tests/unit/suite.h"
 #include "tools/verify/run.h"
 
@@ -48,14 +49,17 @@ typedef struct detour {
 /* Turning a kernel off changes only the cases that would use it, so only those run again. */
 START_TEST(all_cases_match_the_oracle_with_each_route_off)
 {
-    int32_t kernels = 0, optional = 0;
+    int32_t kernels = 0;
     while (strncmp(ndm_kernel_name(ctx, kernels), "cuda.", strlen("cuda.")) ==
            0) /* the host's follow */
         kernels++;
     detour *detours = scratch(kernels * (int64_t)sizeof *detours);
     for (int32_t k = 0; k < kernels; k++)
-        optional += open_without(&detours[k].ctx, "cuda", ndm_kernel_name(ctx, k)) == NDM_OK;
-    ck_assert_int_gt(optional, kernels / 2);
+        open_without(&detours[k].ctx, "cuda", ndm_kernel_name(ctx, k));
+#define IS_OPTIONAL(constant, name, launcher, is_optional) is_optional,
+    static const bool listed[] = {NDMI_CUDA_KERNEL_LIST(IS_OPTIONAL)};
+    for (int k = 0; k < LENGTH(listed); k++)
+        ck_assert((detours[k].ctx != NULL) == listed[k]);
 
     run_totals totals = {0};
     for (int64_t number = 0; number < case_cycle(); number++) {
