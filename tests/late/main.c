@@ -12,6 +12,7 @@ void run_on_late(const TTest *test) { run_on(test, "late", "", late_audit); }
 
 /* For the files that this program shares with tests/suite. */
 void run_on_each_backend(const TTest *test) { run_on_late(test); }
+void run_on_cpu(const TTest *test) { (void)test; } /* tests/suite runs those */
 
 static void all_tests(void)
 {
