@@ -165,7 +165,8 @@ def test_reductions_take_the_indexing_keywords():
 @pytest.mark.parametrize(
     ("reduction", "error", "words"),
     [
-        ("mean", ValueError, "reduction is 'mean', not 'sum'"),
+        ("median", ValueError, "reduction is 'median', not 'sum'"),
+        ("mean", TypeError, "dst has dtype c128"),
         (1, ValueError, "reduction is 1"),
         ("max", TypeError, "dst has dtype c128"),
     ],
