@@ -14,24 +14,29 @@ import time
 from pathlib import Path
 from typing import Any
 
-from sidebyside import report
+from sidebyside import charts, report
 from sidebyside.check import is_right
 from sidebyside.data import Data
 from sidebyside.fused import Fused
 from sidebyside.libraries import Library, Ndmove, Step, installed_peers
 
 CPU_TURNS = 5
-PEERS = list(report.COLOURS)[1:]
+PEERS = list(charts.COLOURS)[1:]
+GENERAL_PEERS = [name for name in PEERS if name != "OpenCV"]
 
 # Groups of many cases get only the peer that matters, unless --only names others.
 USUAL_PEERS = {
-    "any_order": [name for name in PEERS if name != "deterministic"],
+    "any_order": [name for name in GENERAL_PEERS if name != "deterministic"],
     "index_sweep": ["deterministic"],
     "fused": ["PyTorch", "torch.compile"],
     "fused_more": ["PyTorch"],
     "variants": ["PyTorch"],
     "small": ["PyTorch"],
     "sparse": ["PyTorch"],
+    "ladder": ["PyTorch"],
+    "cpu_ladder": ["PyTorch"],
+    "cpu_forms": ["PyTorch"],
+    "images": ["OpenCV", "NumPy"],
 }
 
 
@@ -125,12 +130,14 @@ def parse_options() -> argparse.Namespace:
 
 
 def peers_for(group: str, options: argparse.Namespace) -> set[str]:
-    return set(options.only or USUAL_PEERS.get(group, PEERS)) - set(options.without)
+    return set(options.only or USUAL_PEERS.get(group, GENERAL_PEERS)) - set(options.without)
 
 
-def why_left_out(case: dict[str, Any]) -> str:
-    if case["group"] in ("windows", "batches") or (case["host"] and case["index_shape"]):
+def why_left_out(case: dict[str, Any], on_gpu: bool) -> str:
+    if case["group"] == "windows" or case["only_from_c"]:
         return "only `ndmove bench` times it"
+    if case["expanded"] and on_gpu:
+        return "it is for the CPU"
     if case["op"] == "move" and not importlib.util.find_spec("torch"):
         return "fused moves take PyTorch"
     if case["host"] == "pinned" and not Data.can_pin():
@@ -166,14 +173,14 @@ def main() -> None:
     print(report.heading(results), flush=True)
     for row in from_c:
         case = described[row["case"]]
-        if reason := why_left_out(case):
+        if reason := why_left_out(case, backend == "cuda"):
             print(f"{row['case']}: left out, since {reason}", file=sys.stderr)
             continue
         chosen = [peer for peer in peers if peer.name in peers_for(case["group"], options)]
         results["cases"].append(compare(case, row, chosen, backend == "cuda"))
         print(report.row(results, results["cases"][-1]), flush=True)
         options.json.write_text(json.dumps(results, indent=1) + "\n")
-        options.chart.write_text(report.chart(results))
+        options.chart.write_text(charts.chart(results))
     print(report.summary(results))
 
 

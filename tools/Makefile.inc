@@ -39,9 +39,11 @@ noinst_LTLIBRARIES += tools/libcli.la
 tools_libcli_la_LIBADD = tools/libverify.la $(CUDA_LIBS) -lm
 tools_libcli_la_SOURCES = \
 	tools/bench/bench.h \
+	tools/bench/busy.c \
 	tools/bench/cases.c \
 	tools/bench/check.c \
 	tools/bench/check_writes.c \
+	tools/bench/cpu_cases.c \
 	tools/bench/floor.c \
 	tools/bench/fused.c \
 	tools/bench/fused_cases.c \
@@ -49,11 +51,13 @@ tools_libcli_la_SOURCES = \
 	tools/bench/halos.c \
 	tools/bench/index_cases.c \
 	tools/bench/index_sweep.c \
+	tools/bench/ladders.c \
 	tools/bench/measure.c \
 	tools/bench/memory.c \
 	tools/bench/operands.c \
 	tools/bench/pattern.c \
 	tools/bench/prepare.c \
+	tools/bench/serial_loops.c \
 	tools/bench/windows.c \
 	tools/cli/bench.c \
 	tools/cli/cli.h \

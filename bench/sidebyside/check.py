@@ -43,10 +43,11 @@ def read_sample(data: Data, shape: tuple[int, ...], sample: tuple[slice, ...]) -
 
 def after_updates(data: Data, targets: Array, index: Array, values: Array) -> Array:
     dtype = data.dst.dtype
-    working = "f32" if data.op.endswith("add") and dtype in ("f16", "bf16") else dtype
+    fold = np.add if data.op.endswith("add") else np.maximum if data.op.endswith("reduce") else None
+    working = "f32" if fold and dtype in ("f16", "bf16") else dtype
     targets, values = cast(targets, dtype, working), cast(values, data.src.dtype, working)
-    if data.op.endswith("add"):
-        np.add.at(targets, index, values)
+    if fold:
+        fold.at(targets, index, values)
     else:
         targets[index] = values
     return cast(targets, working, dtype)

@@ -7,6 +7,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 import ndmove
@@ -164,7 +165,7 @@ class Data:
         self.case, self.on_gpu, self.op, self.axis = case, on_gpu, case["op"], case["axis"]
         self.is_transfer = bool(case["host"])
         self.writes_table = bool(case["index_shape"]) and case["view_of"] == "dst"
-        self.per_element = self.op in ("gather", "scatter", "scatter_add")
+        self.per_element = self.op.startswith(("gather", "scatter"))
         viewed = self.make_viewed()
         shape = list(viewed.view(viewed.initial).shape)
         self.index = self.make_index(shape[self.axis]) if case["index_shape"] else None
@@ -193,14 +194,16 @@ class Data:
     def make_index(self, extent: int) -> Operand:
         case, dtype = self.case, self.case["index_dtype"]
         index = draw_index(case["pattern"], tuple(case["index_shape"]), extent, STORAGE[dtype])
+        if case["expanded"]:  # which only cases for the CPU are
+            index = as_strided(index, (index.size, case["shape"][1]), (index.itemsize, 0))
         return Operand(index, dtype, ndmove.to_device(index, device=GPU) if self.on_gpu else None)
 
     def make_values(self, viewed_shape: list[int]) -> Operand:
         """The other of the destination and the source."""
         case, is_dst = self.case, self.case["view_of"] == "src"
         dtype, shape = case["to" if is_dst else "from"], [] if self.op == "fill" else viewed_shape
-        if self.per_element:
-            shape = case["index_shape"]
+        if self.index and self.per_element:
+            shape = list(self.index.initial.shape)
         elif self.index:
             shape = shape[: self.axis] + case["index_shape"] + shape[self.axis + 1 :]
         array = random_array(case["values_shape"] or shape, dtype, is_dst and not self.on_gpu)

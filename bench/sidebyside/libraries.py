@@ -1,6 +1,8 @@
 """How each library does a case: its best ordinary usage, in place wherever it can."""
 
+import functools
 import importlib
+import importlib.util
 import os
 import sys
 from collections.abc import Callable
@@ -33,6 +35,18 @@ def positions(xp: Any, data: Data, index: Any) -> Any:
     return tuple(where)
 
 
+def torch_arrays(data: Data) -> list[Any]:
+    """The whole arrays of the destination, the source and any index."""
+    torch = importlib.import_module("torch")
+    operands = (data.dst, data.src, data.index)
+    return [torch.from_dlpack(x.memory if x.on_gpu else x.alias()) for x in operands if x]
+
+
+def torch_views(data: Data) -> list[Any]:
+    dst, src, *index = torch_arrays(data)
+    return [data.dst.view(dst, "permute"), data.src.view(src, "permute"), *index]
+
+
 class Library:
     name: str
     version: str
@@ -62,17 +76,24 @@ class Ndmove(Library):
     def options(self, data: Data) -> dict[str, Any]:
         if not data.index:
             return {}
-        mode = data.case["index_mode"]
-        # On the CPU, peers check each index as they write, and so leave a bad call half done.
-        if mode == "check" and data.writes_table and not self.on_gpu:
-            mode = "skip"
-        return {"index_mode": mode, "any_order": data.case["any_order"]}
+        options = {"index_mode": data.case["index_mode"], "any_order": data.case["any_order"]}
+        return options | ({"reduction": "max"} if data.op.endswith("reduce") else {})
+
+    def operands(self, data: Data) -> list[Any]:
+        """An alias is exported by Python code, which a small call would show."""
+        if data.case["group"].endswith("ladder") and importlib.util.find_spec("torch"):
+            return torch_views(data)
+        if data.case["group"] == "images" and not self.on_gpu:
+            return [each.view(each.initial) for each in (data.dst, data.src)]
+        return [
+            each.alias(each.view(each.initial)) for each in (data.dst, data.src, data.index) if each
+        ]
 
     def prepare(self, data: Data, **changes: Any) -> Step:
-        dst, src = (each.alias(each.view(each.initial)) for each in (data.dst, data.src))
-        rest = (data.axis, data.index.alias()) if data.index else ()
+        dst, src, *index = self.operands(data)
+        rest = (data.axis, *index) if index else ()
         function, options = getattr(ndmove, data.op), self.options(data) | changes
-        return lambda: function(dst, src, *rest, asynchronous=self.on_gpu, **options)
+        return functools.partial(function, dst, src, *rest, asynchronous=self.on_gpu, **options)
 
     def wait(self, result: Any) -> None:
         ndmove.sync()
@@ -91,21 +112,19 @@ class Torch(Library):
 
     def function(self, data: Data) -> Callable[..., Any]:
         torch, axis = self.torch, data.axis
-
-        def copy(dst: Any, src: Any) -> Any:
-            return data.dst.view(dst, "permute").copy_(
-                data.src.view(src, "permute"), non_blocking=True
-            )
-
         if not data.index:
-            return copy
+            return lambda dst, src: dst.copy_(src, non_blocking=True)
+        if data.op == "scatter_reduce":
+            return lambda dst, src, index: dst.scatter_reduce_(axis, index, src, "amax")
         if data.op == "index_copy" and data.dst.dtype.startswith("f8"):  # no cast, and no fp8
             return lambda dst, src, index: dst.view(torch.uint8).index_copy_(
                 axis, index, src.to(dst.dtype).view(torch.uint8)
             )
         if data.writes_table:
-            return lambda dst, src, index: getattr(dst, data.op + "_")(axis, index, src)
-        return lambda dst, src, index: getattr(torch, data.op)(src, axis, index, out=dst)
+            write = getattr(torch.Tensor, data.op + "_")
+            return lambda dst, src, index: write(dst, axis, index, src)
+        read = getattr(torch, data.op)
+        return lambda dst, src, index: read(src, axis, index, out=dst)
 
     def prepare(self, data: Data) -> Step | None:
         narrow_sum = data.op.endswith("add") and data.dst.dtype in ("i8", "u8", "i16")
@@ -115,17 +134,12 @@ class Torch(Library):
         self.torch.use_deterministic_algorithms(
             isinstance(self, TorchDeterministic) and data.writes_table
         )
-        tensors = [
-            self.torch.from_dlpack(each.memory if each.on_gpu else each.alias())
-            for each in (data.dst, data.src, data.index)
-            if each
-        ]
-        if data.index:
-            dst, src, index = tensors
-            index = index if data.op in ("index_select", "index_add") else index.long()
-            tensors = [data.dst.view(dst, "permute"), data.src.view(src, "permute"), index]
-        function = self.function(data)
-        return lambda: function(*tensors)
+        # A compiled copy has to make its own views. For an eager one, that would count as its time.
+        is_compiled_copy = isinstance(self, TorchCompiled) and not data.index
+        tensors = torch_arrays(data) if is_compiled_copy else torch_views(data)
+        if data.index and data.op not in ("index_select", "index_add"):
+            tensors[2] = tensors[2].long()
+        return functools.partial(self.function(data), *tensors)
 
     def adopt(self, torch_code: Step) -> Step | None:
         self.torch.use_deterministic_algorithms(isinstance(self, TorchDeterministic))
@@ -152,8 +166,12 @@ class TorchCompiled(Torch):
     def function(self, data: Data) -> Callable[..., Any]:
         eager = super().function(data)
 
-        def in_place(*tensors: Any) -> None:  # a returned view would be made afresh
-            eager(*tensors)
+        def in_place(
+            dst: Any, src: Any, *index: Any
+        ) -> None:  # a returned view would be made afresh
+            if not index:
+                dst, src = data.dst.view(dst, "permute"), data.src.view(src, "permute")
+            eager(dst, src, *index)
 
         self.torch.compiler.reset()
         compiled: Callable[..., Any] = self.torch.compile(in_place, dynamic=False)
@@ -191,7 +209,25 @@ class NumPy(Library):
         where = positions(xp, data, index)
         if data.op.endswith("add"):
             return lambda: xp.add.at(dst, where, src)
+        if data.op.endswith("reduce"):
+            return lambda: xp.maximum.at(dst, where, src)
         return lambda: dst.__setitem__(where, src)
+
+
+class OpenCV(Library):
+    name = "OpenCV"
+
+    def __init__(self, on_gpu: bool) -> None:
+        self.cv2 = importlib.import_module("cv2")
+        self.version = self.cv2.__version__
+
+    def prepare(self, data: Data) -> Step | None:
+        cv2, dst, src = self.cv2, data.dst.initial, data.src.initial
+        if data.case["group"] != "images" or data.on_gpu:
+            return None
+        if data.case["slices"] == ":, ::-1":
+            return functools.partial(cv2.flip, src, 1, dst)
+        return functools.partial(cv2.cvtColor, src, cv2.COLOR_RGB2BGR, dst)
 
 
 class CuPy(NumPy):
@@ -262,7 +298,8 @@ class Jax(Library):
             take = jnp.take if data.op == "index_select" else jnp.take_along_axis
             read = jit(lambda array, index: take(data.src.view(array), index, data.axis))
             return lambda: read(src, index)
-        return None if data.dst.slices or data.dst.axes else self.write(data, src, index)
+        is_view = data.dst.slices or data.dst.axes
+        return None if is_view or data.op.endswith("reduce") else self.write(data, src, index)
 
     def write(self, data: Data, src: Any, index: Any) -> Step:
         jit, jnp = self.jax.jit, self.jax.numpy
@@ -286,7 +323,7 @@ class Jax(Library):
 
 def installed_peers(on_gpu: bool, wanted: set[str]) -> list[Library]:
     peers: list[Library] = []
-    for peer in (Torch, TorchDeterministic, TorchCompiled, CuPy if on_gpu else NumPy, Jax):
+    for peer in (Torch, TorchDeterministic, TorchCompiled, CuPy if on_gpu else NumPy, Jax, OpenCV):
         if peer.name not in wanted:
             continue
         try:

@@ -29,6 +29,8 @@ def draw_index(pattern: str, shape: tuple[int, ...], extent: int, dtype: str) ->
     count = math.prod(shape)
     if pattern == "unique":
         return np.random.default_rng(1).choice(extent, shape, replace=False).astype(dtype)
+    if pattern == "sorted":
+        return np.sort(draw_index("uniform", shape, extent, dtype))
     index = np.empty(count, dtype)
 
     def fill(start: int) -> None:

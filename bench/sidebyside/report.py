@@ -1,20 +1,9 @@
-"""Results as a Markdown table and as a chart."""
+"""Results as a Markdown table and a summary."""
 
-import html
 import statistics
 from typing import Any
 
 Results = dict[str, Any]
-
-COLOURS = {
-    "ndmove": "#000000",
-    "PyTorch": "#d55e00",
-    "deterministic": "#cc79a7",
-    "torch.compile": "#e69f00",
-    "CuPy": "#009e73",
-    "NumPy": "#009e73",
-    "JAX": "#0072b2",
-}
 
 
 def cells(first: str, rest: list[str]) -> str:
@@ -71,6 +60,18 @@ def losses(group: str, cases: list[Results]) -> list[str]:
     return lines
 
 
+def beside_pytorch(group: str, cases: list[Results]) -> list[str]:
+    ratios = {
+        case["case"]: case["us"]["ndmove"] / case["us"]["PyTorch"]
+        for case in cases
+        if "PyTorch" in case["us"]
+    }
+    if not ratios:
+        return []
+    mean, worst = statistics.geometric_mean(ratios.values()), max(ratios, key=ratios.__getitem__)
+    return [f"- {group}: {mean:.2f}; at worst {ratios[worst]:.2f}, in {worst}"]
+
+
 def overruns(cases: list[Results]) -> list[str]:
     limited = [case for case in cases if "allowed_us" in case]
     over = [
@@ -100,46 +101,11 @@ def summary(results: Results) -> str:
             if (ran := shares(cases, name))
         ]
         lines.append(f"- {group}: {', '.join(means)}")
+    if "PyTorch" in results["versions"]:
+        lines += ["", "Geometric mean of ndmove's time over PyTorch's:"]
+        for group, cases in groups(results).items():
+            lines += beside_pytorch(group, cases)
     lines += ["", "Cases in which a peer is faster, of those that a peer ran:"]
     for group, cases in groups(results).items():
         lines += losses(group, cases)
     return "\n".join(lines + overruns(results["cases"]) + failures(results["cases"]))
-
-
-def chart(results: Results) -> str:
-    """A line for each case, with a dot at each library's share of the floor's rate."""
-    left, full, pitch, y = 190, 530, 15, 62
-
-    def text(x: float, y: float, words: str, style: str = "") -> str:
-        return f'<text x="{x:.0f}" y="{y:.0f}" {style}>{html.escape(words)}</text>'
-
-    def dot(x: float, y: float, name: str) -> str:
-        fill = "none" if name == "ndmove" else COLOURS[name]
-        radius = 5.5 if name == "ndmove" else 3
-        style = f'fill="{fill}" stroke="{COLOURS[name]}" stroke-width="1.6"'
-        return f'<circle cx="{x:.1f}" cy="{y}" r="{radius}" {style}/>'
-
-    title = f"Share of memory speed (floor / time) on {results['device'].split(',')[0]}"
-    marks = [text(10, 20, title, 'font-size="14" font-weight="bold"')]
-    for number, name in enumerate(results["versions"]):
-        marks += [dot(18 + 115 * number, 38, name), text(29 + 115 * number, 42, name)]
-    for group, cases in groups(results).items():
-        y += pitch
-        marks.append(text(10, y + 4, group, 'font-weight="bold"'))
-        for case in cases:
-            y += pitch
-            marks.append(text(left - 10, y + 4, case["case"], 'text-anchor="end"'))
-            marks.append(f'<path d="M{left} {y}h{full}" stroke="#e8e8e8"/>')
-            for name, time in reversed(case["us"].items()):
-                marks.append(dot(left + full * min(case["floor_us"] / time, 1.12), y, name))
-    grid = [
-        f'<path d="M{left + full * percent // 100} 70V{y + 8}" stroke="#ccc"/>'
-        + text(left + full * percent / 100, 64, f"{percent}%", 'text-anchor="middle"')
-        for percent in range(0, 101, 25)
-    ]
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="800" height="{y + 20}" '
-        'font-family="sans-serif" font-size="11">\n<rect width="100%" height="100%" fill="#fff"/>\n'
-        + "\n".join(grid + marks)
-        + "\n</svg>\n"
-    )

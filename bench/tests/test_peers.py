@@ -24,7 +24,7 @@ def small_case(op, dtype, view_of, axis=0, index_shape=(), **changes):
     case = {"op": op, "from": dtype, "to": dtype, "shape": [30, 20], "slices": "", "axes": []}
     case |= {"view_of": view_of, "axis": axis, "index_shape": list(index_shape)}
     case |= {"values_shape": [], "values_slices": "", "values_axes": [], "huge_table": False}
-    case |= {"index_dtype": "i64", "index_mode": "check", "any_order": False}
+    case |= {"index_dtype": "i64", "index_mode": "check", "any_order": False, "expanded": False}
     return case | {"group": "index_sweep", "pattern": "uniform", "host": ""} | changes
 
 
@@ -44,6 +44,9 @@ CASES = [
     small_case("index_add", "f64", "dst", 1, [99], slices="::2, 3:", pattern="hot"),
     small_case("index_add", "f32", "dst", 0, [9], huge_table=True, index_mode="wrap"),
     small_case("scatter_add", "i64", "dst", 0, [900], shape=[7], any_order=True),
+    small_case("scatter_add", "f32", "dst", 0, [200], expanded=True, group="cpu_ladder"),
+    small_case("scatter_reduce", "bf16", "dst", 1, [30, 20]),
+    small_case("index_add", "f32", "dst", 0, [200], pattern="sorted"),
 ]
 
 

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-enum { BENCH_MAX_CASES = 1024, BENCH_HALO_DEPTH = 2 };
+enum { BENCH_MAX_CASES = 2048, BENCH_HALO_DEPTH = 2 };
 
 /* A view of a row-major array: sliced, then permuted. Shapes and axes are written as "3, 4", and
  * slices as in Python. */
@@ -14,11 +14,13 @@ typedef struct bench_layout {
     char shape[96], slices[48], axes[96];
 } bench_layout;
 
-/* How indices are drawn. In HOT, half of them are equal, and the rest are as in ZIPF. */
-typedef enum bench_pattern { UNIFORM, UNIQUE, ZIPF, HOT } bench_pattern;
+/* How indices are drawn. In HOT, half of them are equal, and the rest are as in ZIPF. MESH lists
+ * the 8 corners of each cell of a cubic grid. */
+typedef enum bench_pattern { UNIFORM, UNIQUE, ZIPF, HOT, SORTED, MESH } bench_pattern;
 
-/* How a copy is made: as it stands, by ndm_copy_window, or of the viewed array's halo regions. */
-typedef enum bench_form { PLAIN, WINDOWED, HALO_CALLS, HALO_BATCH } bench_form;
+/* How the work is done: as it stands, by ndm_copy_window, on the viewed array's halo regions, or
+ * without ndmove, by the loop that a user would write. */
+typedef enum bench_form { PLAIN, WINDOWED, HALO_CALLS, HALO_BATCH, SERIAL_LOOP } bench_form;
 
 /* The parts of a fused move. `viewed` is its destination, `values` its source, and `index_shape`
  * its entries. */
@@ -30,7 +32,7 @@ typedef struct bench_move {
         GROUPED, /* ndm_group has turned the destination's index into offsets and an order */
         MASKED   /* ndm_nonzero makes the source's index, as part of the work */
     } entries;
-    int32_t reduction, start;
+    int32_t reduction, start; /* the first also serves the two reduce calls */
     bool weighted;
     bool in_place; /* the source is the destination */
 } bench_move;
@@ -46,7 +48,11 @@ typedef struct bench_case {
     char index_shape[48];
     bench_pattern pattern;
     bench_layout values; /* the other of DST and SRC; dense if this is empty */
-    bool i32_index, any_order;
+    bool i32_index, any_order, saturate;
+    bool expanded;     /* a per-element call's index is a vector, repeated along the second axis */
+    bool half_off;     /* half of the indices lie off the axis, where the mode still takes them */
+    bool one_thread;   /* of the CPU backend */
+    bool busy;         /* other threads spin on every core */
     bool launch_bound; /* on a GPU, its floor is an empty launch */
     bool huge_table;   /* which repeats one row, and has no host copy */
     int32_t index_mode;
@@ -66,9 +72,10 @@ static inline bool bench_writes_table(op_kind op)
 
 static inline const char *bench_op_name(const bench_case *c)
 {
-    return c->form == WINDOWED     ? "copy_window"
-           : c->form == HALO_BATCH ? "copy_batch"
-                                   : op_name(c->op);
+    return c->form == WINDOWED      ? "copy_window"
+           : c->form == HALO_BATCH  ? "copy_batch"
+           : c->form == SERIAL_LOOP ? "loop"
+                                    : op_name(c->op);
 }
 
 static inline const char *bench_mode_name(int32_t index_mode)
@@ -83,6 +90,8 @@ int bench_list_variants(bench_case *cases, const bench_case *originals, int coun
 int bench_list_small_indexing(bench_case *cases);
 int bench_list_sparse(bench_case *cases);
 int bench_list_fused(bench_case *cases);
+int bench_list_ladders(bench_case *cases);
+int bench_list_cpu_cases(bench_case *cases);
 int bench_list_index_sweep(bench_case *cases, uint64_t seed);
 
 /* Between numbers and text such as "3, 4". Parsing returns their count. */
@@ -101,6 +110,7 @@ typedef struct bench_draw {
     bench_pattern pattern;
     int32_t dtype;
     int64_t count, extent;
+    int64_t off_by; /* what is added to a random half of them */
 } bench_draw;
 
 /* The part of a call's index that aims at one line of the table, along the indexed axis. */
@@ -138,6 +148,8 @@ typedef struct bench_rig {
     bench_pool pinned;
     bench_draw drawn;        /* what the index pools hold */
     double floor_us[FLOORS]; /* for a byte, or a launch; 0 until measured */
+    double measured_at[FLOORS];
+    bool busy; /* a batch must then outlast many of the scheduler's turns */
     bool wrong_result;
     char failure[768];
 } bench_rig;
@@ -186,11 +198,19 @@ bool bench_compare(bench_rig *rig, const ndm_view *result, const ndm_view *want)
 
 typedef bool bench_step(bench_rig *rig, const void *argument);
 
+/* Does an op_call without ndmove: a dense copy, or f64 assembly with an i32 index. */
+bench_step bench_serial_loop;
+
+/* bench_time, while a thread of its own spins for each one of the context's. */
+bool bench_time_when_busy(bench_rig *rig, bench_step *step, const void *argument, double *us);
+
 /* Takes the step once, waits, and names the first-listed kernel that it ran. */
 bool bench_first_step(bench_rig *rig, bench_step *step, const void *argument, const char **kernel);
 
 /* Microseconds for one call of `step`: the median over batches that each end with ndm_sync. */
 bool bench_time(bench_rig *rig, bench_step *step, const void *argument, double *us);
+
+double bench_now_us(void);
 
 /* Sorts the values. */
 double bench_median(double *values, int count);

@@ -206,6 +206,8 @@ int bench_list_cases(bench_case *cases, uint64_t seed)
     count += bench_list_variants(cases + count, indexing, ORIGINALS);
     count += bench_list_index_sweep(cases + count, seed);
     count += bench_list_sparse(cases + count);
+    count += bench_list_ladders(cases + count);
+    count += bench_list_cpu_cases(cases + count);
     for (int32_t from = NDM_BOOL; from <= NDM_C128; from++)
         for (int32_t to = NDM_BOOL; to <= NDM_C128; to++)
             cases[count++] = dense_case(OP_COPY, from, to);

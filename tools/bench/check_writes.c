@@ -2,7 +2,7 @@
  * the table, along the indexed axis. The oracle gets all the updates that fall there, in their
  * order, and no others. */
 #include "tools/bench/bench.h"
-#include "tools/verify/oracle/box.h"
+#include "tools/verify/oracle/index_value.h"
 #include "tools/verify/oracle/random.h"
 
 #include <stdlib.h>
@@ -18,6 +18,7 @@ enum {
 typedef struct probe {
     ndm_view line[OPERANDS]; /* of the mirror; the table's is cut to the window */
     ndm_view result;         /* the window in the real table */
+    const op_call *whole;
     int64_t first_target;
     ndm_view want; /* its data is NULL if memory ran out */
 } probe;
@@ -38,11 +39,14 @@ static ndm_view line_of(const ndm_view *view, const int64_t *at, int axis, int64
     return line;
 }
 
-static int64_t target_at(const ndm_view *index, int64_t position)
+/* Negative for an update that is skipped. */
+static int64_t target_at(const probe *p, int64_t position)
 {
+    const ndm_view *index = &p->line[INDEX];
     int64_t offset = position * index->strides[0];
-    return index->dtype == NDM_I32 ? ((const int32_t *)index->data)[offset]
-                                   : ((const int64_t *)index->data)[offset];
+    int64_t value = index->dtype == NDM_I32 ? ((const int32_t *)index->data)[offset]
+                                            : ((const int64_t *)index->data)[offset];
+    return coordinate_among(p->whole->view[DST].shape[p->whole->axis], value, &p->whole->options);
 }
 
 /* The first probe takes the table's first corner and the second its last. Of the others, some go to
@@ -57,13 +61,14 @@ static probe aim_probe(const bench_setup *setup, const bench_draw *draw, int num
         if (k != axis)
             at[k] = view[DST].shape[k] - 1 -
                     (number == 1 ? 0 : rng_between(&r, 0, view[DST].shape[k] - 1));
-    probe p = {.line[SRC] = line_of(&view[SRC], at, axis, draw->count), .line[INDEX] = view[INDEX]};
+    probe p = {.line[SRC] = line_of(&view[SRC], at, axis, draw->count),
+               .line[INDEX] = view[INDEX],
+               .whole = &setup->mirror};
     if (op_per_element(setup->mirror.kind))
         p.line[INDEX] = line_of(&view[INDEX], at, axis, draw->count);
-    int64_t middle = number < 2 ? number * draw->extent
-                     : number % 4 == 2
-                         ? bench_hottest_target(draw)
-                         : target_at(&p.line[INDEX], rng_between(&r, 0, draw->count - 1));
+    int64_t middle = number < 2        ? number * draw->extent
+                     : number % 4 == 2 ? bench_hottest_target(draw)
+                                       : target_at(&p, rng_between(&r, 0, draw->count - 1));
     int64_t width = clamp(WINDOW * draw->extent / draw->count, 1, clamp(draw->extent, 1, WINDOW));
     at[axis] = p.first_target = clamp(middle - width / 2, 0, draw->extent - width);
     p.line[DST] = line_of(&view[DST], at, axis, width);
@@ -83,7 +88,7 @@ static void keep_updates_in_window(const probe *p, ndm_view *values, ndm_view *i
 {
     int64_t kept = 0;
     for (int64_t k = 0; k < p->line[INDEX].shape[0]; k++) {
-        int64_t target = target_at(&p->line[INDEX], k) - p->first_target;
+        int64_t target = target_at(p, k) - p->first_target;
         if ((uint64_t)target >= (uint64_t)p->line[DST].shape[0])
             continue;
         memcpy(element_at(values, &kept, 1), element_at(&p->line[SRC], &k, 1),
@@ -93,12 +98,14 @@ static void keep_updates_in_window(const probe *p, ndm_view *values, ndm_view *i
     values->shape[0] = index->shape[0] = kept;
 }
 
-static void ask_oracle(probe *p, op_kind kind)
+static void ask_oracle(probe *p)
 {
     int64_t count = p->line[INDEX].shape[0];
     p->want = new_vector(p->result.dtype, p->result.shape[0]);
     op_call call = {
-        .kind = kind,
+        .kind = p->whole->kind,
+        .reduction = p->whole->reduction,
+        .options = p->whole->options,
         .view = {p->want, new_vector(p->line[SRC].dtype, count), new_vector(NDM_I64, count)}};
     bool answered = p->want.data && call.view[SRC].data && call.view[INDEX].data;
     if (answered) {
@@ -122,7 +129,7 @@ bool bench_check_writes(bench_rig *rig, const bench_case *c, const bench_setup *
 #pragma omp parallel for schedule(dynamic)
     for (int k = 0; k < count; k++) {
         probes[k] = aim_probe(setup, &draw, k);
-        ask_oracle(&probes[k], c->op);
+        ask_oracle(&probes[k]);
     }
     bool right = true;
     for (int k = 0; k < count; k++) {

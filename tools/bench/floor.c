@@ -64,9 +64,13 @@ static bool measure(bench_rig *rig, bench_floor floor)
 bool bench_floor_us(bench_rig *rig, bench_floor floor, double *us)
 {
     /* A host is shared with other work, so its memory and its launches drift from case to case. */
-    if ((rig->floor_us[floor] == 0 || !rig->on_gpu || floor == FLOOR_LAUNCH) &&
-        !measure(rig, floor))
-        return false;
+    enum { FRESH_US = 1000000 };
+    bool has_drifted = !rig->on_gpu && bench_now_us() > rig->measured_at[floor] + FRESH_US;
+    if (rig->floor_us[floor] == 0 || has_drifted || floor == FLOOR_LAUNCH) {
+        if (!measure(rig, floor))
+            return false;
+        rig->measured_at[floor] = bench_now_us();
+    }
     *us = rig->floor_us[floor];
     return true;
 }

@@ -32,12 +32,13 @@ static ndm_view vector_of(void *data, int32_t dtype, int64_t count)
     return vector;
 }
 
-/* A copy in the context's memory, or NULL. */
+/* A copy in the context's memory, or NULL. Positions take the case's index dtype. */
 static const ndm_view *upload(bench_rig *rig, move *m, ndm_view host)
 {
     ndm_view *own = &m->arrays[m->array_count++];
-    m->list_bytes += ndm_view_count(&host) * bytes_of(host.dtype);
-    return bench_ok(rig, ndm_alloc(rig->ctx, own, host.dtype, host.rank, host.shape)) &&
+    int32_t dtype = host.dtype == NDM_I64 ? m->mirror.view[INDEX].dtype : host.dtype;
+    m->list_bytes += ndm_view_count(&host) * bytes_of(dtype);
+    return bench_ok(rig, ndm_alloc(rig->ctx, own, dtype, host.rank, host.shape)) &&
                    bench_copy(rig, *own, host)
                ? own
                : NULL;
@@ -95,6 +96,7 @@ static bool upload_indices(bench_rig *rig, move *m, int side, const ndm_view **i
 {
     ndm_view index = m->mirror.view[INDEX];
     index.data = m->spare;
+    index.dtype = NDM_I64;
     int64_t faster = m->rows[side];
     for (int k = 0; k < m->c->move.indices[side]; k++) {
         faster /= m->view[side].shape[k];
@@ -125,7 +127,7 @@ static bool group(bench_rig *rig, move *m)
 {
     const ndm_view *index = m->parts.dst_index[0];
     m->parts.dst_index[0] = NULL;
-    m->list_bytes -= m->entries * bytes_of(NDM_I64);
+    m->list_bytes -= m->entries * bytes_of(index->dtype);
     return (m->parts.order = upload(rig, m, vector_of(m->spare, NDM_I64, m->entries))) &&
            (m->parts.offsets = upload(rig, m, vector_of(m->spare, NDM_I64, m->rows[DST] + 1))) &&
            bench_ok(rig, ndm_group(rig->ctx, m->parts.order, m->parts.offsets, index, NULL));

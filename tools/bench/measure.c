@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-static double now_us(void)
+double bench_now_us(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -27,19 +27,19 @@ double bench_median(double *values, int count)
 bool bench_time(bench_rig *rig, bench_step *step, const void *argument, double *us)
 {
     /* Two batches warm up and find how many calls hide the cost of the one wait. */
-    enum { WARM_UP = 2, BATCHES = 5, BATCH_US = 6000 };
+    enum { WARM_UP = 2, BATCHES = 5, BATCH_US = 6000, BUSY_BATCH_US = 300000 };
     double times[WARM_UP + BATCHES];
     int calls = 1;
     for (int batch = 0; batch < WARM_UP + BATCHES; batch++) {
-        double start = now_us();
+        double start = bench_now_us();
         for (int call = 0; call < calls; call++)
             if (!step(rig, argument))
                 return false;
         if (!bench_ok(rig, ndm_sync(rig->ctx)))
             return false;
-        times[batch] = (now_us() - start) / calls;
+        times[batch] = (bench_now_us() - start) / calls;
         if (batch < WARM_UP)
-            calls = (int)(BATCH_US / (times[batch] + 0.1)) + 1;
+            calls = (int)((rig->busy ? BUSY_BATCH_US : BATCH_US) / (times[batch] + 0.1)) + 1;
     }
     *us = bench_median(times + WARM_UP, BATCHES);
     return true;
@@ -93,11 +93,16 @@ static bool check_on_whole_numbers(bench_rig *rig, const bench_case *c, bench_se
            bench_use_random(rig, bytes) && bench_prepare(rig, c, setup);
 }
 
+static bench_step *step_of(const bench_case *c)
+{
+    return c->form == SERIAL_LOOP ? bench_serial_loop : make_call;
+}
+
 static bool check(bench_rig *rig, const bench_case *c, bench_setup *setup, const char **kernel)
 {
     if (order_changes_bits(c))
         return check_on_whole_numbers(rig, c, setup, kernel);
-    return bench_first_step(rig, make_call, &setup->call, kernel) && bench_check(rig, c, setup);
+    return bench_first_step(rig, step_of(c), &setup->call, kernel) && bench_check(rig, c, setup);
 }
 
 static bool check_and_time(bench_rig *rig, const bench_case *c, bench_setup *setup,
@@ -112,8 +117,8 @@ static bool check_and_time(bench_rig *rig, const bench_case *c, bench_setup *set
     result->bytes = bench_floor_bytes(c, &setup->call);
     if (c->form == WINDOWED)
         return bench_measure_window(rig, c, setup, result);
-    return check(rig, c, setup, &result->kernel) &&
-           bench_time(rig, make_call, &setup->call, &result->us);
+    return check(rig, c, setup, &result->kernel) && (c->busy ? bench_time_when_busy : bench_time)(
+                                                        rig, step_of(c), &setup->call, &result->us);
 }
 
 bool bench_measure(bench_rig *rig, const bench_case *c, bench_result *result)
@@ -122,7 +127,11 @@ bool bench_measure(bench_rig *rig, const bench_case *c, bench_result *result)
     bench_floor floor = floor_of(c, rig->on_gpu);
     if (c->host != NO_HOST && !rig->on_gpu)
         return BENCH_FAIL(rig, "this case needs a GPU");
-    if (!bench_floor_us(rig, floor, &result->floor_us) || !check_and_time(rig, c, &setup, result))
+    if (c->form == SERIAL_LOOP && rig->on_gpu)
+        return BENCH_FAIL(rig, "this case needs --backend cpu");
+    if (!bench_floor_us(rig, floor, &result->floor_us) ||
+        !bench_ok(rig, ndm_set_threads(rig->ctx, c->one_thread)) ||
+        !check_and_time(rig, c, &setup, result) || !bench_ok(rig, ndm_set_threads(rig->ctx, 0)))
         return false;
     if (floor != FLOOR_LAUNCH)
         result->floor_us *= (double)result->bytes;

@@ -89,13 +89,20 @@ ndm_status bench_shape_call(const bench_case *c, void *base, op_call *call, int6
     int viewed = c->view_of, other = viewed == SRC ? DST : SRC;
     bench_layout index = {0};
     snprintf(index.shape, sizeof index.shape, "%s", c->index_shape);
-    *call = (op_call){.kind = c->op, .axis = c->axis, .options.index_mode = c->index_mode};
+    *call = (op_call){c->op,
+                      c->axis,
+                      c->move.reduction,
+                      {.flags = c->saturate ? NDM_SATURATE : 0, .index_mode = c->index_mode}};
     ndm_status status =
         lay_out(&call->view[viewed], base, dtypes[viewed], &c->viewed, &bytes[viewed]);
     if (status == NDM_OK)
         status = lay_out(&call->view[INDEX], base, dtypes[INDEX], &index, &bytes[INDEX]);
     if (status != NDM_OK)
         return status;
+    if (c->expanded) {
+        call->view[INDEX].shape[1] = call->view[viewed].shape[1];
+        call->view[INDEX].strides[call->view[INDEX].rank++] = 0;
+    }
     bench_layout values = layout_of_values(c, call);
     return lay_out(&call->view[other], base, dtypes[other], &values, &bytes[other]);
 }
@@ -103,8 +110,10 @@ ndm_status bench_shape_call(const bench_case *c, void *base, op_call *call, int6
 bench_draw bench_draw_of_line(const bench_case *c, const op_call *call)
 {
     const ndm_view *index = &call->view[INDEX];
+    int64_t extent = call->view[c->view_of].shape[c->axis];
+    int64_t off_by = c->index_mode == NDM_INDEX_CHECK ? -extent : extent;
     return (bench_draw){c->pattern, index->dtype, index->shape[op_per_element(c->op) ? c->axis : 0],
-                        call->view[c->view_of].shape[c->axis]};
+                        extent, c->half_off ? off_by : 0};
 }
 
 /* The targets named count, and each brings in at least a sector of memory. */
@@ -113,8 +122,8 @@ static double touched_part_of_table(const bench_case *c, const op_call *call)
     enum { SECTOR = 32 };
     const ndm_view *table = &call->view[c->view_of];
     bench_draw line = bench_draw_of_line(c, call);
-    int64_t target_bytes =
-        (op_per_element(c->op) ? 1 : table->strides[c->axis]) * bytes_of(table->dtype);
+    int64_t target_bytes = (op_per_element(c->op) && !c->expanded ? 1 : table->strides[c->axis]) *
+                           bytes_of(table->dtype);
     double touched = bench_distinct_targets(&line) * fmax(1, SECTOR / (double)target_bytes);
     return fmin(1, touched / (double)line.extent);
 }
@@ -130,6 +139,7 @@ int64_t bench_floor_bytes(const bench_case *c, const op_call *call)
         return view_bytes(&view[DST]) + view_bytes(&view[SRC]);
     /* A sum reads its targets and writes them. */
     double table = (double)view_bytes(&view[c->view_of]) * touched_part_of_table(c, call);
-    return view_bytes(&view[INDEX]) + view_bytes(&view[c->view_of == SRC ? DST : SRC]) +
-           llround(table) * (op_adds(c->op) ? 2 : 1);
+    return view_bytes(&view[INDEX]) / (c->expanded ? view[INDEX].shape[1] : 1) +
+           view_bytes(&view[c->view_of == SRC ? DST : SRC]) +
+           llround(table) * (op_reduction(call) ? 2 : 1);
 }

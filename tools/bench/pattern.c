@@ -33,6 +33,14 @@ static int64_t zipf_rank(uint64_t bits, int64_t extent, double total_weight)
     return rank < extent ? rank : extent - 1;
 }
 
+static int64_t mesh_node(int64_t position, int64_t nodes)
+{
+    int64_t side = llround(cbrt((double)nodes)), cell = position / 8, node = 0;
+    for (int64_t axis = 0, step = 1; axis < 3; axis++, step *= side, cell /= side - 1)
+        node += (cell % (side - 1) + (position >> axis & 1)) * step;
+    return node;
+}
+
 static int64_t draw_one(const bench_draw *draw, int64_t position, double total_weight)
 {
     rng r = rng_stream(0, (uint64_t)position);
@@ -40,6 +48,10 @@ static int64_t draw_one(const bench_draw *draw, int64_t position, double total_w
         return rng_between(&r, 0, draw->extent - 1);
     if (draw->pattern == UNIQUE)
         return shuffled(position % draw->extent, draw->extent);
+    if (draw->pattern == SORTED)
+        return (position * draw->extent + rng_between(&r, 0, draw->extent - 1)) / draw->count;
+    if (draw->pattern == MESH)
+        return mesh_node(position, draw->extent);
     if (draw->pattern == HOT && rng_one_in(&r, 2))
         return bench_hottest_target(draw);
     return shuffled(zipf_rank(rng_bits(&r), draw->extent, total_weight), draw->extent);
@@ -50,7 +62,9 @@ void bench_draw_index(const bench_draw *draw, void *index)
     double total_weight = harmonic((double)draw->extent);
 #pragma omp parallel for
     for (int64_t k = 0; k < draw->count; k++) {
-        int64_t target = draw_one(draw, k, total_weight);
+        rng coin = rng_stream(1, (uint64_t)k);
+        int64_t target =
+            draw_one(draw, k, total_weight) + (rng_one_in(&coin, 2) ? draw->off_by : 0);
         if (draw->dtype == NDM_I32)
             ((int32_t *)index)[k] = (int32_t)target;
         else
@@ -62,7 +76,7 @@ void bench_draw_index(const bench_draw *draw, void *index)
 static double updates_of_ranks(const bench_draw *draw, int64_t first, int64_t end)
 {
     double count = (double)draw->count, extent = (double)draw->extent;
-    if (draw->pattern == UNIFORM || draw->pattern == UNIQUE)
+    if (draw->pattern != ZIPF && draw->pattern != HOT)
         return count / extent;
     double weight = (harmonic((double)end) - harmonic((double)first)) / (double)(end - first);
     double zipf = count * weight / harmonic(extent);

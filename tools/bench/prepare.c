@@ -4,7 +4,7 @@
 static bool same_draw(const bench_draw *a, const bench_draw *b)
 {
     return a->pattern == b->pattern && a->dtype == b->dtype && a->count == b->count &&
-           a->extent == b->extent;
+           a->extent == b->extent && a->off_by == b->off_by;
 }
 
 /* Points a view of the random pool at the same place in other memory. */
@@ -19,7 +19,7 @@ static bool place_index(bench_rig *rig, const bench_case *c, bench_setup *setup)
 {
     int64_t bytes = setup->bytes[INDEX];
     bench_draw draw = bench_draw_of_line(c, &setup->call);
-    draw.count = ndm_view_count(&setup->call.view[INDEX]);
+    draw.count = bytes / (int64_t)ndm_dtype_size(draw.dtype);
     if (!bench_reserve_host(rig, &rig->host[INDEX], bytes) || !bench_reserve_own(rig, INDEX, bytes))
         return false;
     ndm_view host = bench_host_bytes(rig->host[INDEX].data, bytes),
@@ -103,7 +103,7 @@ bool bench_prepare(bench_rig *rig, const bench_case *c, bench_setup *setup)
         !shape_mirror(rig, c, setup))
         return false;
     setup->call = setup->mirror;
-    setup->call.options.flags = c->any_order ? NDM_ASYNC | NDM_ANY_ORDER : NDM_ASYNC;
+    setup->call.options.flags |= c->any_order ? NDM_ASYNC | NDM_ANY_ORDER : NDM_ASYNC;
     return place_source(rig, c, setup) && place_destination(rig, c, setup) &&
            (!op_has_index(c->op) || place_index(rig, c, setup));
 }

@@ -59,7 +59,7 @@ static void open_json_object(const bench_case *c, bool first)
     printf("%s  {\"case\": \"%s\", \"group\": \"%s\"", first ? "" : ",\n", c->name, c->group);
 }
 
-static const char *const pattern_names[] = {"uniform", "unique", "zipf", "hot"};
+static const char *const pattern_names[] = {"uniform", "unique", "zipf", "hot", "sorted", "mesh"};
 static const char *const host_names[] = {"", "pageable", "pinned"};
 
 static const char *json_bool(bool value) { return value ? "true" : "false"; }
@@ -76,6 +76,9 @@ static void list_case_as_json(const bench_case *c, bool first)
            c->index_shape, pattern_names[c->pattern], host_names[c->host]);
     printf(", \"values_shape\": [%s], \"values_slices\": \"%s\", \"values_axes\": [%s]",
            c->values.shape, c->values.slices, c->values.axes);
+    printf(", \"expanded\": %s, \"only_from_c\": %s", json_bool(c->expanded),
+           json_bool(c->form != PLAIN || c->half_off || c->saturate || c->one_thread || c->busy ||
+                     c->pattern == MESH || (c->host != NO_HOST && op_has_index(c->op))));
     printf(", \"index_dtype\": \"%s\", \"index_mode\": \"%s\", \"any_order\": %s, "
            "\"huge_table\": %s}",
            c->i32_index ? "i32" : "i64", bench_mode_name(c->index_mode), json_bool(c->any_order),
@@ -111,7 +114,10 @@ static void list_case(const bench_case *c)
         printf("; %s is %s", c->view_of == DST ? "dst" : "src", host_names[c->host]);
     if (c->index_mode != NDM_INDEX_CHECK)
         printf("; %s", bench_mode_name(c->index_mode));
-    puts(c->any_order ? "; any order" : "");
+    printf("%s%s%s%s%s%s\n", c->expanded ? "; expanded" : "",
+           c->half_off ? "; half off the axis" : "", c->saturate ? "; saturating" : "",
+           c->one_thread ? "; one thread" : "", c->busy ? "; busy cores" : "",
+           c->any_order ? "; any order" : "");
 }
 
 static void list_cases(const bench_case *cases, int count, bool json)

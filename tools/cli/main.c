@@ -30,7 +30,7 @@ int cli_help(void)
           "    Groups: copies, indexing, fused, transfers (these four by default), layouts,\n"
           "    casts, fills, sweep, small, any_order, variants (name indexing too, to see each\n"
           "    against its allowance), index_sweep, sparse (takes 10 GB), offload, fused_more,\n"
-          "    windows and batches.\n"
+          "    windows, batches, ladder, cpu_ladder, cpu_forms, images and assembly.\n"
           "\n"
           "  --help, --version\n"
           "\n"
