@@ -1,13 +1,19 @@
 libndmove_la_SOURCES += \
 	backends/cpu/backend.c \
+	backends/cpu/contention.c \
 	backends/cpu/copy.c \
 	backends/cpu/cpu.h \
 	backends/cpu/fused.c \
+	backends/cpu/fused_narrow.c \
 	backends/cpu/host.c \
 	backends/cpu/index.c \
+	backends/cpu/index.h \
 	backends/cpu/isa.c \
 	backends/cpu/memory.c \
 	backends/cpu/parallel.c \
+	backends/cpu/partition.c \
+	backends/cpu/scatter_direct.c \
+	backends/cpu/scatter_rounded.c \
 	backends/cpu/sort.c \
 	backends/cpu/threads.c
 

@@ -1,6 +1,8 @@
 libndmove_la_SOURCES += \
 	kernels/cpu/common/cell.h \
 	kernels/cpu/common/convert.h \
+	kernels/cpu/common/fold.c \
+	kernels/cpu/common/fold.h \
 	kernels/cpu/common/kernel.h \
 	kernels/cpu/common/mover.c \
 	kernels/cpu/common/mover.h \
@@ -14,6 +16,7 @@ libndmove_la_SOURCES += \
 	kernels/cpu/copy/copy.h \
 	kernels/cpu/copy/lines.c \
 	kernels/cpu/copy/square.c \
+	kernels/cpu/copy/swizzle.c \
 	kernels/cpu/copy/tile.h \
 	kernels/cpu/copy/tile_plan.c \
 	kernels/cpu/copy/tile_plan.h \
@@ -21,6 +24,7 @@ libndmove_la_SOURCES += \
 	kernels/cpu/copy/tile_shuffle.c \
 	kernels/cpu/fused/entries.c \
 	kernels/cpu/fused/fused.h \
+	kernels/cpu/fused/narrow.c \
 	kernels/cpu/fused/positions.c \
 	kernels/cpu/fused/resolve.c \
 	kernels/cpu/fused/segments.c \
@@ -30,18 +34,25 @@ libndmove_la_SOURCES += \
 	kernels/cpu/index/private_tables.c \
 	kernels/cpu/index/rows.c \
 	kernels/cpu/index/sort.c \
-	kernels/cpu/index/sorted.c
+	kernels/cpu/index/sorted.c \
+	kernels/cpu/index/totals.c \
+	kernels/cpu/index/totals.h \
+	kernels/cpu/index/updates.c \
+	kernels/cpu/index/updates.h
 
 # These are compiled once for each instruction set.
 simd_sources = \
 	kernels/cpu/simd/cast.c \
 	kernels/cpu/simd/cast_avx2.h \
+	kernels/cpu/simd/float_row.h \
 	kernels/cpu/simd/indexed.c \
 	kernels/cpu/simd/lanes.h \
 	kernels/cpu/simd/level.c \
 	kernels/cpu/simd/level.h \
 	kernels/cpu/simd/move.c \
 	kernels/cpu/simd/reduce.c \
+	kernels/cpu/simd/resolve.c \
+	kernels/cpu/simd/runs.c \
 	kernels/cpu/simd/shuffle.c \
 	kernels/cpu/simd/stream.h \
 	kernels/cpu/simd/tiles.c

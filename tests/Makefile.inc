@@ -37,6 +37,7 @@ unit_sources_for_any_backend = \
 tests_suite_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DTOPOLOGIES='"$(abs_srcdir)/tests/topologies"'
 tests_suite_LDADD = tools/libverify.la libndmove.la $(CHECK_LIBS) $(HWLOC_LIBS) $(CUDA_LIBS)
 tests_suite_SOURCES = \
+	backends/cpu/contention.c \
 	src/machine/locality.c \
 	src/machine/quota.c \
 	src/machine/topology.c \
@@ -53,6 +54,7 @@ tests_suite_SOURCES = \
 	tests/unit/test_context.c \
 	tests/unit/test_contract.c \
 	tests/unit/test_cpu.c \
+	tests/unit/test_cpu_index.c \
 	tests/unit/test_cuda.c \
 	tests/unit/test_dlpack.c \
 	tests/unit/test_errors.c \

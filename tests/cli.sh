@@ -149,7 +149,7 @@ the_embedding_example_gives_its_checksum_on_the_gpu() { need_a_gpu; embedding_ba
 the_log_shows_layouts_and_kernels_only_on_request() {
     exits 0 env NDM_BACKEND=cpu NDM_LOG=1 examples/tour
     printed '^ndmove: cpu.lines: f32 to f16, shape \(12\), byte strides dst \(2\) src \(4\)$'
-    printed '^ndmove: cpu.reduce_sorted: i32 to bf16, shape \(1000, 3\), byte strides dst \(0, 2\) src \(0, 0\)$'
+    printed '^ndmove: cpu.totals: i32 to bf16, shape \(1000, 3\), byte strides dst \(0, 2\) src \(0, 0\)$'
     NDM_LOG=0 examples/tour 2>"$work/errors"
     [ ! -s "$work/errors" ]
 }

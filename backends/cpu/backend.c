@@ -48,8 +48,9 @@ static ndm_status open_queue(ndmi_queue **queue, int32_t device)
     (void)device;
     NDMI_TRY(ndmi_cpu_choose_simd(&settings.simd));
     NDMI_TRY(read_cache_setting(&settings.cache_bytes));
-    settings.base.packing = (ndmi_packing_limits){
-        NDMI_CACHE_LINE, settings.cache_bytes == 0 ? 0 : MIN_PACKED_ELEMENTS, STRIP_BYTES};
+    settings.base.packing =
+        (ndmi_packing_limits){NDMI_CACHE_LINE, settings.cache_bytes == 0 ? 0 : MIN_PACKED_ELEMENTS,
+                              STRIP_BYTES, .scatters_by_columns = true};
     ndmi_cpu_queue *opened = malloc(sizeof *opened);
     if (!opened)
         return NDMI_FAIL(NDM_ERR_MEMORY, "out of host memory for a context");
@@ -132,6 +133,7 @@ static const char *const kernel_names[NDMI_CPU_KERNELS + 1] = {
     [NDMI_CPU_TILES] = "cpu.tiles",
     [NDMI_CPU_FILL] = "cpu.fill",
     [NDMI_CPU_MOVE_SEGMENTS] = "cpu.move_segments",
+    [NDMI_CPU_MOVE_NARROW] = "cpu.move_narrow",
     [NDMI_CPU_MOVE_ENTRIES] = "cpu.move_entries",
     [NDMI_CPU_GROUP] = "cpu.group",
     [NDMI_CPU_NONZERO] = "cpu.nonzero",
@@ -140,6 +142,7 @@ static const char *const kernel_names[NDMI_CPU_KERNELS + 1] = {
     [NDMI_CPU_GATHER_CELLS] = "cpu.gather_cells",
     [NDMI_CPU_SCATTER] = "cpu.scatter",
     [NDMI_CPU_REDUCE] = "cpu.reduce",
+    [NDMI_CPU_TOTALS] = "cpu.totals",
     [NDMI_CPU_SCATTER_SORTED] = "cpu.scatter_sorted",
     [NDMI_CPU_REDUCE_SORTED] = "cpu.reduce_sorted",
 };

@@ -16,14 +16,15 @@ static void fill(ndmi_queue *queue, const ndmi_copy_params *params, ndmi_copy_pl
     first.src = plan->src;
     first.layout.rank = 1;
     first.layout.axis[0] = (ndmi_axis){.extent = 1};
-    ndmi_cpu_run(ndmi_cpu_copy_lines, &(ndmi_copy_params){&first, params->mover, NDMI_SMALL}, 1, 1);
+    ndmi_cpu_run(queue, ndmi_cpu_copy_lines, &(ndmi_copy_params){&first, params->mover, NDMI_SMALL},
+                 1, 1);
 
     ndmi_note_kernel(queue, NDMI_CPU_FILL);
     plan->src = value;
     plan->cast.from = plan->cast.to;
     ndmi_copy_params spread = {plan, ndmi_make_mover(params->mover.simd, plan->cast),
                                params->scale};
-    ndmi_cpu_run(ndmi_cpu_copy_lines, &spread, ndmi_layout_count(&plan->layout), threads);
+    ndmi_cpu_run(queue, ndmi_cpu_copy_lines, &spread, ndmi_layout_count(&plan->layout), threads);
     plan->src = first.src;
 }
 
@@ -64,7 +65,8 @@ static bool copy_tiles(ndmi_queue *queue, const ndmi_copy_params *params, int th
     tiles->buffers = (void *)((char *)tiles + head);
     tiles->copy = *params;
     ndmi_cpu_plan_tiles(tiles);
-    ndmi_cpu_run(params->mover.simd->copy_tiles, tiles, ndmi_layout_count(&tiles->grid), threads);
+    ndmi_cpu_run(queue, params->mover.simd->copy_tiles, tiles, ndmi_layout_count(&tiles->grid),
+                 threads);
     ndmi_return_scratch(queue, tiles, bytes);
     return true;
 }
@@ -84,14 +86,20 @@ ndm_status ndmi_cpu_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
         return NDM_OK;
     }
     ndmi_widen_cell(&params.mover, &plan->layout, NDMI_WIDEST_CELL);
-    if (ndmi_cpu_is_square(&params)) {
+    ndmi_swizzle_params swizzle;
+    if (ndmi_cpu_plan_swizzle(&swizzle, &params)) {
+        ndmi_note_kernel(queue, NDMI_CPU_LINES);
+        ndmi_cpu_run(queue, ndmi_cpu_copy_swizzled, &swizzle, ndmi_layout_count(&swizzle.layout),
+                     threads);
+    } else if (ndmi_cpu_is_square(&params)) {
         ndmi_note_kernel(queue, NDMI_CPU_SQUARE);
-        ndmi_cpu_run(ndmi_cpu_copy_square, &params, 1, 1);
+        ndmi_cpu_run(queue, ndmi_cpu_copy_square, &params, 1, 1);
     } else if (!wants_tiles(&params) || !copy_tiles(queue, &params, threads)) {
         ndmi_note_kernel(queue, NDMI_CPU_LINES);
         if (may_write_in_any_order(&params))
             ndmi_layout_sort(&plan->layout, NDMI_SRC);
-        ndmi_cpu_run(ndmi_cpu_copy_lines, &params, ndmi_layout_count(&plan->layout), threads);
+        ndmi_cpu_run(queue, ndmi_cpu_copy_lines, &params, ndmi_layout_count(&plan->layout),
+                     threads);
     }
     return NDM_OK;
 }

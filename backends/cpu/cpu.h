@@ -3,7 +3,6 @@
 #define NDMI_CPU_H
 
 #include "kernels/cpu/copy/tile.h"
-#include "kernels/cpu/index/index.h"
 #include "src/machine/topology.h"
 #include "src/runtime/backend.h"
 
@@ -13,6 +12,7 @@ enum {
     NDMI_CPU_TILES,
     NDMI_CPU_FILL,
     NDMI_CPU_MOVE_SEGMENTS,
+    NDMI_CPU_MOVE_NARROW,
     NDMI_CPU_MOVE_ENTRIES,
     NDMI_CPU_GROUP,
     NDMI_CPU_NONZERO,
@@ -21,6 +21,7 @@ enum {
     NDMI_CPU_GATHER_CELLS,
     NDMI_CPU_SCATTER,
     NDMI_CPU_REDUCE,
+    NDMI_CPU_TOTALS,
     NDMI_CPU_SCATTER_SORTED,
     NDMI_CPU_REDUCE_SORTED,
     NDMI_CPU_KERNELS
@@ -61,26 +62,25 @@ typedef struct ndmi_cpu_team {
 ndmi_cpu_team *ndmi_cpu_reserve_team(int wanted);
 void ndmi_cpu_join_team(ndmi_cpu_team *team);
 
-/* How many threads it pays to start for work that touches about this many bytes. */
+/* How many threads it pays to start for work that touches about this many bytes. The second is
+ * that number on idle cores, so the first is never more. */
 int ndmi_cpu_threads_for(const ndmi_queue *queue, int64_t bytes);
+int ndmi_cpu_most_threads_for(const ndmi_queue *queue, int64_t bytes);
+
+/* Each calling thread keeps an account of what its teams have saved it. A team that began at
+ * `start_ns` has just ended, and its threads worked so long between them. */
+int64_t ndmi_cpu_now_ns(void);
+void ndmi_cpu_note_team_time(int64_t start_ns, int64_t worked_ns);
+bool ndmi_cpu_teams_are_paused(void);
 
 /* Runs a kernel on items 0 .. count-1, in the default floating-point mode. Each thread starts on
  * its own equal range; one that finishes helps the others. */
-void ndmi_cpu_run(ndmi_cpu_kernel *kernel, void *params, int64_t count, int threads);
+void ndmi_cpu_run(const ndmi_queue *queue, ndmi_cpu_kernel *kernel, void *params, int64_t count,
+                  int threads);
 
 /* The same with just one share for each thread, for kernels that pay dearly for a share. */
-void ndmi_cpu_run_whole_shares(ndmi_cpu_kernel *kernel, void *params, int64_t count, int threads);
-
-/* Sorts updates that lie at the start of ndmi_cpu_sort_bytes, and returns where they then lie. */
-int ndmi_cpu_count_sorters(const ndmi_queue *queue, int64_t updates);
-int64_t ndmi_cpu_sort_bytes(int64_t updates, int sorters);
-ndmi_sorted_update *ndmi_cpu_sort(ndmi_sorted_update *updates, int64_t count, int64_t largest_key,
-                                  int sorters);
-
-/* Keeps a bad index for take_fault, unless it has an earlier one. */
-void ndmi_cpu_keep_fault(ndmi_queue *queue, bool deferred, const ndmi_index_fault *fault);
-
-ndm_status ndmi_cpu_fused(ndmi_queue *queue, const ndmi_index_plan *plan);
+void ndmi_cpu_run_whole_shares(const ndmi_queue *queue, ndmi_cpu_kernel *kernel, void *params,
+                               int64_t count, int threads);
 
 /* Slots of the vtable. A NULL queue gives the default number of threads. */
 int ndmi_cpu_max_threads(const ndmi_queue *queue);

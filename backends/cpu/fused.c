@@ -1,7 +1,5 @@
-/* Runs fused moves, ndm_group and ndm_nonzero. Each destination element has one owner, so the
- * number of threads never changes a bit. */
-#include "kernels/cpu/fused/fused.h"
-#include "backends/cpu/cpu.h"
+/* Runs fused moves, ndm_group and ndm_nonzero. */
+#include "backends/cpu/index.h"
 #include "src/core/arith.h"
 #include "src/core/error.h"
 
@@ -23,7 +21,7 @@ static bool finds_bad(ndmi_queue *queue, ndmi_cpu_kernel *kernel, ndmi_fused_par
     atomic_store(&params->first_bad, NDMI_NO_POSITION);
     ndmi_note_kernel(queue, NDMI_CPU_CHECK);
     if (count > 0)
-        ndmi_cpu_run(kernel, params, count, threads_for_entries(queue, count));
+        ndmi_cpu_run(queue, kernel, params, count, threads_for_entries(queue, count));
     int64_t bad = params->first_bad;
     if (bad == NDMI_NO_POSITION)
         return false;
@@ -70,8 +68,8 @@ static void move(ndmi_queue *queue, ndmi_fused_params *params, int64_t segments,
     int64_t items = by_entries ? written : segments * params->parts;
     ndmi_note_kernel(queue, by_entries ? NDMI_CPU_MOVE_ENTRIES : NDMI_CPU_MOVE_SEGMENTS);
     if (items > 0)
-        ndmi_cpu_run(by_entries ? ndmi_cpu_move_entries : ndmi_cpu_move_segments, params, items,
-                     threads);
+        ndmi_cpu_run(queue, by_entries ? ndmi_cpu_move_entries : ndmi_cpu_move_segments, params,
+                     items, threads);
 }
 
 static void use_sorted_entries(ndmi_queue *queue, ndmi_fused_params *params)
@@ -79,7 +77,7 @@ static void use_sorted_entries(ndmi_queue *queue, ndmi_fused_params *params)
     const ndmi_fusion *fusion = params->fusion;
     if (fusion->only_groups) {
         ndmi_note_kernel(queue, NDMI_CPU_GROUP);
-        ndmi_cpu_run(ndmi_cpu_write_groups, params, fusion->entries + 1,
+        ndmi_cpu_run(queue, ndmi_cpu_write_groups, params, fusion->entries + 1,
                      threads_for_entries(queue, fusion->entries));
         return;
     }
@@ -93,13 +91,12 @@ static void use_sorted_entries(ndmi_queue *queue, ndmi_fused_params *params)
 static ndm_status move_by_keys(ndmi_queue *queue, ndmi_fused_params *params)
 {
     const ndmi_fusion *fusion = params->fusion;
-    int sorters = ndmi_cpu_count_sorters(queue, fusion->entries);
-    int64_t bytes = ndmi_cpu_sort_bytes(fusion->entries, sorters);
+    int64_t bytes = ndmi_cpu_sort_bytes(queue, fusion->entries);
     void *scratch = NULL;
     NDMI_TRY(ndmi_blame("sorting index", ndmi_take_scratch(queue, bytes, &scratch)));
     params->sorted = scratch;
     if (!finds_bad(queue, ndmi_cpu_list_keys, params, fusion->entries)) {
-        params->sorted = ndmi_cpu_sort(params->sorted, fusion->entries, fusion->rows, sorters);
+        params->sorted = ndmi_cpu_sort(queue, params->sorted, fusion->entries, fusion->rows);
         use_sorted_entries(queue, params);
     }
     ndmi_return_scratch(queue, scratch, bytes);
@@ -111,10 +108,15 @@ ndm_status ndmi_cpu_fused(ndmi_queue *queue, const ndmi_index_plan *plan)
     const ndmi_fusion *fusion = plan->fusion;
     ndmi_fused_params params = {plan, fusion, ((const ndmi_cpu_queue *)queue)->simd,
                                 ndmi_counted_entries(fusion)};
-    if (fusion->grouping == NDMI_BY_KEYS && (plan->dst || fusion->only_groups))
+    bool by_keys = fusion->grouping == NDMI_BY_KEYS, is_narrow = ndmi_cpu_is_narrow(queue, plan);
+    if (by_keys && !is_narrow && (plan->dst || fusion->only_groups))
+        return move_by_keys(queue, &params); /* which checks as it lists */
+    if ((check(queue, &params) && !fusion->reads) || !plan->dst ||
+        (is_narrow && !params.all_empty && ndmi_cpu_move_narrow_rows(queue, &params)))
+        return NDM_OK;
+    if (by_keys)
         return move_by_keys(queue, &params);
-    if ((!check(queue, &params) || fusion->reads) && plan->dst)
-        move(queue, &params, fusion->rows, fusion->rows);
+    move(queue, &params, fusion->rows, fusion->rows);
     return NDM_OK;
 }
 
@@ -127,13 +129,13 @@ ndm_status ndmi_cpu_nonzero(ndmi_queue *queue, const ndmi_nonzero_plan *plan)
     params.parts = threads;
     params.before[0] = 0;
     ndmi_note_kernel(queue, NDMI_CPU_NONZERO);
-    ndmi_cpu_run(ndmi_cpu_count_nonzero, &params, threads, threads);
+    ndmi_cpu_run(queue, ndmi_cpu_count_nonzero, &params, threads, threads);
     for (int part = 0; part < threads; part++)
         params.before[part + 1] += params.before[part];
-    ndmi_cpu_run(ndmi_cpu_write_nonzero, &params, threads, threads);
+    ndmi_cpu_run(queue, ndmi_cpu_write_nonzero, &params, threads, threads);
     int64_t total = params.before[threads], padding = plan->room - total;
     if (padding > 0)
-        ndmi_cpu_run(ndmi_cpu_pad_nonzero, &params, padding,
+        ndmi_cpu_run(queue, ndmi_cpu_pad_nonzero, &params, padding,
                      ndmi_cpu_threads_for(queue, ndmi_product(padding, sizeof(int64_t))));
     ndmi_store_position(plan->count.data, plan->count.dtype, total);
     return NDM_OK;

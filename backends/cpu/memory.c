@@ -41,8 +41,8 @@ ndm_status ndmi_cpu_alloc(ndmi_queue *queue, int64_t bytes, void **memory)
 #endif
     /* A page goes to the NUMA node of the thread that first writes it. Kernels give each thread
      * the same part of a dense array as this does. */
-    int threads = ndmi_cpu_threads_for(queue, bytes);
+    int threads = ndmi_cpu_most_threads_for(queue, bytes);
     if (threads > 1 && ndmi_cpu_get_host()->mask.nodes > 1)
-        ndmi_cpu_run_whole_shares(touch_pages, *memory, ndmi_ceil_div(bytes, PAGE), threads);
+        ndmi_cpu_run_whole_shares(queue, touch_pages, *memory, ndmi_ceil_div(bytes, PAGE), threads);
     return NDM_OK;
 }

@@ -39,54 +39,83 @@ static int64_t boundary(int64_t count, int64_t part, int64_t parts)
     return count / parts * part + ndmi_min(part, count % parts);
 }
 
-/* Range r is pieces r * each .. r * each + each - 1. There may be fewer threads than were asked
- * for, so a range need not have one of its own. */
-static void run_pieces(ndmi_cpu_kernel *kernel, void *params, int64_t count, int ranges, int each)
-{
+typedef struct job {
+    ndmi_cpu_kernel *kernel;
+    void *params;
+    int64_t count;
+    int ranges, each; /* range r is pieces r * each .. r * each + each - 1 */
+    _Atomic int64_t worked_ns;
     _Atomic int taken[NDM_MAX_THREADS];
-    for (int range = 0; range < ranges; range++)
-        atomic_init(&taken[range], 0);
-    ndmi_cpu_team *reserved = ndmi_cpu_reserve_team(ranges);
-#pragma omp parallel num_threads(reserved->size)
-    {
-        int worker = omp_get_thread_num(), team = omp_get_num_threads();
-        ndmi_cpu_join_team(reserved);
-        for (int turn = 0; turn < ranges; turn++) {
-            int range = (worker + turn) % ranges;
-            if (each == 1 && range % team != worker)
-                continue;
-            while (atomic_load(&taken[range]) < each) {
-                int piece = atomic_fetch_add(&taken[range], 1);
-                int64_t part = (int64_t)range * each + piece, parts = (int64_t)ranges * each;
-                ndmi_share share = {boundary(count, part, parts), boundary(count, part + 1, parts),
-                                    worker};
-                if (piece < each && share.begin < share.end)
-                    run_in_default_mode(kernel, params, share);
-            }
+} job;
+
+/* There may be fewer workers than were asked for, so a range need not have one of its own. */
+static void work(job *j, int worker, int workers)
+{
+    int64_t start = ndmi_cpu_now_ns(), parts = (int64_t)j->ranges * j->each;
+    for (int turn = 0; turn < j->ranges; turn++) {
+        int range = (worker + turn) % j->ranges;
+        if (j->each == 1 && range % workers != worker)
+            continue;
+        while (atomic_load(&j->taken[range]) < j->each) {
+            int piece = atomic_fetch_add(&j->taken[range], 1);
+            int64_t part = (int64_t)range * j->each + piece;
+            ndmi_share share = {boundary(j->count, part, parts),
+                                boundary(j->count, part + 1, parts), worker};
+            if (piece < j->each && share.begin < share.end)
+                run_in_default_mode(j->kernel, j->params, share);
         }
     }
+    atomic_fetch_add(&j->worked_ns, ndmi_cpu_now_ns() - start);
 }
 
-static void run(ndmi_cpu_kernel *kernel, void *params, int64_t count, int threads, int pieces_each)
+/* The team is always the whole one. libgomp ends the threads that a smaller team leaves out, and
+ * the next large team, ours or PyTorch's, would have to start them again. */
+static void run_in_team(job *j, int size)
+{
+    atomic_init(&j->worked_ns, 0);
+    for (int range = 0; range < j->ranges; range++)
+        atomic_init(&j->taken[range], 0);
+    ndmi_cpu_team *reserved = ndmi_cpu_reserve_team(size);
+    int64_t start = ndmi_cpu_now_ns();
+#pragma omp parallel num_threads(reserved->size)
+    {
+        int workers = (int)ndmi_min(omp_get_num_threads(), j->ranges);
+        ndmi_cpu_join_team(reserved);
+        if (omp_get_thread_num() < workers)
+            work(j, omp_get_thread_num(), workers);
+    }
+    ndmi_cpu_note_team_time(start, j->worked_ns);
+}
+
+static void run(const ndmi_queue *queue, ndmi_cpu_kernel *kernel, void *params, int64_t count,
+                int threads, int pieces_each)
 {
     if (threads == 1 || count == 1) {
         run_in_default_mode(kernel, params, (ndmi_share){0, count, 0});
         return;
     }
+    job j;
+    j.kernel = kernel;
+    j.params = params;
+    j.count = count;
+    j.ranges = threads;
+    j.each = pieces_each;
     /* With places, OpenMP binds any thread that starts a team. */
     cpu_set_t before, after;
     bool may_bind = omp_get_num_places() > 0 && sched_getaffinity(0, sizeof before, &before) == 0;
-    run_pieces(kernel, params, count, threads, pieces_each);
+    run_in_team(&j, ndmi_cpu_max_threads(queue));
     if (may_bind && sched_getaffinity(0, sizeof after, &after) == 0 && !CPU_EQUAL(&before, &after))
         sched_setaffinity(0, sizeof before, &before);
 }
 
-void ndmi_cpu_run(ndmi_cpu_kernel *kernel, void *params, int64_t count, int threads)
+void ndmi_cpu_run(const ndmi_queue *queue, ndmi_cpu_kernel *kernel, void *params, int64_t count,
+                  int threads)
 {
-    run(kernel, params, count, threads, PIECES_PER_THREAD);
+    run(queue, kernel, params, count, threads, PIECES_PER_THREAD);
 }
 
-void ndmi_cpu_run_whole_shares(ndmi_cpu_kernel *kernel, void *params, int64_t count, int threads)
+void ndmi_cpu_run_whole_shares(const ndmi_queue *queue, ndmi_cpu_kernel *kernel, void *params,
+                               int64_t count, int threads)
 {
-    run(kernel, params, count, threads, 1);
+    run(queue, kernel, params, count, threads, 1);
 }

@@ -12,7 +12,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { BYTES_PER_THREAD = 128 << 10 /* less takes about as long as waking a thread */ };
+enum {
+    BYTES_PER_THREAD = 128 << 10, /* less takes about as long as waking a thread */
+    LONG_CALL_BYTES = 48 << 20    /* take longer than a busy core keeps a thread waiting */
+};
 
 /* OpenMP's threads do not survive a fork, and libgomp would wait for them for ever. Anything in the
  * parent may have started them, also before this library was loaded. */
@@ -86,10 +89,17 @@ int ndmi_cpu_max_threads(const ndmi_queue *queue)
     return (int)ndmi_min(ndmi_min(wanted, omp_get_thread_limit()), NDM_MAX_THREADS);
 }
 
-int ndmi_cpu_threads_for(const ndmi_queue *queue, int64_t bytes)
+int ndmi_cpu_most_threads_for(const ndmi_queue *queue, int64_t bytes)
 {
     int64_t useful = bytes / BYTES_PER_THREAD;
     return useful < 2 || omp_in_parallel() ? 1 : (int)ndmi_min(useful, ndmi_cpu_max_threads(queue));
+}
+
+int ndmi_cpu_threads_for(const ndmi_queue *queue, int64_t bytes)
+{
+    int most = ndmi_cpu_most_threads_for(queue, bytes);
+    bool may_yield = most > 1 && !queue->threads && bytes < LONG_CALL_BYTES;
+    return may_yield && ndmi_cpu_teams_are_paused() ? 1 : most;
 }
 
 /* libgomp ends the process if the system refuses it a thread. So before a team grows, we try out

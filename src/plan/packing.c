@@ -4,7 +4,8 @@
 
 enum {
     MIN_STRIP_ELEMENTS = 4, /* narrower strips would still waste most of each line */
-    MAX_ROWS_PER_ENTRY = 2  /* with more, the copy would move mostly rows that no entry names */
+    MIN_COLUMN = 64, /* entries; the lines of fewer are still in the cache for the next column */
+    MAX_ROWS_PER_ENTRY = 2 /* with more, the copy would move mostly rows that no entry names */
 };
 
 static int64_t shorter_step(const ndmi_axis *axis)
@@ -89,11 +90,23 @@ static bool repays_two_transposes(const ndmi_packing *packing, int64_t min_src_s
            ndmi_layout_count(&packing->entries) / ndmi_max(width, 2) >= span / 4;
 }
 
+/* Whether a scatter goes down the source's columns, and uses one element of each line on the way.
+ */
+static bool wastes_lines_by_columns(const ndmi_packing *packing, int64_t min_src_step,
+                                    const ndmi_packing_limits *limits)
+{
+    const ndmi_index_plan *plan = packing->whole;
+    return limits->scatters_by_columns && ndmi_scatters(plan) &&
+           !ndmi_is_row_axis(&plan->loop.axis[0]) && plan->loop.axis[0].extent >= MIN_COLUMN &&
+           packing->rows.count > 1 && packing->rows.unit >= limits->line_bytes &&
+           min_src_step > 0 && min_src_step < limits->line_bytes;
+}
+
 bool ndmi_plan_packing(ndmi_packing *packing, const ndmi_index_plan *plan,
                        const ndmi_packing_limits *limits)
 {
-    /* Nothing rereads an assignment's source, and a far table must not cross whole. */
-    bool may_gain = ndmi_scatters(plan) ? plan->reduction != 0 : plan->dst && !plan->far_table;
+    /* A far table must not cross whole. */
+    bool may_gain = ndmi_scatters(plan) || (plan->dst && !plan->far_table);
     if (!may_gain || plan->fusion || limits->line_bytes == 0 ||
         ndmi_index_of(plan)->rule.extent == 0 ||
         ndmi_layout_count(&plan->loop) < limits->min_elements)
@@ -106,9 +119,12 @@ bool ndmi_plan_packing(ndmi_packing *packing, const ndmi_index_plan *plan,
     for (int k = 0; k < row->rank; k++)
         min_src_step = ndmi_min(min_src_step, ndmi_abs(row->axis[k].stride[NDMI_SRC]));
     bool is_interleaved = rows.count > 1 && rows.unit < limits->line_bytes && min_src_step > 0;
-    if (!is_interleaved || rows.count / MAX_ROWS_PER_ENTRY > entries ||
-        !(is_transposed(row, dst_row_step(plan, &packing->entries), limits->line_bytes) ||
-          repays_two_transposes(packing, min_src_step, limits)))
+    bool rereads = !ndmi_scatters(plan) || plan->reduction; /* an assignment reads the last alone */
+    bool by_rows = is_interleaved && rereads &&
+                   (is_transposed(row, dst_row_step(plan, &packing->entries), limits->line_bytes) ||
+                    repays_two_transposes(packing, min_src_step, limits));
+    packing->by_columns = wastes_lines_by_columns(packing, min_src_step, limits);
+    if (!(by_rows || packing->by_columns) || rows.count / MAX_ROWS_PER_ENTRY > entries)
         return false;
 
     int64_t column_bytes = rows.count * ndmi_width(plan->cast.from);
@@ -137,11 +153,16 @@ void ndmi_plan_strip(ndmi_copy_plan *copy, ndmi_index_plan *move, const ndmi_pac
 
     ndmi_start_copy(copy, memory, whole->src + packing->rows.origin + offset[NDMI_SRC],
                     (ndmi_cast){whole->cast.from, whole->cast.from});
+    int64_t width = pitch;
+    if (packing->by_columns)
+        pitch *= packing->rows.count;
     for (ndmi_axis *axis = loop->axis; axis < loop->axis + loop->rank; axis++) {
         ndmi_layout_push(&copy->layout, (ndmi_axis){axis->extent, {pitch, axis->stride[NDMI_SRC]}});
         axis->stride[NDMI_SRC] = pitch;
         pitch *= axis->extent;
     }
+    if (packing->by_columns)
+        pitch = width; /* from here on, the step from row to row */
     ndmi_layout_push(&copy->layout, (ndmi_axis){packing->rows.count, {pitch, packing->rows.unit}});
     ndmi_settle_copy(copy);
 

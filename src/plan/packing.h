@@ -16,6 +16,9 @@ typedef struct ndmi_packing_limits {
     /* If the backend can gather whole rows into a result that is transposed itself, the bytes of an
      * indexed axis from which that beats reading the table where it lies. Otherwise 0. */
     int64_t long_axis_bytes;
+    /* Whether the backend scatters into a column-major table a column at a time. A row-major source
+     * is then the transposed one, and is packed by columns. */
+    bool scatters_by_columns;
 } ndmi_packing_limits;
 
 enum { NDMI_STRIP_BYTES_PER_ENTRY = 12 };
@@ -28,6 +31,7 @@ typedef struct ndmi_packing {
     ndmi_layout strip, strips;
     int64_t last_part;
     int64_t bytes; /* of a packed strip */
+    bool by_columns;
 } ndmi_packing;
 
 /* False if the plan is better run as it is. */

@@ -52,11 +52,12 @@ static void check_strips(const ndmi_packing *packing, const ndmi_packing_limits 
 
 int main(void)
 {
-    int packed = 0, uneven = 0;
+    int packed = 0, uneven = 0, by_columns = 0;
     for (plan_number = 0; plan_number < PLANS; plan_number++) {
         rng r = rng_stream(0, (uint64_t)plan_number);
         ndmi_packing_limits limits = {rng_one_in(&r, 2) ? 32 : 64, 1,
-                                      INT64_C(1) << rng_between(&r, 8, 16), rng_below(&r, 2)};
+                                      INT64_C(1) << rng_between(&r, 8, 16), rng_below(&r, 2),
+                                      rng_one_in(&r, 2)};
         ndmi_index_plan plan;
         ndmi_packing packing;
         draw_indexing(&r, &plan, rng_one_in(&r, 2) ? NDMI_READ : NDMI_REDUCE, 8, 15);
@@ -64,9 +65,10 @@ int main(void)
             continue;
         check_strips(&packing, &limits);
         packed++;
+        by_columns += packing.by_columns;
         uneven += packing.last_part < packing.strip.axis[packing.strip.rank - 1].extent;
     }
-    REQUIRE(packed > PLANS / 20 && uneven > PLANS / 100);
+    REQUIRE(packed > PLANS / 20 && uneven > PLANS / 100 && by_columns > 0);
     printf("ok 1 - %d packed moves, %d with a short last strip, move each element once within "
            "their room\n1..1\n",
            packed, uneven);

@@ -4,9 +4,6 @@
 
 #include <string.h>
 
-#ifdef HAVE_CUDA
-#include <cuda_runtime_api.h>
-
 uint64_t uses_of(const char *kernel)
 {
     for (int32_t k = 0; ndm_kernel_name(ctx, k); k++)
@@ -37,6 +34,9 @@ void expect_the_oracles_result(test_case *c, int number)
         case_print(stderr, c);
     ck_assert_msg(passed, "case %d: %s", number, counts.failure);
 }
+
+#ifdef HAVE_CUDA
+#include <cuda_runtime_api.h>
 
 static void *lend(void *state, size_t bytes, void *stream)
 {

@@ -1,4 +1,4 @@
-/* For tests that build a large indexing case by hand, and run it on a GPU. */
+/* For tests that build a large indexing case by hand. */
 #ifndef TESTS_INDEX_TRIAL_H
 #define TESTS_INDEX_TRIAL_H
 
@@ -16,7 +16,7 @@ typedef struct lender {
     int64_t allowed, most; /* bytes: for one request, and of the largest so far */
 } lender;
 
-/* Makes the context's scratch come from a lender. */
+/* Makes a GPU context's scratch come from a lender. */
 const lender *lend_scratch(int64_t allowed);
 
 #endif

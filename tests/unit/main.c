@@ -42,6 +42,7 @@ static void usual_tests(void)
     packed_select_tests();
     packed_sum_tests();
     cast_tests();
+    cpu_index_tests();
     cpu_tests();
     topology_tests();
     cuda_tests();

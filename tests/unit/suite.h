@@ -27,6 +27,7 @@ void cast_tests(void);
 void conformance_tests(void);
 void context_tests(void);
 void contract_tests(void);
+void cpu_index_tests(void);
 void cpu_tests(void);
 void cuda_tests(void);
 void dlpack_tests(void);

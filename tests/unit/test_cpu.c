@@ -1,4 +1,5 @@
 /* The CPU backend gives the oracle's bits however it is set up, and wherever it is called from. */
+#include "backends/cpu/cpu.h"
 #include "tests/unit/suite.h"
 #include "tools/verify/run.h"
 
@@ -193,8 +194,67 @@ START_TEST(sums_and_transposes_take_their_scratch_from_the_allocator)
 }
 END_TEST
 
+/* On a thread of its own, whose account is fresh. */
+static void *keep_account(void *pauses)
+{
+    const int64_t MS = 1000000;
+    bool *paused = pauses;
+    ndmi_cpu_note_team_time(ndmi_cpu_now_ns() - 500 * MS, 2000 * MS);
+    paused[0] = ndmi_cpu_teams_are_paused();
+    ndmi_cpu_note_team_time(ndmi_cpu_now_ns() - 500 * MS, MS);
+    paused[1] = ndmi_cpu_teams_are_paused();
+    usleep(400000);
+    paused[2] = ndmi_cpu_teams_are_paused();
+    return NULL;
+}
+
+START_TEST(teams_pause_for_a_while_once_they_lose_time)
+{
+    pthread_t thread;
+    bool paused[3];
+    ck_assert_int_eq(pthread_create(&thread, NULL, keep_account, paused), 0);
+    pthread_join(thread, NULL);
+    ck_assert(!paused[0] && paused[1] && !paused[2]);
+}
+END_TEST
+
+/* The source has just the bytes that its view spans, so that a sanitizer sees any other read. */
+static void expect_pixels(int64_t pixels, int64_t channels, int64_t pixel_step,
+                          int64_t channel_step)
+{
+    int64_t reach[] = {(pixels - 1) * pixel_step, (channels - 1) * channel_step};
+    int64_t span = llabs(reach[0]) + llabs(reach[1]) + 1;
+    uint8_t *bytes = malloc((size_t)span), *want = scratch(pixels * channels + 16);
+    ck_assert_ptr_nonnull(bytes);
+    const uint8_t *first = bytes + (reach[0] < 0 ? -reach[0] : 0) + (reach[1] < 0 ? -reach[1] : 0);
+    for (int64_t k = 0; k < span; k++)
+        bytes[k] = (uint8_t)(k % 251 + 1);
+    for (int64_t k = 0; k < pixels * channels; k++)
+        want[k] = first[k / channels * pixel_step + k % channels * channel_step];
+    ndm_view *src = host_array(first, NDM_U8, SHAPE(pixels, channels));
+    src->strides[0] = pixel_step;
+    src->strides[1] = channel_step;
+    void *got = scratch(pixels * channels + 16);
+    OK(ndm_copy(ctx, host_array(got, NDM_U8, SHAPE(pixels, channels)), src, NULL));
+    free(bytes);
+    HOLDS(host_array(got, NDM_U8, SHAPE(pixels * channels + 16)), want);
+    free_test_memory();
+}
+
+START_TEST(pixels_can_be_mirrored_reordered_repeated_and_thinned)
+{
+    for (int64_t channels = 1; channels <= 9; channels++)
+        for (int64_t pixel_step = -16; pixel_step <= 16; pixel_step++)
+            for (int64_t channel_step = -2; channel_step <= 2; channel_step++)
+                for (int64_t pixels = 128; pixels < 144; pixels += 3)
+                    expect_pixels(pixels, channels, pixel_step, channel_step);
+}
+END_TEST
+
 void cpu_tests(void)
 {
+    run_once(teams_pause_for_a_while_once_they_lose_time);
+    run_on_cpu(pixels_can_be_mirrored_reordered_repeated_and_thinned);
     run_on_cpu(omp_set_num_threads_is_honoured);
     run_on_cpu(sums_and_transposes_take_their_scratch_from_the_allocator);
     run_on_cpu(a_thread_keeps_its_affinity);

@@ -210,13 +210,14 @@ START_TEST(out_of_memory)
     ndm_view huge;
     FAILS(ndm_alloc(ctx, &huge, NDM_F32, SHAPE(INT64_C(1) << 58)), NDM_ERR_MEMORY,
           "1152921504606846976 bytes");
-    /* A broadcast index names more updates than any memory could sort, and every backend sorts a
-     * saturating float sum. */
+    /* A broadcast index names more updates than any memory could sort, and a GPU sorts a
+     * saturating float sum. The CPU sorts only wide rows, which test_cpu_index.c tries. */
     op_call good = good_call(OP_INDEX_ADD);
     good.options.flags = NDM_SATURATE;
-    SPOIL((bad.view[INDEX].shape[0] = INT64_C(1) << 56, bad.view[INDEX].strides[0] = 0,
-           bad.view[SRC].shape[0] = 1),
-          NDM_ERR_MEMORY, "index");
+    if (ctx_is_gpu())
+        SPOIL((bad.view[INDEX].shape[0] = INT64_C(1) << 56, bad.view[INDEX].strides[0] = 0,
+               bad.view[SRC].shape[0] = 1),
+              NDM_ERR_MEMORY, "index");
     SPOIL((bad.view[INDEX].shape[0] = INT64_C(1) << 60, bad.view[INDEX].strides[0] = 0,
            bad.view[SRC].shape[0] = 1),
           NDM_ERR_SHAPE, "too large");

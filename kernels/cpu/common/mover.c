@@ -8,9 +8,7 @@ void ndmi_widen_cell(ndmi_mover *mover, ndmi_layout *layout, int widest)
     if (first.stride[NDMI_DST] != mover->dst_width || first.stride[NDMI_SRC] != mover->src_width ||
         first.stride[NDMI_INDEX] != 0 || first.extent > widest / ndmi_wider_cell(mover))
         return;
-    mover->elements *= (int)first.extent;
-    mover->src_width *= (int)first.extent;
-    mover->dst_width *= (int)first.extent;
+    ndmi_multiply_cell(mover, (int)first.extent);
     layout->axis[0].extent = 1;
     ndmi_layout_merge(layout);
 }

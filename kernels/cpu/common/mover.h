@@ -35,6 +35,13 @@ static inline int ndmi_wider_cell(const ndmi_mover *mover)
     return mover->src_width > mover->dst_width ? mover->src_width : mover->dst_width;
 }
 
+static inline void ndmi_multiply_cell(ndmi_mover *mover, int factor)
+{
+    mover->elements *= factor;
+    mover->src_width *= factor;
+    mover->dst_width *= factor;
+}
+
 /* If the layout's fastest axis is a contiguous run of at most `widest` bytes on both sides, moves
  * it from the layout into the mover's cell. */
 void ndmi_widen_cell(ndmi_mover *mover, ndmi_layout *layout, int widest);

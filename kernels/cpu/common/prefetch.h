@@ -7,6 +7,11 @@
 
 enum { NDMI_BYTES_IN_FLIGHT = 2048 }; /* about what one core reads while it waits for memory */
 
+static inline int ndmi_cells_in_flight(int width)
+{
+    return (int)(NDMI_BYTES_IN_FLIGHT / ndmi_round_up(width, NDMI_CACHE_LINE));
+}
+
 /* The cache that one cell takes up, counting the gap after it as far as that shares its lines. */
 static inline int64_t ndmi_footprint(int64_t step, int width)
 {

@@ -4,13 +4,27 @@
 
 #include "kernels/cpu/common/convert.h"
 
-/* Without NaNs, numbers rise with their keys. */
+/* Integers rise with their keys. */
 NDMI_INLINE int64_t order_key(int32_t dtype, uint64_t bits)
 {
     int64_t key = (int64_t)(bits << (64 - 8 * ndmi_width(dtype)));
-    if (ndmi_is_float(dtype))
-        return key < 0 ? key ^ INT64_MAX : key;
     return ndmi_is_signed(dtype) ? key : key ^ INT64_MIN;
+}
+
+/* The processor's min and max give their second operand for a NaN and for zeros of either sign.
+ * Taken both ways round, they rank -0 below +0, and they need no branch. */
+NDMI_INLINE uint32_t extreme_f32(bool least, float a, float b)
+{
+    uint32_t one = bits_of_f32((least ? a < b : a > b) ? a : b);
+    uint32_t other = bits_of_f32((least ? b < a : b > a) ? b : a);
+    return (least ? one | other : one & other) | (-(uint32_t)__builtin_isunordered(a, b) & F32_NAN);
+}
+
+NDMI_INLINE uint64_t extreme_f64(bool least, double a, double b)
+{
+    uint64_t one = bits_of_f64((least ? a < b : a > b) ? a : b);
+    uint64_t other = bits_of_f64((least ? b < a : b > a) ? b : a);
+    return (least ? one | other : one & other) | (-(uint64_t)__builtin_isunordered(a, b) & F64_NAN);
 }
 
 NDMI_INLINE bool is_nan(int32_t dtype, uint64_t bits)
@@ -26,9 +40,12 @@ NDMI_INLINE uint64_t reduce_bits(int32_t reduction, int32_t dtype, uint64_t a, u
     if (dtype == NDM_BOOL)
         return sum || reduction == NDM_MAX ? (a | b) != 0 : a != 0 && b != 0;
     if (reduction == NDM_MIN || reduction == NDM_MAX) {
-        bool b_wins = (order_key(dtype, b) < order_key(dtype, a)) == (reduction == NDM_MIN);
-        bool a_is_nan = is_nan(dtype, a), b_is_nan = is_nan(dtype, b);
-        return b_is_nan | (b_wins & !a_is_nan) ? b : a;
+        bool least = reduction == NDM_MIN;
+        if (dtype == NDM_F32)
+            return extreme_f32(least, f32_of((uint32_t)a), f32_of((uint32_t)b));
+        if (dtype == NDM_F64)
+            return extreme_f64(least, f64_of(a), f64_of(b));
+        return (order_key(dtype, b) < order_key(dtype, a)) == least ? b : a;
     }
     if (dtype == NDM_F32)
         return bits_of_f32(sum ? f32_of((uint32_t)a) + f32_of((uint32_t)b)

@@ -36,28 +36,83 @@ typedef struct ndmi_shuffle {
 
 enum { NDMI_BLOCK_BYTES = 16, NDMI_MAX_CHANNELS = 4 };
 
+/* Makes a contiguous line of tiny cells, several from each block of the source. For each cell k:
+ *
+ *     dst[k * width + b] = src[k * step + the offset of byte b in a cell] */
+typedef struct ndmi_swizzle {
+    int width, step;
+    int span;  /* of a cell in the source */
+    int cells; /* whose bytes fit one block on either side */
+    /* For each byte of those cells. The offsets count from the lowest byte that they read. */
+    uint8_t from[NDMI_BLOCK_BYTES];
+} ndmi_swizzle;
+
+/* Indices that are resolved together: as a rule, and at most. */
+enum { NDMI_BATCH = 256, NDMI_LONGEST_BATCH = 1024 };
+
+/* Stands for the coordinate or the offset of an entry that takes no part. */
+#define NDMI_NOWHERE INT64_MIN
+
+/* A batch of indices, as coordinates on their axis. */
+typedef struct ndmi_coordinates {
+    const int64_t *at; /* `buffer`, or the index itself if it needs no change */
+    int count;
+    bool has_gaps; /* some may be NDMI_NOWHERE */
+    bool has_bad;
+    _Alignas(NDMI_CACHE_LINE) int64_t buffer[NDMI_LONGEST_BATCH];
+} ndmi_coordinates;
+
+/* A batch of i32 or i64 indices as the user gave them. Those from `base` to base + last lie on the
+ * axis, whatever the mode. */
+typedef struct ndmi_plain_index {
+    const char *data;
+    int64_t step, base;
+    uint64_t last;
+    int32_t dtype;
+    int count;
+} ndmi_plain_index;
+
 enum {
-    NDMI_GATHER = -1, /* from the table; an index that names no place gives zero bits */
+    NDMI_GATHER = -1, /* from the table; NDMI_NOWHERE gives zero bits */
     NDMI_SCATTER = 0  /* into the table */
 };
 
-/* For each k below `count`, the cell at values + k * value_step meets the one at
- * table + k * slice_step + resolve(index k) * table_stride. */
+/* For each k from `first` up to `end`, the cell at values + (k - first) * value_step meets the one
+ * at table + k * slice_step + at[k] * table_stride. */
 typedef struct ndmi_indexed_line {
     /* NDMI_GATHER, NDMI_SCATTER, or a reduction over scalars of `dtype`, whose NaNs are all the
      * positive quiet one. */
     int32_t action;
     int32_t dtype;
     int width;
-    const ndmi_index_rule *rule;
     char *table, *values;
-    const char *index;
-    int64_t table_stride, slice_step, value_step, index_step, count;
-    int64_t own_first, own_count; /* other coordinates are left to other threads */
-    int64_t lead, prefetch_end;   /* at each k below `prefetch_end`, it may ask for cell k + lead */
+    int64_t table_stride, slice_step, value_step;
+    const ndmi_coordinates *coordinates;
+    int first, end;
+    int64_t own_first, own_count; /* a write leaves other coordinates alone, unless this is 0 */
+    int lead;                     /* cells to ask for ahead, as far as the coordinates go */
+    /* Where the next batch's indices begin, or NULL. To read them only when they are needed would
+     * leave the memory idle while cells move, and the core idle while they arrive. */
+    const char *next_index;
+    int64_t index_step;
 } ndmi_indexed_line;
 
-enum { NDMI_WIDEST_CELL = 512 };
+enum {
+    NDMI_WIDEST_CELL = 512,
+    NDMI_NARROW_ROW = 64 /* fits a few registers, and is cheap to copy on its way */
+};
+
+/* Runs of entries that each go to one narrow row of f32 or f64. Run r ends before entry end[r], and
+ * has at least one. For each entry k of it: table[row[r]] += the cell at values + at[k]. */
+typedef struct ndmi_runs {
+    int32_t dtype;
+    int width, count;
+    char *table;
+    int64_t table_stride;
+    const char *values;
+    const int64_t *at, *row;
+    const int32_t *end;
+} ndmi_runs;
 
 typedef struct ndmi_simd {
     const char *name;
@@ -69,6 +124,9 @@ typedef struct ndmi_simd {
                  int width);
     void (*shuffle)(char *out, const char *in, const ndmi_shuffle *shuffle);
 
+    /* `src` is the lowest byte of the first cell. NULL on a level that cannot shuffle bytes. */
+    void (*swizzle)(char *dst, const char *src, int64_t count, const ndmi_swizzle *swizzle);
+
     /* Takes ndmi_tile_params. Item: a tile. */
     ndmi_cpu_kernel *copy_tiles;
 
@@ -78,8 +136,16 @@ typedef struct ndmi_simd {
                    int width);
     void (*fence)(void);
 
-    /* Returns false if it met a bad index. */
-    bool (*move_indexed)(const ndmi_indexed_line *line);
+    void (*resolve)(ndmi_coordinates *out, const char *index, int64_t step, int count,
+                    const ndmi_index_rule *rule);
+    void (*move_indexed)(const ndmi_indexed_line *line);
+
+    /* The same in one pass, for a line without coordinates. It stops at an index that is off the
+     * axis, or sooner, and returns the first k that it has left. */
+    int (*move_while_on_axis)(const ndmi_indexed_line *line, const ndmi_plain_index *index);
+
+    /* Keeps each row in registers for its run. It leaves NaNs as move_indexed does. */
+    void (*add_runs)(const ndmi_runs *runs);
 
     /* Whether every index lies on the axis without the help of its mode. */
     bool (*on_axis)(const char *index, int64_t step, int64_t count, const ndmi_index_rule *rule);

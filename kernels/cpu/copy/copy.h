@@ -13,6 +13,20 @@ typedef struct ndmi_copy_params {
 /* Item: a cell. */
 ndmi_cpu_kernel ndmi_cpu_copy_lines;
 
+typedef struct ndmi_swizzle_params {
+    char *dst;
+    const char *src;
+    ndmi_layout layout; /* counts the swizzle's cells */
+    const ndmi_simd *simd;
+    ndmi_swizzle swizzle;
+} ndmi_swizzle_params;
+
+/* False unless a copy makes long lines of tiny cells, whose bytes lie close in the source. */
+bool ndmi_cpu_plan_swizzle(ndmi_swizzle_params *params, const ndmi_copy_params *copy);
+
+/* Item: a cell. */
+ndmi_cpu_kernel ndmi_cpu_copy_swizzled;
+
 /* Whether a copy is one small matrix to transpose, with nothing to plan. */
 bool ndmi_cpu_is_square(const ndmi_copy_params *params);
 

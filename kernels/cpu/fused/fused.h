@@ -3,6 +3,7 @@
 #ifndef NDMI_CPU_FUSED_H
 #define NDMI_CPU_FUSED_H
 
+#include "kernels/cpu/common/fold.h"
 #include "kernels/cpu/index/index.h"
 #include "src/plan/fused.h"
 
@@ -21,19 +22,40 @@ typedef struct ndmi_fused_params {
 } ndmi_fused_params;
 
 /* Places that are resolved together. */
-enum { NDMI_BATCH = 256 };
-
-#define NDMI_NO_SOURCE INT64_MIN
-
 typedef struct ndmi_batch {
+    int count;
+    bool has_gaps; /* some entries may take no part; they have NDMI_NOWHERE in both arrays */
+    bool in_order; /* the entries are the places themselves */
+    int64_t first;
     int64_t entry[NDMI_BATCH];
-    int64_t src[NDMI_BATCH]; /* the offset of the source's row; NDMI_NO_SOURCE if the entry takes no
-                                part */
+    int64_t src[NDMI_BATCH]; /* the offset of the source's row */
 } ndmi_batch;
+
+/* Gathers cells at byte offsets from `data`, and puts them `step` apart. */
+void ndmi_gather_batch(const ndmi_fused_params *params, const ndmi_batch *batch, char *out,
+                       int64_t step, const char *data, const int64_t *offsets, int width);
+
+/* Gives each entry's offset by a map, or NDMI_NOWHERE. */
+void ndmi_map_entries(int64_t *offsets, const ndmi_batch *batch, const ndmi_fusion *fusion,
+                      ndmi_map map);
 
 /* Fills in a batch for `count` places from `first` on. */
 void ndmi_resolve_places(ndmi_batch *batch, const ndmi_fused_params *params, int64_t first,
                          int count);
+
+/* The same by keys, for entries in their own order. It also gives their keys, and returns whether
+ * an index may be bad. */
+bool ndmi_resolve_keys(ndmi_batch *batch, int64_t *key, const ndmi_fused_params *params,
+                       int64_t first, int count);
+
+/* Casts a weight to the accumulator. */
+static inline ndmi_mover ndmi_weight_mover(const ndmi_fused_params *params)
+{
+    int32_t wide = ndmi_accumulator(params->plan->cast.to);
+    return ndmi_make_mover(
+        params->simd,
+        (ndmi_cast){params->fusion->weight ? params->fusion->weight_dtype : wide, wide, false});
+}
 
 /* These lower first_bad. Item: an offset; a place after first_place; an entry, whose key goes into
  * `sorted`, or fusion->rows if it takes no part. */
@@ -45,6 +67,17 @@ ndmi_cpu_kernel ndmi_cpu_move_segments;
 
 /* For an assignment with no weight, by bags. Item: an entry. */
 ndmi_cpu_kernel ndmi_cpu_move_entries;
+
+/* A move whose row is one narrow cell, and whose weight is the same along it. */
+typedef struct ndmi_narrow_params {
+    const ndmi_fused_params *fused;
+    const ndmi_row_table *table;
+    ndmi_mover term, weigh; /* of a cell and of a weight, into the table's dtype */
+} ndmi_narrow_params;
+
+/* By keys, its entries are a list of updates. Otherwise, the kernel's item is a destination row. */
+ndmi_update_lister ndmi_cpu_list_narrow;
+ndmi_cpu_kernel ndmi_cpu_move_narrow;
 
 /* Item: a place of `sorted`, or the end. */
 ndmi_cpu_kernel ndmi_cpu_write_groups;

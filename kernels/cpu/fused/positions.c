@@ -46,6 +46,15 @@ NDMI_INLINE int list_true(int *found, const char *mask, int64_t step, int length
     return count;
 }
 
+/* The common mask needs no list to be counted, and then goes in vectors. */
+static int count_true_bytes(const char *mask, int length, uint8_t true_bits)
+{
+    int count = 0;
+    for (int k = 0; k < length; k++)
+        count += (mask[k] & true_bits) != 0;
+    return count;
+}
+
 /* Counts a part's true elements. With `writes`, it stores their positions too. */
 static int64_t scan_part(const ndmi_nonzero_params *params, int64_t part, bool writes)
 {
@@ -60,6 +69,10 @@ static int64_t scan_part(const ndmi_nonzero_params *params, int64_t part, bool w
          walk.length; ndmi_walk_next(&walk)) {
         int length = (int)(walk.length = ndmi_min(walk.length, NDMI_BATCH));
         const char *line = plan.mask + walk.offset[NDMI_SRC];
+        if (!writes && plan.width == 1 && walk.step[NDMI_SRC] == 1) {
+            total += count_true_bytes(line, length, (uint8_t)plan.true_bits);
+            continue;
+        }
         int listed =
             plan.width == 1
                 ? list_true(found, line, walk.step[NDMI_SRC], length, 1, plan.true_bits)

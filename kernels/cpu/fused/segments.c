@@ -18,12 +18,11 @@ typedef struct worker {
     const ndmi_fused_params *params;
     const ndmi_fusion *fusion;
     const ndmi_axis *line;
-    int32_t reduction, accumulator; /* a mean's is NDM_SUM */
-    ndmi_mover plain, load, term, weigh,
-        store;          /* into dst; into the accumulator, thrice; out of it */
-    int64_t piece;      /* the most elements at a time */
-    int lead;           /* places to prefetch ahead */
-    int64_t first, end; /* the places in `batch` */
+    ndmi_fold fold;
+    ndmi_mover plain, weigh; /* into dst; into the accumulator */
+    int64_t piece;           /* the most elements at a time */
+    int lead;                /* places to prefetch ahead */
+    int64_t first, end;      /* the places in `batch` */
     ndmi_batch batch;
 } worker;
 
@@ -36,26 +35,17 @@ typedef struct piece {
 
 static void start_worker(worker *w, const ndmi_fused_params *params)
 {
-    const ndmi_simd *simd = params->simd;
-    ndmi_cast cast = params->plan->cast;
-    int32_t wide = ndmi_accumulator(cast.to),
-            weight = params->fusion->weight ? params->fusion->weight_dtype : wide;
     w->params = params;
     w->fusion = params->fusion;
     w->line = params->plan->loop.axis;
-    w->reduction = params->plan->reduction == NDM_MEAN ? NDM_SUM : params->plan->reduction;
-    w->accumulator = wide;
-    w->plain = ndmi_make_mover(simd, cast);
-    w->load = ndmi_make_mover(simd, (ndmi_cast){cast.to, wide, false});
-    w->term =
-        ndmi_make_mover(simd, (ndmi_cast){cast.from, wide, cast.saturate && !ndmi_is_float(wide)});
-    w->weigh = ndmi_make_mover(simd, (ndmi_cast){weight, wide, false});
-    w->store = ndmi_make_mover(simd, (ndmi_cast){wide, cast.to, cast.saturate});
-    w->piece = ndmi_min(NDMI_CHUNK_BYTES / ndmi_wider_cell(&w->term),
+    w->fold = ndmi_make_fold(params->simd, params->plan, 1);
+    w->plain = ndmi_make_mover(params->simd, params->plan->cast);
+    w->weigh = ndmi_weight_mover(params);
+    w->piece = ndmi_min(NDMI_CHUNK_BYTES / ndmi_wider_cell(&w->fold.term),
                         ndmi_ceil_div(w->line->extent, params->parts));
     if (params->fusion->arg)
         w->piece = ndmi_min(w->piece, MAX_WINNERS);
-    int64_t bytes = ndmi_max(w->piece * w->term.src_width, NDMI_CACHE_LINE);
+    int64_t bytes = ndmi_max(w->piece * w->fold.term.src_width, NDMI_CACHE_LINE);
     w->lead = params->prefetches && bytes < NDMI_BYTES_IN_FLIGHT
                   ? (int)ndmi_min(NDMI_BYTES_IN_FLIGHT / bytes, 16)
                   : 0;
@@ -66,7 +56,7 @@ NDMI_INLINE void prefetch_entry(const worker *w, const piece *p, int at)
 {
     const ndmi_fusion *fusion = w->fusion;
     ndmi_prefetch_cells(w->params->plan->src + w->batch.src[at] + p->offset[NDMI_SRC],
-                        w->line->stride[NDMI_SRC], p->length, w->term.src_width);
+                        w->line->stride[NDMI_SRC], p->length, w->fold.term.src_width);
     if (fusion->weight)
         __builtin_prefetch(fusion->weight + p->offset[NDMI_WEIGHT] +
                            ndmi_map_number(fusion, fusion->weights, w->batch.entry[at]));
@@ -83,7 +73,7 @@ static int find_place(worker *w, const piece *p, int64_t place)
         ndmi_resolve_places(&w->batch, w->params, place, (int)(w->end - place));
     }
     int at = (int)(place - w->first);
-    if (w->lead && place + w->lead < w->end && w->batch.src[at + w->lead] != NDMI_NO_SOURCE)
+    if (w->lead && place + w->lead < w->end && w->batch.src[at + w->lead] != NDMI_NOWHERE)
         prefetch_entry(w, p, at + w->lead);
     return at;
 }
@@ -111,22 +101,17 @@ static void finish_unnamed(const worker *w, const piece *p)
 /* With no weight, only the last entry matters, and its bits are kept. */
 static void assign_piece(worker *w, const piece *p)
 {
-    int64_t src = NDMI_NO_SOURCE;
+    int64_t src = NDMI_NOWHERE;
     for (int64_t place = p->first; place < p->end; place++) {
         int at = find_place(w, p, place);
-        src = w->batch.src[at] == NDMI_NO_SOURCE ? src : w->batch.src[at];
+        src = w->batch.src[at] == NDMI_NOWHERE ? src : w->batch.src[at];
     }
-    if (src == NDMI_NO_SOURCE)
+    if (src == NDMI_NOWHERE)
         finish_unnamed(w, p);
     else
         ndmi_move_cells(&w->plain, p->dst, w->line->stride[NDMI_DST],
                         w->params->plan->src + src + p->offset[NDMI_SRC], w->line->stride[NDMI_SRC],
                         p->length);
-}
-
-static int64_t scalars_in(const worker *w, const piece *p)
-{
-    return ndmi_is_complex(w->accumulator) ? 2 * p->length : p->length;
 }
 
 /* Applies the entry that is `at` in the batch. */
@@ -136,15 +121,15 @@ static void apply_entry(const worker *w, const piece *p, int at, char *sums)
     const ndmi_fusion *fusion = w->fusion;
     const char *src = w->params->plan->src + w->batch.src[at] + p->offset[NDMI_SRC];
     int64_t src_step = w->line->stride[NDMI_SRC], weight_step = w->line->stride[NDMI_WEIGHT];
-    int width = w->term.dst_width;
+    int width = w->fold.term.dst_width;
     ndmi_chunk terms, weights;
-    bool adds = w->reduction == NDM_SUM && weight_step == 0;
-    bool widens = adds && w->params->plan->cast.from == NDM_BF16 && w->accumulator == NDM_F32;
-    bool in_place = (widens || (!w->term.cast && (adds || !fusion->weight))) &&
-                    (src_step == w->term.src_width || p->length == 1);
-    int32_t dtype = ndmi_part(in_place && widens ? NDM_BF16 : w->accumulator);
+    bool adds = w->fold.reduction == NDM_SUM && weight_step == 0;
+    bool widens = adds && w->params->plan->cast.from == NDM_BF16 && w->fold.accumulator == NDM_F32;
+    bool in_place = (widens || (!w->fold.term.cast && (adds || !fusion->weight))) &&
+                    (src_step == w->fold.term.src_width || p->length == 1);
+    int32_t dtype = ndmi_part(in_place && widens ? NDM_BF16 : w->fold.accumulator);
     if (!in_place) {
-        ndmi_move_cells(&w->term, terms.bytes, width, src, src_step, p->length);
+        ndmi_move_cells(&w->fold.term, terms.bytes, width, src, src_step, p->length);
         src = terms.bytes;
     }
     if (fusion->weight) {
@@ -162,72 +147,36 @@ static void apply_entry(const worker *w, const piece *p, int at, char *sums)
         }
         simd->reduce(NDM_PROD, dtype, terms.bytes, weight, p->length);
     }
-    if (w->reduction)
-        simd->reduce(w->reduction, dtype, sums, src, scalars_in(w, p));
+    if (w->fold.reduction)
+        simd->reduce(w->fold.reduction, dtype, sums, src, ndmi_fold_scalars(&w->fold, p->length));
     else
         memcpy(sums, src, (size_t)(p->length * width));
-}
-
-static bool starts_from_self(const worker *w)
-{
-    return w->fusion->start == NDM_INCLUDE_SELF && w->reduction;
-}
-
-static void start_sums(const worker *w, const piece *p, char *sums)
-{
-    int width = w->load.dst_width;
-    if (starts_from_self(w)) {
-        ndmi_move_cells(&w->load, sums, width, p->dst, w->line->stride[NDMI_DST], p->length);
-    } else {
-        uint64_t identity[2] = {ndmi_identity(w->reduction, w->accumulator)};
-        w->params->simd->move(sums, width, (const char *)identity, 0, p->length, width);
-    }
-    for (int64_t k = 0; k < p->length && w->accumulator == NDM_BOOL; k++)
-        sums[k] = sums[k] != 0 ? 1 : 0; /* so that an equal entry changes no bit */
-}
-
-static void finish_sums(const worker *w, const piece *p, char *sums, int64_t taken)
-{
-    const ndmi_index_plan *plan = w->params->plan;
-    int64_t values = taken + starts_from_self(w);
-    for (int64_t k = 0; k < p->length && plan->reduction == NDM_MEAN; k++) {
-        if (w->accumulator == NDM_F32)
-            store_bits(sums + 4 * k, 4,
-                       bits_of_f32(f32_of((uint32_t)load_bits(sums + 4 * k, 4)) / (float)values));
-        else
-            store_bits(sums + 8 * k, 8,
-                       bits_of_f64(f64_of(load_bits(sums + 8 * k, 8)) / (double)values));
-    }
-    if (ndmi_is_float(w->accumulator))
-        w->params->simd->settle(plan->cast.to, sums, scalars_in(w, p), plan->cast.saturate);
-    ndmi_move_cells(&w->store, p->dst, w->line->stride[NDMI_DST], sums, w->store.src_width,
-                    p->length);
 }
 
 /* Whether a min or max has changed. A NaN that gives way to another has not. */
 static bool is_beaten(const worker *w, const char *before, const char *after)
 {
-    int width = w->load.dst_width;
+    int width = w->fold.load.dst_width;
     uint64_t old = load_bits(before, width);
-    bool was_nan = w->accumulator == NDM_F32
+    bool was_nan = w->fold.accumulator == NDM_F32
                        ? __builtin_isnan(f32_of((uint32_t)old))
-                       : w->accumulator == NDM_F64 && __builtin_isnan(f64_of(old));
+                       : w->fold.accumulator == NDM_F64 && __builtin_isnan(f64_of(old));
     return !was_nan && old != load_bits(after, width);
 }
 
 static void reduce_piece(worker *w, const piece *p)
 {
     ndmi_chunk sums, before;
-    int64_t winner[MAX_WINNERS], taken = 0, width = w->load.dst_width;
+    int64_t winner[MAX_WINNERS], taken = 0, width = w->fold.load.dst_width;
     bool has_arg = w->fusion->arg;
     for (int64_t place = p->first; place < p->end; place++) {
         int at = find_place(w, p, place);
-        if (w->batch.src[at] == NDMI_NO_SOURCE)
+        if (w->batch.src[at] == NDMI_NOWHERE)
             continue;
         if (taken++ == 0) {
-            start_sums(w, p, sums.bytes);
+            ndmi_start_fold(&w->fold, sums.bytes, p->dst, w->line->stride[NDMI_DST], p->length);
             for (int64_t k = 0; has_arg && k < p->length; k++)
-                winner[k] = starts_from_self(w) ? w->fusion->entries : w->batch.entry[at];
+                winner[k] = w->fold.from_self ? w->fusion->entries : w->batch.entry[at];
         }
         if (has_arg)
             memcpy(before.bytes, sums.bytes, (size_t)(p->length * width));
@@ -240,7 +189,9 @@ static void reduce_piece(worker *w, const piece *p)
         finish_unnamed(w, p);
         return;
     }
-    finish_sums(w, p, sums.bytes, taken);
+    if (w->fold.averages)
+        ndmi_average(&w->fold, sums.bytes, p->length, taken);
+    ndmi_finish_fold(&w->fold, p->dst, w->line->stride[NDMI_DST], sums.bytes, p->length);
     if (has_arg)
         store_args(w, p, winner);
 }
@@ -275,7 +226,7 @@ void ndmi_cpu_move_segments(void *params, ndmi_share share)
     start_worker(&w, move);
     int64_t extent = w.line->extent, lines = ndmi_layout_count(&move->plan->loop) / extent;
     int64_t in_a_line = ndmi_ceil_div(extent, w.piece), parts = move->parts;
-    bool assigns = !w.reduction && !fusion->weight;
+    bool assigns = !w.fold.reduction && !fusion->weight;
     for (int64_t item = share.begin; item < share.end; item++) {
         piece p;
         if (!find_segment(&p, move, parts == 1 ? item : item / parts))

@@ -2,7 +2,7 @@
 #ifndef NDMI_CPU_INDEX_H
 #define NDMI_CPU_INDEX_H
 
-#include "kernels/cpu/common/kernel.h"
+#include "kernels/cpu/index/updates.h"
 
 #include <stdatomic.h>
 
@@ -39,6 +39,14 @@ typedef struct ndmi_direct_params {
 /* Item: a coordinate on the slice axis. Without one, a coordinate on the indexed axis: a share
  * reads the whole index, and applies the updates that name its own. */
 ndmi_cpu_kernel ndmi_cpu_scatter_direct;
+
+/* The updates of a plain plan whose index has been checked. The layout's NDMI_DST strides count the
+ * rows of `keys`. */
+typedef struct ndmi_numbered_params {
+    ndmi_index_params *index;
+    ndmi_numbering keys;
+} ndmi_numbered_params;
+ndmi_update_lister ndmi_cpu_list_numbered;
 
 /* Item: a scalar of the table. The first readies the workers' tables, and the second adds them to
  * the destination. */

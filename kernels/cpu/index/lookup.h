@@ -27,9 +27,13 @@ NDMI_INLINE int64_t ndmi_look_up(ndmi_index_params *params, const ndmi_walk *wal
     return coordinate;
 }
 
-static inline void ndmi_look_up_line(ndmi_index_params *params, const ndmi_walk *walk)
+/* The same for a whole line, which must be no longer than a batch. */
+static inline void ndmi_resolve_line(ndmi_index_params *params, const ndmi_walk *walk,
+                                     ndmi_coordinates *coordinates)
 {
-    for (int64_t k = 0; k < walk->length; k++)
+    params->mover.simd->resolve(coordinates, params->term.data + walk->offset[NDMI_INDEX],
+                                walk->step[NDMI_INDEX], (int)walk->length, &params->term.rule);
+    for (int64_t k = 0; coordinates->has_bad && k < walk->length; k++)
         ndmi_look_up(params, walk, k);
 }
 

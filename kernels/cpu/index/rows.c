@@ -6,15 +6,15 @@
 
 void ndmi_cpu_check(void *params, ndmi_share share)
 {
-    enum { BATCH = 1024 }; /* indices that are looked at again if one is off the axis */
     ndmi_index_params *check = params;
+    ndmi_coordinates coordinates;
     ndmi_walk walk;
     for (ndmi_walk_start(&walk, check->layout, share.begin, share.end); walk.length;
          ndmi_walk_next(&walk)) {
-        walk.length = ndmi_min(walk.length, BATCH);
+        walk.length = ndmi_min(walk.length, NDMI_LONGEST_BATCH);
         if (!check->mover.simd->on_axis(check->term.data + walk.offset[NDMI_INDEX],
                                         walk.step[NDMI_INDEX], walk.length, &check->term.rule))
-            ndmi_look_up_line(check, &walk);
+            ndmi_resolve_line(check, &walk, &coordinates);
     }
 }
 

@@ -2,6 +2,7 @@
  * can be kept in a wider dtype.
  *
  *     dst[index[e], c] (op)= src[e, c]    as in 65536 bf16 rows of 1024, summed into 32000 */
+#include "kernels/cpu/common/fold.h"
 #include "kernels/cpu/common/pipeline.h"
 #include "kernels/cpu/common/prefetch.h"
 #include "kernels/cpu/index/lookup.h"
@@ -74,27 +75,21 @@ void ndmi_cpu_assign_sorted(void *params, ndmi_share share)
 
 typedef struct adder {
     const ndmi_sorted_params *params;
-    ndmi_mover load, term, store; /* into the accumulator's dtype, twice, and out of it */
-    int32_t accumulator;
+    ndmi_fold fold;
     int64_t piece; /* the most elements that are summed at a time */
     int64_t lead;  /* pieces to ask for ahead; 0 for none */
 } adder;
 
 static adder make_adder(const ndmi_sorted_params *params)
 {
-    const ndmi_simd *simd = params->index.mover.simd;
-    ndmi_cast cast = params->index.plan->cast;
-    int32_t wide = ndmi_accumulator(cast.to);
-    adder a = {
-        params, ndmi_make_mover(simd, (ndmi_cast){cast.to, wide, false}),
-        ndmi_make_mover(simd, (ndmi_cast){cast.from, wide, cast.saturate && !ndmi_is_float(wide)}),
-        ndmi_make_mover(simd, (ndmi_cast){wide, cast.to, cast.saturate}), wide};
+    adder a = {params, ndmi_make_fold(params->index.mover.simd, params->index.plan, 1)};
+    const ndmi_mover *term = &a.fold.term;
     a.piece =
-        ndmi_min(ndmi_min(NDMI_PIECE_BYTES / a.term.src_width, NDMI_CHUNK_BYTES / a.term.dst_width),
+        ndmi_min(ndmi_min(NDMI_PIECE_BYTES / term->src_width, NDMI_CHUNK_BYTES / term->dst_width),
                  params->row->axis[0].extent);
     if (params->index.scale != NDMI_SMALL)
         a.lead = ndmi_ceil_div(NDMI_BYTES_IN_FLIGHT,
-                               ndmi_max(a.piece * a.term.src_width, NDMI_CACHE_LINE));
+                               ndmi_max(a.piece * term->src_width, NDMI_CACHE_LINE));
     return a;
 }
 
@@ -111,45 +106,45 @@ static void prefetch_terms(const adder *a, const segment *s, const ndmi_walk *wa
         ahead -= pieces * updates;
         if (pieces > 0 && ahead == 0)
             ndmi_prefetch_cells(s->dst + walk->offset[NDMI_DST] + along * walk->step[NDMI_DST],
-                                walk->step[NDMI_DST], a->piece, a->load.src_width);
+                                walk->step[NDMI_DST], a->piece, a->fold.load.src_width);
     } else {
         if (ahead >= params->updates + params->update_count - s->first)
             return;
         src = 0;
         if (s->first[ahead].key != s->first[ahead - 1].key)
             ndmi_prefetch_cells(row_of(params, s->first + ahead), walk->step[NDMI_DST], a->piece,
-                                a->load.src_width);
+                                a->fold.load.src_width);
     }
     ndmi_prefetch_cells(params->index.plan->src + s->first[ahead].src_offset + src,
-                        walk->step[NDMI_SRC], a->piece, a->term.src_width);
+                        walk->step[NDMI_SRC], a->piece, a->fold.term.src_width);
 }
 
 static void add_piece(const adder *a, const segment *s, const ndmi_walk *walk)
 {
-    const ndmi_simd *simd = a->load.simd;
+    const ndmi_simd *simd = a->fold.load.simd;
     const ndmi_index_plan *plan = a->params->index.plan;
-    int width = a->load.dst_width;
+    int width = a->fold.load.dst_width;
     int64_t length = walk->length, dst_step = walk->step[NDMI_DST], src_step = walk->step[NDMI_SRC];
-    int64_t scalars = ndmi_is_complex(a->accumulator) ? 2 * length : length;
+    int64_t scalars = ndmi_fold_scalars(&a->fold, length);
     int32_t reduction = plan->reduction;
-    bool widens = reduction == NDM_SUM && plan->cast.from == NDM_BF16 && a->accumulator == NDM_F32;
-    bool ready = (!a->term.cast || widens) && (src_step == a->term.src_width || length == 1);
+    bool widens =
+        reduction == NDM_SUM && plan->cast.from == NDM_BF16 && a->fold.accumulator == NDM_F32;
+    bool ready =
+        (!a->fold.term.cast || widens) && (src_step == a->fold.term.src_width || length == 1);
     char *dst = s->dst + walk->offset[NDMI_DST];
     ndmi_chunk sums, terms;
 
-    ndmi_move_cells(&a->load, sums.bytes, width, dst, dst_step, length);
+    ndmi_start_fold(&a->fold, sums.bytes, dst, dst_step, length);
     for (const ndmi_sorted_update *update = s->first; update < s->end; update++) {
         const char *src = plan->src + update->src_offset + walk->offset[NDMI_SRC];
         if (a->lead)
             prefetch_terms(a, s, walk, update);
         if (!ready)
-            ndmi_move_cells(&a->term, terms.bytes, width, src, src_step, length);
-        simd->reduce(reduction, ndmi_part(ready ? plan->cast.from : a->accumulator), sums.bytes,
-                     ready ? src : terms.bytes, scalars);
+            ndmi_move_cells(&a->fold.term, terms.bytes, width, src, src_step, length);
+        simd->reduce(reduction, ndmi_part(ready ? plan->cast.from : a->fold.accumulator),
+                     sums.bytes, ready ? src : terms.bytes, scalars);
     }
-    if (ndmi_is_float(a->accumulator))
-        simd->settle(plan->cast.to, sums.bytes, scalars, plan->cast.saturate);
-    ndmi_move_cells(&a->store, dst, dst_step, sums.bytes, width, length);
+    ndmi_finish_fold(&a->fold, dst, dst_step, sums.bytes, length);
 }
 
 void ndmi_cpu_reduce_sorted(void *params, ndmi_share share)

@@ -1,18 +1,37 @@
 /* The innermost loops of gathers and scatters of cells.
  *
- *     dst[e] = src[index[e]]              as in one line of 4096 entries
- *     dst[index[e]] (op)= src[e] */
+ *     dst[e] = src[at[e]]                 as in a batch of 256 entries
+ *     dst[at[e]] (op)= src[e] */
 #include "kernels/cpu/common/cell.h"
 #include "kernels/cpu/common/prefetch.h"
 #include "kernels/cpu/common/reduce.h"
-#include "kernels/cpu/simd/level.h"
+#include "kernels/cpu/simd/float_row.h"
 
-/* Stands for an index dtype that has no loop of its own. */
-enum { ANY_INDEX = -1 };
+enum { MIN_PREFETCHED = 32 }; /* bytes; the processor runs far enough ahead of narrower cells */
 
-NDMI_INLINE uint64_t index_at(const ndmi_indexed_line *h, const char *address, int32_t dtype)
+static const char zeros[NDMI_WIDEST_CELL];
+
+/* Which entries of a line take part, if not all do. */
+typedef struct listing {
+    int count;
+    uint16_t k[NDMI_LONGEST_BATCH];
+} listing;
+
+/* The last part may overlap another, so it is computed first. */
+NDMI_INLINE void add_float_row(char *cell, const char *value, int32_t dtype, int width, int unit)
 {
-    return load_integer(address, dtype == ANY_INDEX ? h->rule->dtype : dtype);
+#define ADD_ROW(scalar, integer, bytes, quiet_nan)                                   \
+    do {                                                                             \
+        DECLARE_VECTORS(scalar, integer, bytes);                                     \
+        int64_t last = width - (bytes);                                              \
+        numbers tail = *(numbers *)(cell + last) + *(const numbers *)(value + last); \
+        for (int64_t at = 0; at < last && (at == 0 || unit > 16); at += (bytes)) {   \
+            numbers sums = *(numbers *)(cell + at) + *(const numbers *)(value + at); \
+            *(bits *)(cell + at) = SETTLED(sums, integer, quiet_nan);                \
+        }                                                                            \
+        *(bits *)(cell + last) = SETTLED(tail, integer, quiet_nan);                  \
+    } while (0)
+    FOR_FLOAT_VECTOR(dtype, unit, ADD_ROW);
 }
 
 NDMI_INLINE bool is_scalar(int width)
@@ -26,140 +45,248 @@ NDMI_INLINE void meet(char *cell, char *value, int action, int32_t dtype, int wi
         ndmi_copy_cell(value, cell, width, unit);
     else if (action == NDMI_SCATTER)
         ndmi_copy_cell(cell, value, width, unit);
+    else if (unit > 0)
+        add_float_row(cell, value, dtype, width, unit);
     else
         reduce_and_settle(action, dtype, cell, value, width / ndmi_width(dtype));
 }
 
-/* Out of line, to leave the loops their registers. */
-static __attribute__((noinline, cold)) int64_t resolve(const ndmi_index_rule *rule, uint64_t value)
+/* In unsigned arithmetic, which is defined for any coordinate. */
+NDMI_INLINE char *cell_at(const char *table, uint64_t at, int64_t stride)
 {
-    return ndmi_resolve_index(rule, value);
+    return (char *)((uintptr_t)table + at * (uint64_t)stride); // NOLINT(performance-no-int-to-ptr)
 }
 
-/* One comparison passes the common index, which is on the axis as it is and is this thread's. */
-NDMI_INLINE bool move_each(const ndmi_indexed_line h, int32_t index_dtype, int action,
-                           int32_t dtype, int width, int unit)
+/* A gap gives zeros, without a branch. */
+NDMI_INLINE char *cell_or_zeros(const char *table, int64_t at, int64_t stride)
 {
-    const uint64_t base = (uint64_t)h.rule->base, extent = (uint64_t)h.rule->extent;
-    const uint64_t first = base + (uint64_t)h.own_first, own = (uint64_t)h.own_count;
-    const bool prefetches = !is_scalar(width); /* the processor runs far enough ahead of scalars */
-    char *table = h.table + h.own_first * h.table_stride;
-    bool fine = true;
-    _Pragma("GCC unroll 4") for (int64_t k = 0; k < h.count; k++)
-    {
-        const char *index = h.index + k * h.index_step;
-        char *value = h.values + k * h.value_step, *slice = table + k * h.slice_step;
-        if (prefetches && k < h.prefetch_end) {
-            uint64_t ahead = index_at(&h, index + h.lead * h.index_step, index_dtype) - first;
-            if (ahead < own)
-                ndmi_prefetch_bytes(slice + h.lead * h.slice_step + (int64_t)ahead * h.table_stride,
-                                    width);
-            if (ahead < own && own < extent)
-                ndmi_prefetch_bytes(value + h.lead * h.value_step, width);
+    uintptr_t cell = (uintptr_t)cell_at(table, (uint64_t)at, stride);
+    uintptr_t is_gap = -(uintptr_t)(at == NDMI_NOWHERE);
+    return (char *)(cell ^
+                    ((cell ^ (uintptr_t)zeros) & is_gap)); // NOLINT(performance-no-int-to-ptr)
+}
+
+/* As many requests for each cell, wherever it lies, or their number could not be foreseen. */
+NDMI_INLINE void prefetch_cell(const char *cell, int width)
+{
+    for (int at = 0; at < width; at += NDMI_CACHE_LINE)
+        __builtin_prefetch(cell + at);
+    __builtin_prefetch(cell + width - 1);
+}
+
+NDMI_INLINE void prefetch_next_batch(const ndmi_indexed_line *line, int64_t k)
+{
+    __builtin_prefetch(cell_at(line->next_index, (uint64_t)k, line->index_step));
+}
+
+NDMI_INLINE int lead_of(const ndmi_indexed_line *line, int width, int unit)
+{
+    return width >= MIN_PREFETCHED && (unit == 0 || unit >= MIN_PREFETCHED) ? line->lead : 0;
+}
+
+/* The loops take the line by value, so that no store can alias it. */
+
+/* For coordinates with gaps, or of which only those on a list take part. */
+NDMI_INLINE int move_some(const ndmi_indexed_line h, const listing *list, int action, int32_t dtype,
+                          int width, int unit)
+{
+    const int64_t *at = h.coordinates->at;
+    const uint16_t *listed = action != NDMI_GATHER && list ? list->k : NULL;
+    int64_t begin = listed ? 0 : h.first, end = listed ? list->count : h.end;
+    int64_t known = listed ? end : h.coordinates->count, lead = lead_of(&h, width, unit);
+    for (int64_t turn = begin, asked = begin ? begin + lead : 0; turn < end; turn++) {
+        for (; lead && asked <= turn + lead && asked < known; asked++) {
+            int64_t k = listed ? listed[asked] : asked;
+            prefetch_cell(cell_or_zeros(h.table + k * h.slice_step, at[k], h.table_stride), width);
+            if (listed) /* the processor cannot foresee which values */
+                prefetch_cell(h.values + (k - h.first) * h.value_step, width);
         }
-        uint64_t given = index_at(&h, index, index_dtype), place = given - first;
-        if (__builtin_expect(place >= own, false)) {
-            int64_t coordinate =
-                given - base < extent ? (int64_t)(given - base) : resolve(h.rule, given);
-            fine &= coordinate != NDMI_BAD;
-            place = (uint64_t)(coordinate - h.own_first);
-            if (action == NDMI_GATHER && coordinate < 0)
-                memset(value, 0, (size_t)width);
-            if (place >= own)
-                continue;
-        }
-        meet(slice + (int64_t)place * h.table_stride, value, action, dtype, width, unit);
+        int64_t k = listed ? listed[turn] : turn;
+        char *slice = h.table + k * h.slice_step;
+        meet(action == NDMI_GATHER ? cell_or_zeros(slice, at[k], h.table_stride)
+                                   : slice + at[k] * h.table_stride,
+             h.values + (k - h.first) * h.value_step, action, dtype, width, unit);
     }
-    return fine;
+    return h.end;
 }
 
-/* Scalars along the fastest axis of all three operands get a loop whose steps are constants. */
-NDMI_INLINE bool move_with_index_dtype(const ndmi_indexed_line *line, int32_t index_dtype,
-                                       int action, int32_t dtype, int width, int unit)
+NDMI_INLINE uint64_t coordinate_at(const ndmi_plain_index *index, int64_t k, int32_t index_dtype)
 {
-    ndmi_indexed_line h = *line; /* a copy, which no store can alias */
-    if (!is_scalar(width) || h.table_stride != width || h.value_step != width ||
-        h.slice_step != 0 || h.index_step != ndmi_width(index_dtype) || h.own_first != 0)
-        return move_each(h, index_dtype, action, dtype, width, unit);
-    h.table_stride = h.value_step = width;
-    h.slice_step = h.own_first = 0;
-    h.index_step = ndmi_width(index_dtype);
-    return move_each(h, index_dtype, action, dtype, width, unit);
+    return load_integer(index->data + k * index->step, index_dtype) - (uint64_t)index->base;
 }
 
-NDMI_INLINE bool move_with_any_index(const ndmi_indexed_line *h, int action, int32_t dtype,
-                                     int width, int unit)
+NDMI_INLINE int move_plain(const ndmi_indexed_line h, const ndmi_plain_index index,
+                           int32_t index_dtype, int action, int32_t dtype, int width, int unit)
 {
-    if (h->rule->dtype == NDM_I64)
-        return move_with_index_dtype(h, NDM_I64, action, dtype, width, unit);
-    if (h->rule->dtype == NDM_I32)
-        return move_with_index_dtype(h, NDM_I32, action, dtype, width, unit);
-    return move_each(*h, ANY_INDEX, action, dtype, width, unit);
+    int64_t lead = lead_of(&h, width, unit), prefetch_end = lead ? index.count - lead : 0;
+    for (int64_t k = 0; h.first == 0 && k < ndmi_min(lead, index.count); k++)
+        prefetch_cell(cell_at(h.table + k * h.slice_step, coordinate_at(&index, k, index_dtype),
+                              h.table_stride),
+                      width);
+    char *slice = h.table + h.first * h.slice_step, *value = h.values;
+    _Pragma("GCC unroll 4") for (int64_t k = h.first; k < h.end; k++)
+    {
+        if (lead && k < prefetch_end)
+            prefetch_cell(cell_at(slice + lead * h.slice_step,
+                                  coordinate_at(&index, k + lead, index_dtype), h.table_stride),
+                          width);
+        uint64_t at = coordinate_at(&index, k, index_dtype);
+        if (__builtin_expect(at > index.last, false))
+            return (int)k;
+        meet(slice + (int64_t)at * h.table_stride, value, action, dtype, width, unit);
+        slice += h.slice_step;
+        value += h.value_step;
+    }
+    return h.end;
 }
 
-static bool gather(const ndmi_indexed_line *h)
+/* The same for scalars along the fastest axis of all three operands. */
+NDMI_INLINE int move_dense(const ndmi_indexed_line h, ndmi_plain_index index, int32_t index_dtype,
+                           int action, int32_t dtype, int width, int unit)
 {
-#define GATHER(width, unit) return move_with_any_index(h, NDMI_GATHER, NDM_U8, width, unit)
-    NDMI_FOR_WIDTH(h->width, GATHER);
+    enum { GROUP = 4 };
+    int64_t k = h.first;
+    char *value = h.values;
+    index.step = ndmi_width(index_dtype);
+    for (; k + GROUP <= h.end; k += GROUP, value += (int64_t)GROUP * width) {
+        prefetch_next_batch(&h, k);
+        /* Some processors hold a load back until they know where each earlier store goes. */
+        uint64_t at[GROUP];
+        _Pragma("GCC unroll 4") for (int64_t j = 0; j < GROUP; j++)
+        {
+            at[j] = coordinate_at(&index, k + j, index_dtype);
+            if (__builtin_expect(at[j] > index.last, false))
+                return (int)k;
+        }
+        _Pragma("GCC unroll 4") for (int64_t j = 0; j < GROUP; j++)
+            meet(h.table + at[j] * (uint64_t)width, value + j * width, action, dtype, width, unit);
+    }
+    _Pragma("GCC unroll 1") for (; k < h.end; k++, value += width)
+    {
+        uint64_t at = coordinate_at(&index, k, index_dtype);
+        if (at > index.last)
+            break;
+        meet(h.table + at * (uint64_t)width, value, action, dtype, width, unit);
+    }
+    return (int)k;
 }
 
-static bool scatter(const ndmi_indexed_line *h)
+NDMI_INLINE int gather_dense_with_gaps(const ndmi_indexed_line h, int width, int unit)
 {
-#define SCATTER(width, unit) return move_with_any_index(h, NDMI_SCATTER, NDM_U8, width, unit)
-    NDMI_FOR_WIDTH(h->width, SCATTER);
+    const int64_t *at = h.coordinates->at;
+    _Pragma("GCC unroll 4") for (int64_t k = h.first; k < h.end; k++)
+    {
+        prefetch_next_batch(&h, k);
+        ndmi_copy_cell(h.values + (k - h.first) * width, cell_or_zeros(h.table, at[k], width),
+                       width, unit);
+    }
+    return h.end;
 }
 
-NDMI_INLINE bool add_dtype(const ndmi_indexed_line *h, int32_t dtype)
+/* `index` is NULL where entries have to be picked. */
+NDMI_INLINE int move_cells(const ndmi_indexed_line *line, const ndmi_plain_index *index,
+                           const listing *list, int action, int32_t dtype, int width, int unit)
 {
-    return h->width == ndmi_width(dtype)
-               ? move_with_any_index(h, NDM_SUM, dtype, ndmi_width(dtype), 0)
-               : move_each(*h, ANY_INDEX, NDM_SUM, dtype, h->width, 0);
+    bool is_dense = is_scalar(width) && line->table_stride == width && line->value_step == width &&
+                    line->slice_step == 0;
+    if (!index)
+        return is_dense && action == NDMI_GATHER
+                   ? gather_dense_with_gaps(*line, width, unit)
+                   : move_some(*line, list, action, dtype, width, unit);
+    if (index->dtype == NDM_I32)
+        return is_dense && index->step == sizeof(int32_t)
+                   ? move_dense(*line, *index, NDM_I32, action, dtype, width, unit)
+                   : move_plain(*line, *index, NDM_I32, action, dtype, width, unit);
+    return is_dense && index->step == sizeof(int64_t)
+               ? move_dense(*line, *index, NDM_I64, action, dtype, width, unit)
+               : move_plain(*line, *index, NDM_I64, action, dtype, width, unit);
 }
 
-static bool add(const ndmi_indexed_line *h){
-#define ADD(reduction, dtype) return add_dtype(h, dtype)
-    FOR_ARITHMETIC(NDM_SUM, h->dtype, ADD)}
+#define PARAMETERS const ndmi_indexed_line *line, const ndmi_plain_index *index, const listing *list
 
-NDMI_INLINE bool reduce_dtype(const ndmi_indexed_line *h, int32_t reduction, int32_t dtype)
+static __attribute__((noinline)) int gather(PARAMETERS)
 {
-    return h->width == ndmi_width(dtype)
-               ? move_each(*h, ANY_INDEX, reduction, dtype, ndmi_width(dtype), 0)
-               : move_each(*h, ANY_INDEX, reduction, dtype, h->width, 0);
+#define GATHER(width, unit) return move_cells(line, index, list, NDMI_GATHER, NDM_U8, width, unit)
+    NDMI_FOR_WIDTH(line->width, GATHER);
 }
 
-static bool reduce(const ndmi_indexed_line *h)
+static __attribute__((noinline)) int scatter(PARAMETERS)
 {
-#define REDUCE(reduction, dtype) return reduce_dtype(h, reduction, dtype)
-    FOR_OTHER_REDUCTION(h->action, h->dtype, REDUCE)
+#define SCATTER(width, unit) return move_cells(line, index, list, NDMI_SCATTER, NDM_U8, width, unit)
+    NDMI_FOR_WIDTH(line->width, SCATTER);
 }
 
-bool LEVEL(move_indexed)(const ndmi_indexed_line *line)
+NDMI_INLINE int reduce_dtype(PARAMETERS, int32_t reduction, int32_t dtype)
+{
+    int width = line->width;
+    if (width == ndmi_width(dtype))
+        return move_cells(line, index, list, reduction, dtype, ndmi_width(dtype), 0);
+    if (reduction != NDM_SUM || !ndmi_is_float(dtype))
+        return line->coordinates ? move_some(*line, list, reduction, dtype, width, 0) : line->first;
+    if (width < 16 && dtype == NDM_F32)
+        return move_cells(line, index, list, reduction, dtype, width, 8);
+    if (width < NDMI_WIDEST_UNIT)
+        return move_cells(line, index, list, reduction, dtype, width, 16);
+    return move_cells(line, index, list, reduction, dtype, width, NDMI_WIDEST_UNIT);
+}
+
+#define REDUCE(reduction, dtype) return reduce_dtype(line, index, list, reduction, dtype)
+
+static __attribute__((noinline)) int add(PARAMETERS)
+{
+    FOR_ARITHMETIC(NDM_SUM, line->dtype, REDUCE);
+}
+
+static __attribute__((noinline)) int reduce(PARAMETERS)
+{
+    FOR_OTHER_REDUCTION(line->action, line->dtype, REDUCE);
+}
+
+NDMI_INLINE int act(PARAMETERS)
 {
     switch (line->action) {
-    case NDMI_GATHER: return gather(line);
-    case NDMI_SCATTER: return scatter(line);
-    case NDM_SUM: return add(line);
-    default: return reduce(line);
+    case NDMI_GATHER: return gather(line, index, list);
+    case NDMI_SCATTER: return scatter(line, index, list);
+    case NDM_SUM: return add(line, index, list);
+    default: return reduce(line, index, list);
     }
 }
 
-/* A coordinate is on the axis if neither it nor last - coordinate has its top bit set. */
-NDMI_INLINE bool each_on_axis(const char *index, int64_t step, int64_t count,
-                              const ndmi_index_rule *rule, int32_t dtype)
+/* A branch for each entry would be guessed wrong every other time. */
+static void list_own(listing *list, const ndmi_indexed_line *line)
 {
-    uint64_t base = (uint64_t)rule->base, last = (uint64_t)rule->extent - 1, signs = 0;
-    for (int64_t k = 0; k < count; k++) {
-        uint64_t coordinate = load_integer(index + k * step, dtype) - base;
-        signs |= coordinate | (last - coordinate);
+    const int64_t *at = line->coordinates->at;
+    uint64_t first = (uint64_t)line->own_first;
+    uint64_t own = line->own_count ? (uint64_t)line->own_count : INT64_MAX;
+    int64_t count = 0, end = line->end;
+    _Pragma("GCC unroll 4") for (int64_t k = line->first; k < end; k++)
+    {
+        list->k[count] = (uint16_t)k;
+        count += (uint64_t)at[k] - first < own;
     }
-    return signs >> 63 == 0;
+    list->count = (int)count;
 }
 
-bool LEVEL(on_axis)(const char *index, int64_t step, int64_t count, const ndmi_index_rule *rule)
+void LEVEL(move_indexed)(const ndmi_indexed_line *line)
 {
-    if (rule->dtype == NDM_I64 && step == sizeof(int64_t))
-        return each_on_axis(index, sizeof(int64_t), count, rule, NDM_I64);
-    if (rule->dtype == NDM_I32 && step == sizeof(int32_t))
-        return each_on_axis(index, sizeof(int32_t), count, rule, NDM_I32);
-    return each_on_axis(index, step, count, rule, rule->dtype);
+    const ndmi_coordinates *coordinates = line->coordinates;
+    if (!coordinates->has_gaps && !line->own_count) {
+        const ndmi_plain_index all = {.data = (const char *)coordinates->at,
+                                      .step = sizeof(int64_t),
+                                      .dtype = NDM_I64,
+                                      .count = coordinates->count,
+                                      .last = UINT64_MAX}; /* offsets may be negative */
+        act(line, &all, NULL);
+    } else if (line->action == NDMI_GATHER) {
+        gather(line, NULL, NULL);
+    } else {
+        listing list;
+        list_own(&list, line);
+        act(line, NULL, &list);
+    }
+}
+
+int LEVEL(move_while_on_axis)(const ndmi_indexed_line *line, const ndmi_plain_index *index)
+{
+    return act(line, index, NULL);
 }

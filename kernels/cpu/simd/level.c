@@ -15,12 +15,18 @@ const ndmi_simd LEVEL(simd) = {
     .find_cast = LEVEL(find_cast),
     .move = LEVEL(move),
     .shuffle = LEVEL(shuffle),
+#ifdef NDMI_LEVEL_AVX2
+    .swizzle = LEVEL(swizzle),
+#endif
     .copy_tiles = LEVEL(copy_tiles),
 #ifdef __x86_64__
     .stream = stream,
     .fence = fence_streams,
 #endif
+    .resolve = LEVEL(resolve),
     .move_indexed = LEVEL(move_indexed),
+    .move_while_on_axis = LEVEL(move_while_on_axis),
+    .add_runs = LEVEL(add_runs),
     .on_axis = LEVEL(on_axis),
     .reduce = LEVEL(reduce),
     .add_weighted = LEVEL(add_weighted),

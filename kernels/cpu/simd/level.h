@@ -18,8 +18,13 @@ ndmi_cast_loop *LEVEL(find_cast)(int32_t from, int32_t to);
 void LEVEL(move)(char *dst, int64_t dst_step, const char *src, int64_t src_step, int64_t count,
                  int width);
 void LEVEL(shuffle)(char *out, const char *in, const ndmi_shuffle *shuffle);
+void LEVEL(swizzle)(char *dst, const char *src, int64_t count, const ndmi_swizzle *swizzle);
 ndmi_cpu_kernel LEVEL(copy_tiles);
-bool LEVEL(move_indexed)(const ndmi_indexed_line *line);
+void LEVEL(resolve)(ndmi_coordinates *out, const char *index, int64_t step, int count,
+                    const ndmi_index_rule *rule);
+void LEVEL(move_indexed)(const ndmi_indexed_line *line);
+int LEVEL(move_while_on_axis)(const ndmi_indexed_line *line, const ndmi_plain_index *index);
+void LEVEL(add_runs)(const ndmi_runs *runs);
 bool LEVEL(on_axis)(const char *index, int64_t step, int64_t count, const ndmi_index_rule *rule);
 void LEVEL(reduce)(int32_t reduction, int32_t dtype, char *restrict sums,
                    const char *restrict terms, int64_t count);
