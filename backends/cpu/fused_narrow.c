@@ -4,10 +4,7 @@
 #include "kernels/cpu/common/prefetch.h"
 #include "kernels/cpu/index/totals.h"
 
-enum {
-    ENTRY_BYTES = 32,    /* what listing an entry costs, in bytes moved */
-    MIN_PARTITIONERS = 4 /* fewer threads would not make up for the partition */
-};
+enum { ENTRY_BYTES = 32 }; /* what listing an entry costs, in bytes moved */
 
 /* The dtype in which rows are updated. */
 static int32_t table_dtype(const ndmi_index_plan *plan)
@@ -106,8 +103,7 @@ static void apply_entries(ndmi_queue *queue, ndmi_fused_params *params, char *ro
     ndmi_note_kernel(queue, NDMI_CPU_MOVE_NARROW);
     if (!by_keys)
         ndmi_cpu_run(queue, ndmi_cpu_move_narrow, &narrow, fusion->rows, threads);
-    else if (threads < MIN_PARTITIONERS ||
-             !ndmi_cpu_apply_partitioned(queue, &updates, params->counted, threads))
+    else if (!ndmi_cpu_apply_partitioned(queue, &updates, params->counted, threads))
         ndmi_cpu_run(queue, ndmi_cpu_apply_in_order, &updates, params->counted, 1);
 }
 

@@ -7,6 +7,7 @@ enum {
     PART_BYTES = 256 << 10, /* stays in a core's cache, and outweighs the round's two barriers */
     MIN_RUN_BYTES = 128,    /* of rows with one owner, or threads contend for cache lines */
     MAX_RUN_BYTES = 4096,
+    MIN_OWNERS = 4,        /* fewer would not make up for the partition */
     RUNS_FOR_AN_OWNER = 16 /* even out their shares */
 };
 
@@ -15,12 +16,12 @@ bool ndmi_cpu_apply_partitioned(ndmi_queue *queue, ndmi_update_params *params, i
 {
     const ndmi_row_table *table = &params->table;
     int64_t stride = ndmi_abs(table->line.table_stride), span = table->rows * stride;
-    if (count < threads || table->rows > INT32_MAX || span < (int64_t)threads * MIN_RUN_BYTES)
+    params->owners = (int)ndmi_min(threads, span / MIN_RUN_BYTES);
+    if (count < threads || table->rows > INT32_MAX || params->owners < MIN_OWNERS)
         return false;
-    int64_t run = ndmi_min(span / threads / RUNS_FOR_AN_OWNER, MAX_RUN_BYTES);
+    int64_t run = ndmi_min(span / params->owners / RUNS_FOR_AN_OWNER, MAX_RUN_BYTES);
     params->shift =
         ndmi_bit_length((uint64_t)ndmi_ceil_div(ndmi_max(run, MIN_RUN_BYTES), stride) - 1);
-    params->owners = threads;
     int64_t longest =
         ndmi_min(PART_BYTES / (table->line.width + (int64_t)sizeof(uint32_t)), NDMI_LONGEST_PART);
     int64_t rounds = ndmi_ceil_div(count, longest * threads);
@@ -38,7 +39,8 @@ bool ndmi_cpu_apply_partitioned(ndmi_queue *queue, ndmi_update_params *params, i
         ndmi_cpu_run_whole_shares(queue, ndmi_cpu_partition, params,
                                   ndmi_ceil_div(params->end - params->first, params->part_length),
                                   threads);
-        ndmi_cpu_run_whole_shares(queue, ndmi_cpu_apply_owned, params, threads, threads);
+        ndmi_cpu_run_whole_shares(queue, ndmi_cpu_apply_owned, params, params->owners,
+                                  params->owners);
     }
     ndmi_return_scratch(queue, params->parts, bytes);
     return true;

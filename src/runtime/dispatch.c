@@ -106,14 +106,22 @@ static ndm_status dispatch_strips(ndmi_queue *queue, const ndmi_packing *packing
     return status;
 }
 
-ndm_status ndmi_dispatch_index(ndmi_queue *queue, ndmi_index_plan *plan)
+/* Out of line, so that its plans are off the stack under a fused move, which needs the room. */
+static __attribute__((noinline)) ndm_status try_packing(ndmi_queue *queue,
+                                                        const ndmi_index_plan *plan, bool *done)
 {
     ndmi_packing packing;
-    bool done = false;
     /* A captured gather takes no scratch: a graph that allocates cannot be cloned or embedded. */
     if (ndmi_plan_packing(&packing, plan, &queue->packing) &&
         (ndmi_scatters(plan) || !queue->backend->is_capturing(queue)))
-        NDMI_TRY(dispatch_strips(queue, &packing, &done));
+        return dispatch_strips(queue, &packing, done);
+    return NDM_OK;
+}
+
+ndm_status ndmi_dispatch_index(ndmi_queue *queue, ndmi_index_plan *plan)
+{
+    bool done = false;
+    NDMI_TRY(try_packing(queue, plan, &done));
     return done ? NDM_OK : dispatch_unpacked(queue, plan);
 }
 

@@ -16,6 +16,7 @@ typedef struct write_shape {
 static const write_shape shapes[] = {
     {1, 5000, 1, 280000},                       /* a partition of several rounds */
     {1, 70, 1, 140000},                         /* a table too small for one */
+    {1, 230, 1, 280000},                        /* fewer owners than threads */
     {1, 90000, 2, 120000},                      /* a partition of rows */
     {2, 3000, 1, 70000, .per_element = true},   /* too few slices to share out */
     {1, 9000, 7, 24000},                        /* ranges of rows, with many threads */
@@ -150,7 +151,7 @@ static size_t scratch_of_sum(int32_t dtype, int64_t lines, int64_t extent, int64
 
 START_TEST(sums_of_elements_take_scratch_for_threads_and_not_for_entries)
 {
-    enum { MIB = 1 << 20 };
+    const int64_t MIB = 1 << 20;
     OK(ndm_set_threads(ctx, 2));
     ck_assert_uint_eq(scratch_of_sum(NDM_F32, 1, 4096, 4 * MIB, 0), 0);
     ck_assert_uint_eq(scratch_of_sum(NDM_F32, 1024, 4096, 4096, NDM_SATURATE), 0);
@@ -159,7 +160,7 @@ START_TEST(sums_of_elements_take_scratch_for_threads_and_not_for_entries)
     ck_assert_uint_le(scratch_of_sum(NDM_BF16, 1024, 4096, 4096, 0), MIB / 2);
     OK(ndm_set_threads(ctx, 8));
     size_t partition = scratch_of_sum(NDM_F32, 1, 4096, 4 * MIB, 0);
-    ck_assert(partition > 0 && partition <= 8 * MIB);
+    ck_assert(partition > 0 && partition <= 8 * (size_t)MIB);
 }
 END_TEST
 

@@ -254,18 +254,25 @@ def test_autograd_hears_of_every_output():
 
 
 SMALL_STACK = """
-import threading, ndmove, numpy as np
+import sys, threading, ndmove, numpy as np
 
 def work():
-    x, index = np.ones((4000, 64)), np.arange(4000)
-    ndmove.move(x, x, dst_index=index, src_index=index, weight=2, reduction="sum")
-    ndmove.index_reduce(x, 1, 0, index, "mean")
-    print(x.min(), x.max())
+    ndmove.set_threads(int(sys.argv[1]))
+    index = np.arange(80000)
+    for dtype, row in [("f8", 64), ("f8", 8), ("f2", 16), ("f2", 1)]:
+        x = np.ones((len(index), row), dtype)
+        ndmove.move(x, x, dst_index=index, src_index=index, weight=2, reduction="sum")
+        ndmove.index_reduce(x, 1, 0, index, "mean")
+        ndmove.move(x, x, offsets=np.arange(len(x) + 1), order=index, weight=1, reduction="sum")
+        ndmove.index_add(x, x, 0, index - len(x), saturate=True)
+        print(x.min(), x.max())
 
 threading.stack_size(128 << 10)
 threading.Thread(target=work).start()
 """
 
 
-def test_a_move_fits_a_small_stack():
-    assert subprocess.check_output([sys.executable, "-c", SMALL_STACK], text=True) == "2.0 2.0\n"
+@pytest.mark.parametrize("threads", ["1", "8"])
+def test_a_move_fits_a_small_stack(threads):
+    output = subprocess.check_output([sys.executable, "-c", SMALL_STACK, threads], text=True)
+    assert output == "8.0 8.0\n" * 4

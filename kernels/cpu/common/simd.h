@@ -59,7 +59,7 @@ typedef struct ndmi_coordinates {
     int count;
     bool has_gaps; /* some may be NDMI_NOWHERE */
     bool has_bad;
-    _Alignas(NDMI_CACHE_LINE) int64_t buffer[NDMI_LONGEST_BATCH];
+    int64_t *buffer; /* the caller's, with room for a batch */
 } ndmi_coordinates;
 
 /* A batch of i32 or i64 indices as the user gave them. Those from `base` to base + last lie on the

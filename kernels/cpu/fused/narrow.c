@@ -5,51 +5,56 @@
 #include "kernels/cpu/fused/fused.h"
 #include "src/core/arith.h"
 
-/* Gathers cells at byte offsets from `data` into `out`, and casts them. */
-static void gather(const ndmi_fused_params *params, const ndmi_batch *batch,
-                   const ndmi_mover *mover, char *out, const char *data, const int64_t *offsets)
+static int batch_length(const ndmi_narrow_params *params, int64_t left)
 {
-    _Alignas(NDMI_CACHE_LINE) char uncast[NDMI_BATCH * NDMI_NARROW_ROW];
-    int width = mover->src_width;
-    ndmi_gather_batch(params, batch, mover->cast ? uncast : out, width, data, offsets, width);
-    if (mover->cast)
-        ndmi_move_cells(mover, out, mover->dst_width, uncast, width, batch->count);
+    return (int)ndmi_min(left, ndmi_updates_in_batch(ndmi_wider_cell(&params->term)));
 }
 
-static void weigh(const ndmi_narrow_params *params, char *terms, const ndmi_batch *batch)
+/* Gathers cells at byte offsets from `data` into `out`, and casts them by way of `spare`. */
+static void gather(const ndmi_fused_params *params, const ndmi_batch *batch,
+                   const ndmi_mover *mover, char *out, const char *data, const int64_t *offsets,
+                   char *spare)
+{
+    int width = mover->src_width;
+    ndmi_gather_batch(params, batch, mover->cast ? spare : out, width, data, offsets, width);
+    if (mover->cast)
+        ndmi_move_cells(mover, out, mover->dst_width, spare, width, batch->count);
+}
+
+static void weigh(const ndmi_narrow_params *params, char *terms, const ndmi_batch *batch,
+                  char *spare)
 {
     const ndmi_fusion *fusion = params->fused->fusion;
     const ndmi_simd *simd = params->fused->simd;
     int64_t offsets[NDMI_BATCH], elements = params->term.elements;
     _Alignas(NDMI_CACHE_LINE) char weights[NDMI_BATCH * sizeof(double)];
-    _Alignas(NDMI_CACHE_LINE) char repeated[NDMI_BATCH * NDMI_NARROW_ROW];
     int width = params->weigh.dst_width;
     ndmi_map_entries(offsets, batch, fusion, fusion->weights);
-    gather(params->fused, batch, &params->weigh, weights, fusion->weight, offsets);
+    gather(params->fused, batch, &params->weigh, weights, fusion->weight, offsets, spare);
     for (int64_t k = 0; elements > 1 && k < elements; k++)
-        simd->move(repeated + k * width, elements * width, weights, width, batch->count, width);
-    simd->reduce(NDM_PROD, params->table->line.dtype, terms, elements > 1 ? repeated : weights,
+        simd->move(spare + k * width, elements * width, weights, width, batch->count, width);
+    simd->reduce(NDM_PROD, params->table->line.dtype, terms, elements > 1 ? spare : weights,
                  batch->count * elements);
 }
 
 /* Completes updates whose rows are in their buffer. */
 static void list_terms(const ndmi_narrow_params *params, ndmi_updates *out, const ndmi_batch *batch)
 {
-    out->rows.at = out->rows.buffer;
-    out->rows.count = batch->count;
-    out->rows.has_gaps = batch->has_gaps;
+    _Alignas(NDMI_CACHE_LINE) char spare[NDMI_UPDATES_BYTES];
+    out->rows = (ndmi_coordinates){out->row_buffer, batch->count, batch->has_gaps};
     out->values = out->buffer;
     out->value_step = params->term.dst_width;
-    gather(params->fused, batch, &params->term, out->buffer, params->fused->plan->src, batch->src);
+    gather(params->fused, batch, &params->term, out->buffer, params->fused->plan->src, batch->src,
+           spare);
     if (params->fused->fusion->weight)
-        weigh(params, out->buffer, batch);
+        weigh(params, out->buffer, batch, spare);
 }
 
 void ndmi_cpu_list_narrow(void *source, ndmi_updates *out, int64_t first, int count)
 {
     const ndmi_narrow_params *params = source;
     ndmi_batch batch;
-    ndmi_resolve_keys(&batch, out->rows.buffer, params->fused, first, count);
+    ndmi_resolve_keys(&batch, out->row_buffer, params->fused, first, batch_length(params, count));
     list_terms(params, out, &batch);
 }
 
@@ -103,7 +108,7 @@ static void apply_each(const ndmi_narrow_params *params, ndmi_updates *updates,
                        const ndmi_batch *batch, const batch_runs *runs)
 {
     for (int at = 0, r = 0; at < batch->count; r += ++at == runs->end[r])
-        updates->rows.buffer[at] = batch->entry[at] == NDMI_NOWHERE ? NDMI_NOWHERE : runs->row[r];
+        updates->row_buffer[at] = batch->entry[at] == NDMI_NOWHERE ? NDMI_NOWHERE : runs->row[r];
     list_terms(params, updates, batch);
     ndmi_apply_updates(params->table, &updates->rows, updates->values, updates->value_step);
 }
@@ -118,8 +123,8 @@ void ndmi_cpu_move_narrow(void *params, ndmi_share share)
     ndmi_batch batch;
     batch_runs runs;
     ndmi_updates updates;
-    for (int64_t done = first_place(fusion, row); done < end; done += NDMI_BATCH) {
-        ndmi_resolve_places(&batch, move->fused, done, (int)ndmi_min(end - done, NDMI_BATCH));
+    for (int64_t done = first_place(fusion, row); done < end; done += batch.count) {
+        ndmi_resolve_places(&batch, move->fused, done, batch_length(move, end - done));
         find_runs(&runs, fusion, &batch, row);
         row = runs.row[runs.count - 1];
         if (adds_floats && !batch.has_gaps)

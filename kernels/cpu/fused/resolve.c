@@ -14,10 +14,7 @@ static void keep_least(_Atomic int64_t *least, int64_t value)
 void ndmi_gather_batch(const ndmi_fused_params *params, const ndmi_batch *batch, char *out,
                        int64_t step, const char *data, const int64_t *offsets, int width)
 {
-    ndmi_coordinates places;
-    places.at = offsets;
-    places.count = batch->count;
-    places.has_gaps = batch->has_gaps;
+    const ndmi_coordinates places = {offsets, batch->count, batch->has_gaps};
     params->simd->move_indexed(
         &(ndmi_indexed_line){.action = NDMI_GATHER,
                              .width = width,
@@ -98,7 +95,8 @@ static bool add_terms(int64_t *number, ndmi_batch *batch, const ndmi_fused_param
 {
     bool bad = false;
     for (int k = first; k < end; k++) {
-        ndmi_coordinates coordinates;
+        int64_t buffer[NDMI_BATCH];
+        ndmi_coordinates coordinates = {.buffer = buffer};
         resolve_term(&coordinates, batch, params, k);
         bad |= coordinates.has_bad;
         if (number)
@@ -120,11 +118,11 @@ static bool find_entries(ndmi_batch *batch, const ndmi_fused_params *params, int
     batch->in_order = false;
     if (fusion->grouping == NDMI_BY_OFFSETS && fusion->order.data) {
         const ndmi_vector *order = &fusion->order;
-        ndmi_coordinates listed;
+        ndmi_coordinates listed = {.buffer = entry};
         params->simd->resolve(
             &listed, order->data + first * order->step, order->step, count,
             &(ndmi_index_rule){fusion->entries, order->dtype, NDM_INDEX_STRICT, fusion->base});
-        memcpy(entry, listed.at, (size_t)count * sizeof *entry);
+        memmove(entry, listed.at, (size_t)count * sizeof *entry);
         bad = listed.has_bad;
     } else if (fusion->grouping == NDMI_BY_KEYS && !in_own_order) {
         for (int at = 0; at < count; at++)

@@ -23,7 +23,8 @@ typedef struct cursor {
     int64_t slice_share; /* bytes of it to ask for with each cell; 0 for none */
     int64_t slice_bytes;
     ndmi_coordinates coordinates;
-    _Alignas(NDMI_CACHE_LINE) char cast[CAST_BYTES];
+    _Alignas(NDMI_CACHE_LINE) int64_t buffer[NDMI_LONGEST_BATCH];
+    char cast[CAST_BYTES];
 } cursor;
 
 static void start_cursor(cursor *c, ndmi_index_params *params, int table, int64_t batch)
@@ -33,6 +34,7 @@ static void start_cursor(cursor *c, ndmi_index_params *params, int table, int64_
     const ndmi_index_rule *rule = &params->term.rule;
     int width = table == NDMI_SRC ? mover->src_width : mover->dst_width;
     c->params = params;
+    c->coordinates.buffer = c->buffer;
     c->line = (ndmi_indexed_line){
         .width = width,
         .table_stride = params->term.stride,
@@ -217,7 +219,9 @@ void ndmi_cpu_list_numbered(void *source, ndmi_updates *out, int64_t first, int 
     const ndmi_numbered_params *params = source;
     const ndmi_mover *mover = &params->index->mover;
     ndmi_walk walk;
-    ndmi_walk_start(&walk, params->index->layout, first, first + count);
+    ndmi_walk_start(&walk, params->index->layout, first,
+                    first + ndmi_min(count, ndmi_updates_in_batch(mover->dst_width)));
+    out->rows.buffer = out->row_buffer;
     ndmi_resolve_line(params->index, &walk, &out->rows);
     int64_t slice = params->keys.first + walk.offset[NDMI_DST], slice_step = walk.step[NDMI_DST];
     if (slice != 0 || slice_step != 0 || params->keys.step != 1) {

@@ -7,7 +7,8 @@
 void ndmi_cpu_check(void *params, ndmi_share share)
 {
     ndmi_index_params *check = params;
-    ndmi_coordinates coordinates;
+    int64_t buffer[NDMI_LONGEST_BATCH];
+    ndmi_coordinates coordinates = {.buffer = buffer};
     ndmi_walk walk;
     for (ndmi_walk_start(&walk, check->layout, share.begin, share.end); walk.length;
          ndmi_walk_next(&walk)) {

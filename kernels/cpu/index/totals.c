@@ -73,7 +73,8 @@ static void store_line(const ndmi_totals_params *params, const ndmi_walk *walk)
     for (int64_t k = 0; fold->averages && k < count; k++)
         ndmi_average(fold, totals + k * width, 1, marks[k]);
 
-    ndmi_coordinates named;
+    int64_t buffer[NDMI_LONGEST_BATCH];
+    ndmi_coordinates named = {.buffer = buffer};
     take_marked(&named, marks, count);
     if (!named.has_gaps) {
         ndmi_finish_fold(fold, dst, step, totals, count);

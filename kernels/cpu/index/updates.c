@@ -128,15 +128,13 @@ static void sort_part(const ndmi_update_params *params, const part *p, int64_t c
 {
     const ndmi_simd *simd = params->table.simd;
     int width = params->table.line.width;
-    ndmi_coordinates places;
-    places.at = places.buffer;
-    places.has_gaps = false;
+    int64_t place[NDMI_BATCH];
+    ndmi_coordinates places = {place};
     for (int64_t done = 0; done < count; done += NDMI_BATCH) {
         const uint32_t *tickets = p->tickets + done;
         int length = places.count = (int)ndmi_min(count - done, NDMI_BATCH);
         for (int k = 0; k < length; k++)
-            places.buffer[k] =
-                p->start[tickets[k] >> RANK_BITS] + (int64_t)(tickets[k] % (1 << RANK_BITS));
+            place[k] = p->start[tickets[k] >> RANK_BITS] + (int64_t)(tickets[k] % (1 << RANK_BITS));
         put_in_places(simd, &places, p->rows[BY_OWNER], p->rows[AS_LISTED] + done,
                       sizeof(uint32_t));
         put_in_places(simd, &places, p->values[BY_OWNER], p->values[AS_LISTED] + done * width,
@@ -162,7 +160,8 @@ void ndmi_cpu_apply_owned(void *params, ndmi_share share)
     const ndmi_row_table *table = &round->table;
     const ndmi_index_rule rule = {table->rows, NDM_I32, NDM_INDEX_SKIP};
     int64_t width = table->line.width;
-    ndmi_coordinates rows;
+    int64_t buffer[NDMI_BATCH];
+    ndmi_coordinates rows = {.buffer = buffer};
     for (int64_t number = 0; number * round->part_length < round->end - round->first; number++) {
         part p = find_part(round, number);
         int64_t end = p.start[share.end];

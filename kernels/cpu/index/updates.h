@@ -5,6 +5,7 @@
 #define NDMI_CPU_UPDATES_H
 
 #include "kernels/cpu/common/kernel.h"
+#include "src/core/arith.h"
 
 /* Evenly spaced rows of one cell each. */
 typedef struct ndmi_row_table {
@@ -14,11 +15,20 @@ typedef struct ndmi_row_table {
     uint32_t *counts; /* of each row's updates; may be NULL */
 } ndmi_row_table;
 
+/* The values of a batch. A few such buffers must fit the stack of any thread that calls. */
+enum { NDMI_UPDATES_BYTES = 8 << 10 };
+
+static inline int ndmi_updates_in_batch(int width)
+{
+    return (int)ndmi_min(NDMI_UPDATES_BYTES / width, NDMI_BATCH);
+}
+
 typedef struct ndmi_updates {
     ndmi_coordinates rows;
     const char *values; /* in the table's dtype */
     int64_t value_step;
-    _Alignas(NDMI_CACHE_LINE) char buffer[NDMI_BATCH * NDMI_NARROW_ROW];
+    _Alignas(NDMI_CACHE_LINE) int64_t row_buffer[NDMI_BATCH];
+    char buffer[NDMI_UPDATES_BYTES];
 } ndmi_updates;
 
 void ndmi_apply_updates(const ndmi_row_table *table, const ndmi_coordinates *rows,

@@ -62,8 +62,8 @@ NDMI_INLINE char *cell_or_zeros(const char *table, int64_t at, int64_t stride)
 {
     uintptr_t cell = (uintptr_t)cell_at(table, (uint64_t)at, stride);
     uintptr_t is_gap = -(uintptr_t)(at == NDMI_NOWHERE);
-    return (char *)(cell ^
-                    ((cell ^ (uintptr_t)zeros) & is_gap)); // NOLINT(performance-no-int-to-ptr)
+    cell ^= (cell ^ (uintptr_t)zeros) & is_gap;
+    return (char *)cell; // NOLINT(performance-no-int-to-ptr)
 }
 
 /* As many requests for each cell, wherever it lies, or their number could not be foreseen. */
