@@ -60,10 +60,10 @@ NDMI_INLINE char *cell_at(const char *table, uint64_t at, int64_t stride)
 /* A gap gives zeros, without a branch. */
 NDMI_INLINE char *cell_or_zeros(const char *table, int64_t at, int64_t stride)
 {
-    uintptr_t cell = (uintptr_t)cell_at(table, (uint64_t)at, stride);
-    uintptr_t is_gap = -(uintptr_t)(at == NDMI_NOWHERE);
-    cell ^= (cell ^ (uintptr_t)zeros) & is_gap;
-    return (char *)cell; // NOLINT(performance-no-int-to-ptr)
+    uintptr_t to_zeros =
+        (uintptr_t)zeros - (uintptr_t)cell_at(table, (uint64_t)NDMI_NOWHERE, stride);
+    return cell_at(cell_at(table, (uint64_t)at, stride),
+                   to_zeros & -(uintptr_t)(at == NDMI_NOWHERE), 1);
 }
 
 /* As many requests for each cell, wherever it lies, or their number could not be foreseen. */
@@ -174,12 +174,10 @@ NDMI_INLINE int move_dense(const ndmi_indexed_line h, ndmi_plain_index index, in
 NDMI_INLINE int gather_dense_with_gaps(const ndmi_indexed_line h, int width, int unit)
 {
     const int64_t *at = h.coordinates->at;
-    _Pragma("GCC unroll 4") for (int64_t k = h.first; k < h.end; k++)
-    {
+    for (int64_t k = h.first; k < h.end; k += NDMI_CACHE_LINE / (int)sizeof *at)
         prefetch_next_batch(&h, k);
-        ndmi_copy_cell(h.values + (k - h.first) * width, cell_or_zeros(h.table, at[k], width),
-                       width, unit);
-    }
+    _Pragma("GCC unroll 8") for (int64_t k = h.first; k < h.end; k++) ndmi_copy_cell(
+        h.values + (k - h.first) * width, cell_or_zeros(h.table, at[k], width), width, unit);
     return h.end;
 }
 
