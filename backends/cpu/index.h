@@ -6,9 +6,8 @@
 #include "backends/cpu/cpu.h"
 #include "kernels/cpu/fused/fused.h"
 
-enum {
-    NDMI_WIDEST_DIRECT_ROW = 256
-}; /* bytes; wider rows pay for a sort, which writes each once */
+/* In bytes. Wider rows pay for a sort, which writes each once. */
+enum { NDMI_WIDEST_DIRECT_ROW = 256 };
 
 /* Keeps a bad index for take_fault, unless it has an earlier one. */
 void ndmi_cpu_keep_fault(ndmi_queue *queue, bool deferred, const ndmi_index_fault *fault);

@@ -62,9 +62,11 @@ void bench_draw_index(const bench_draw *draw, void *index)
     double total_weight = harmonic((double)draw->extent);
 #pragma omp parallel for
     for (int64_t k = 0; k < draw->count; k++) {
-        rng coin = rng_stream(1, (uint64_t)k);
-        int64_t target =
-            draw_one(draw, k, total_weight) + (rng_one_in(&coin, 2) ? draw->off_by : 0);
+        int64_t target = draw_one(draw, k, total_weight);
+        if (draw->off_by) {
+            rng coin = rng_stream(1, (uint64_t)k);
+            target += rng_one_in(&coin, 2) ? draw->off_by : 0;
+        }
         if (draw->dtype == NDM_I32)
             ((int32_t *)index)[k] = (int32_t)target;
         else

@@ -48,6 +48,14 @@ void ndmi_resolve_places(ndmi_batch *batch, const ndmi_fused_params *params, int
 bool ndmi_resolve_keys(ndmi_batch *batch, int64_t *key, const ndmi_fused_params *params,
                        int64_t first, int count);
 
+/* Where a destination row's places begin, by bags or by offsets. */
+static inline int64_t ndmi_first_place(const ndmi_fusion *fusion, int64_t row)
+{
+    return fusion->grouping == NDMI_BY_BAGS
+               ? row * fusion->bag
+               : (int64_t)ndmi_position_at(fusion, &fusion->offsets, row);
+}
+
 /* Casts a weight to the accumulator. */
 static inline ndmi_mover ndmi_weight_mover(const ndmi_fused_params *params)
 {

@@ -58,13 +58,6 @@ void ndmi_cpu_list_narrow(void *source, ndmi_updates *out, int64_t first, int co
     list_terms(params, out, &batch);
 }
 
-static int64_t first_place(const ndmi_fusion *fusion, int64_t row)
-{
-    return fusion->grouping == NDMI_BY_BAGS
-               ? row * fusion->bag
-               : (int64_t)ndmi_position_at(fusion, &fusion->offsets, row);
-}
-
 /* The parts of a batch that each belong to one row. */
 typedef struct batch_runs {
     int count;
@@ -78,7 +71,7 @@ static void find_runs(batch_runs *runs, const ndmi_fusion *fusion, const ndmi_ba
 {
     int count = 0;
     for (int64_t start = 0, end = 0; start < batch->count; start = end, row++) {
-        end = ndmi_min(first_place(fusion, row + 1) - batch->first, batch->count);
+        end = ndmi_min(ndmi_first_place(fusion, row + 1) - batch->first, batch->count);
         runs->end[count] = (int32_t)end;
         runs->row[count] = row;
         count += end > start;
@@ -119,11 +112,11 @@ void ndmi_cpu_move_narrow(void *params, ndmi_share share)
     const ndmi_fusion *fusion = move->fused->fusion;
     bool adds_floats =
         move->table->line.action == NDM_SUM && ndmi_is_float(move->table->line.dtype);
-    int64_t row = share.begin, end = first_place(fusion, share.end);
+    int64_t row = share.begin, end = ndmi_first_place(fusion, share.end);
     ndmi_batch batch;
     batch_runs runs;
     ndmi_updates updates;
-    for (int64_t done = first_place(fusion, row); done < end; done += batch.count) {
+    for (int64_t done = ndmi_first_place(fusion, row); done < end; done += batch.count) {
         ndmi_resolve_places(&batch, move->fused, done, batch_length(move, end - done));
         find_runs(&runs, fusion, &batch, row);
         row = runs.row[runs.count - 1];

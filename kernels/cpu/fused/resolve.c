@@ -4,13 +4,6 @@
 #include "kernels/cpu/common/prefetch.h"
 #include "kernels/cpu/fused/fused.h"
 
-static void keep_least(_Atomic int64_t *least, int64_t value)
-{
-    int64_t seen = atomic_load(least);
-    while (value < seen && !atomic_compare_exchange_weak(least, &seen, value))
-        continue;
-}
-
 void ndmi_gather_batch(const ndmi_fused_params *params, const ndmi_batch *batch, char *out,
                        int64_t step, const char *data, const int64_t *offsets, int width)
 {
@@ -185,7 +178,7 @@ void ndmi_cpu_check_offsets(void *params, ndmi_share share)
     ndmi_index_fault fault;
     for (int64_t k = share.begin; k < share.end; k++) {
         if (ndmi_offset_is_bad(check->fusion, k, &fault)) {
-            keep_least(&check->first_bad, k);
+            ndmi_lower_first_bad(&check->first_bad, k);
             return;
         }
     }
@@ -197,7 +190,7 @@ static bool keep_first_bad(ndmi_fused_params *params, const ndmi_batch *batch)
     ndmi_index_fault fault;
     for (int64_t place = batch->first; place < batch->first + batch->count; place++) {
         if (ndmi_place_is_bad(params->fusion, place, &fault)) {
-            keep_least(&params->first_bad, place);
+            ndmi_lower_first_bad(&params->first_bad, place);
             return true;
         }
     }

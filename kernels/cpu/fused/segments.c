@@ -5,8 +5,8 @@
  *
  * A piece of the row stays in the first-level cache, in the accumulator's dtype, while its entries
  * pass. */
-#include "kernels/cpu/common/convert.h"
 #include "kernels/cpu/common/prefetch.h"
+#include "kernels/cpu/common/reduce.h"
 #include "kernels/cpu/fused/fused.h"
 
 enum { MAX_WINNERS = NDMI_CHUNK_BYTES / sizeof(int64_t) }; /* of a piece, for an arg */
@@ -158,10 +158,7 @@ static bool is_beaten(const worker *w, const char *before, const char *after)
 {
     int width = w->fold.load.dst_width;
     uint64_t old = load_bits(before, width);
-    bool was_nan = w->fold.accumulator == NDM_F32
-                       ? __builtin_isnan(f32_of((uint32_t)old))
-                       : w->fold.accumulator == NDM_F64 && __builtin_isnan(f64_of(old));
-    return !was_nan && old != load_bits(after, width);
+    return !is_nan(w->fold.accumulator, old) && old != load_bits(after, width);
 }
 
 static void reduce_piece(worker *w, const piece *p)
@@ -201,12 +198,11 @@ static bool find_segment(piece *p, const ndmi_fused_params *params, int64_t numb
 {
     const ndmi_fusion *fusion = params->fusion;
     p->key = number;
-    if (params->all_empty || fusion->grouping == NDMI_BY_BAGS) {
-        p->first = params->all_empty ? 0 : number * fusion->bag;
-        p->end = params->all_empty ? 0 : p->first + fusion->bag;
-    } else if (fusion->grouping == NDMI_BY_OFFSETS) {
-        p->first = (int64_t)ndmi_position_at(fusion, &fusion->offsets, number);
-        p->end = (int64_t)ndmi_position_at(fusion, &fusion->offsets, number + 1);
+    if (params->all_empty) {
+        p->first = p->end = 0;
+    } else if (fusion->grouping != NDMI_BY_KEYS) {
+        p->first = ndmi_first_place(fusion, number);
+        p->end = ndmi_first_place(fusion, number + 1);
     } else {
         p->key = params->sorted[number].key;
         if (p->key == fusion->rows || (number > 0 && params->sorted[number - 1].key == p->key))

@@ -9,6 +9,13 @@
 /* What first_bad holds while no index is bad. */
 #define NDMI_NO_POSITION INT64_MAX
 
+static inline void ndmi_lower_first_bad(_Atomic int64_t *first_bad, int64_t position)
+{
+    int64_t seen = atomic_load(first_bad);
+    while (position < seen && !atomic_compare_exchange_weak(first_bad, &seen, position))
+        continue;
+}
+
 /* What every kernel that reads an index works from. */
 typedef struct ndmi_index_params {
     const ndmi_index_plan *plan;

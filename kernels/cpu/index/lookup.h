@@ -17,13 +17,9 @@ NDMI_INLINE int64_t ndmi_look_up(ndmi_index_params *params, const ndmi_walk *wal
     uint64_t value =
         ndmi_load_index(&params->term, walk->offset[NDMI_INDEX] + k * walk->step[NDMI_INDEX]);
     int64_t coordinate = ndmi_resolve_index(&params->term.rule, value);
-    if (coordinate == NDMI_BAD) {
-        int64_t position = walk->offset[NDMI_POSITION] + k * walk->step[NDMI_POSITION];
-        int64_t least = atomic_load(&params->first_bad);
-        while (position < least &&
-               !atomic_compare_exchange_weak(&params->first_bad, &least, position))
-            continue;
-    }
+    if (coordinate == NDMI_BAD)
+        ndmi_lower_first_bad(&params->first_bad,
+                             walk->offset[NDMI_POSITION] + k * walk->step[NDMI_POSITION]);
     return coordinate;
 }
 
