@@ -181,7 +181,8 @@ NDMI_INLINE int gather_dense_with_gaps(const ndmi_indexed_line h, int width, int
     return h.end;
 }
 
-/* `index` is NULL where entries have to be picked. */
+/* `index` is NULL if some entries take no part: their coordinates have gaps, or `list` omits them.
+ */
 NDMI_INLINE int move_cells(const ndmi_indexed_line *line, const ndmi_plain_index *index,
                            const listing *list, int action, int32_t dtype, int width, int unit)
 {
