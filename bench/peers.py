@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from sidebyside import charts, report
+from sidebyside import charts, report, tensors
 from sidebyside.check import is_right
 from sidebyside.data import Data
 from sidebyside.fused import Fused
@@ -33,7 +33,7 @@ USUAL_PEERS = {
     "variants": ["PyTorch"],
     "small": ["PyTorch"],
     "sparse": ["PyTorch"],
-    "ladder": ["PyTorch"],
+    **{group: ["PyTorch"] for group in tensors.GROUPS},
     "cpu_ladder": ["PyTorch"],
     "cpu_forms": ["PyTorch"],
     "images": ["OpenCV", "NumPy"],
@@ -114,6 +114,21 @@ def measure_fused(case: Fused, peers: list[Library]) -> tuple[dict[str, float], 
     return times, {}
 
 
+def measure_tensors(
+    case: tensors.Tensors, peers: list[Library]
+) -> tuple[dict[str, float], dict[str, str]]:
+    if not case.is_right():
+        sys.exit(f"peers.py: ndmove's result is wrong in {case.case['case']}")
+    times, failures = {Ndmove.name: case.microseconds(case.ours)}, {}
+    for peer in peers:
+        try:
+            if theirs := peer.adopt(case.theirs):
+                times[peer.name] = case.microseconds(theirs)
+        except RuntimeError as error:  # it lacks a dtype
+            failures[peer.name] = f"{type(error).__name__}: {error}"[:200]
+    return times, failures
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help="as for `ndmove bench`")
@@ -136,6 +151,8 @@ def peers_for(group: str, options: argparse.Namespace) -> set[str]:
 def why_left_out(case: dict[str, Any], on_gpu: bool) -> str:
     if case["group"] == "windows" or case["only_from_c"]:
         return "only `ndmove bench` times it"
+    if case["group"] in tensors.GROUPS:
+        return "" if on_gpu else "it is for the GPU"
     if case["expanded"] and on_gpu:
         return "it is for the CPU"
     if case["op"] == "move" and not importlib.util.find_spec("torch"):
@@ -148,21 +165,38 @@ def why_left_out(case: dict[str, Any], on_gpu: bool) -> str:
 def compare(
     case: dict[str, Any], from_c: dict[str, Any], peers: list[Library], on_gpu: bool
 ) -> dict[str, Any]:
-    if case["op"] == "move":
+    if case["group"] in tensors.GROUPS:
+        times, failures = measure_tensors(tensors.Tensors(case, "cuda"), peers)
+    elif case["op"] == "move":
         times, failures = measure_fused(Fused(case, on_gpu), peers)
     else:
         times, failures = measure(Data(case, on_gpu), peers)
     result = {key: case[key] for key in ("case", "group", "about")}
     result |= {key: from_c[key] for key in ("floor_us", "allowed_us", "kernel") if key in from_c}
-    return result | {"from_c_us": from_c["us"], "us": times, "failures": failures}
+    result |= {"from_c_us": from_c["us"]} if from_c else {}
+    return result | {"us": times, "failures": failures}
+
+
+def rows_from_c(backend: str, options: argparse.Namespace) -> dict[str, dict[str, Any]]:
+    """What `ndmove bench` measures for each case. It is not asked for the groups of many."""
+    seed = ("--seed", options.seed)
+    listed = ndmove_bench("--list", *seed, *options.cases) if options.cases else []
+    names = [case["case"] for case in listed if case["group"] not in tensors.GROUPS]
+    timed = ndmove_bench("--backend", backend, *seed, *names) if names or not listed else []
+    return {case["case"]: {} for case in listed} | {row["case"]: row for row in timed}
+
+
+def save(results: dict[str, Any], options: argparse.Namespace) -> None:
+    options.json.write_text(json.dumps(results, indent=1) + "\n")
+    options.chart.write_text(charts.chart(results))
 
 
 def main() -> None:
     options = parse_options()
     backend = options.backend or Ndmove.best_backend()
     described = described_cases(options.seed)
-    from_c = ndmove_bench("--backend", backend, "--seed", options.seed, *options.cases)
-    wanted = {name for row in from_c for name in peers_for(row["group"], options)}
+    rows = rows_from_c(backend, options)
+    wanted = {name for case in rows for name in peers_for(described[case]["group"], options)}
     peers = installed_peers(backend == "cuda", wanted)
     info = run_ndmove("info").splitlines()
     results: dict[str, Any] = {
@@ -171,16 +205,17 @@ def main() -> None:
         "cases": [],
     }
     print(report.heading(results), flush=True)
-    for row in from_c:
-        case = described[row["case"]]
+    for name, row in rows.items():
+        case = described[name]
         if reason := why_left_out(case, backend == "cuda"):
-            print(f"{row['case']}: left out, since {reason}", file=sys.stderr)
+            print(f"{name}: left out, since {reason}", file=sys.stderr)
             continue
         chosen = [peer for peer in peers if peer.name in peers_for(case["group"], options)]
         results["cases"].append(compare(case, row, chosen, backend == "cuda"))
         print(report.row(results, results["cases"][-1]), flush=True)
-        options.json.write_text(json.dumps(results, indent=1) + "\n")
-        options.chart.write_text(charts.chart(results))
+        if row:  # the others are too many, and too quick, to save after each
+            save(results, options)
+    save(results, options)
     print(report.summary(results))
 
 

@@ -43,6 +43,7 @@ tools_libcli_la_SOURCES = \
 	tools/bench/cases.c \
 	tools/bench/check.c \
 	tools/bench/check_writes.c \
+	tools/bench/cliffs.c \
 	tools/bench/cpu_cases.c \
 	tools/bench/floor.c \
 	tools/bench/fused.c \
@@ -54,10 +55,14 @@ tools_libcli_la_SOURCES = \
 	tools/bench/ladders.c \
 	tools/bench/measure.c \
 	tools/bench/memory.c \
+	tools/bench/mixed_sweep.c \
 	tools/bench/operands.c \
 	tools/bench/pattern.c \
 	tools/bench/prepare.c \
+	tools/bench/replay.c \
 	tools/bench/serial_loops.c \
+	tools/bench/shapes.c \
+	tools/bench/shapes.h \
 	tools/bench/windows.c \
 	tools/cli/bench.c \
 	tools/cli/cli.h \

@@ -46,6 +46,8 @@ def shares(results: Results) -> str:
     left, full, pitch, y = 190, 530, 15, 62
     marks = []
     for group, cases in groups(results).items():
+        if "floor_us" not in cases[0]:
+            continue
         y += pitch
         marks.append(text(10, y + 4, group, 'font-weight="bold"'))
         for case in cases:
@@ -93,7 +95,7 @@ def panel(kind: str, rungs: dict[int, dict[str, float]], left: int, top: int) ->
 def ladders(results: Results) -> str:
     """A panel for each kind of call, with its time against its size."""
     kinds: dict[str, dict[int, dict[str, float]]] = {}
-    for case in results["cases"]:
+    for case in (case for case in results["cases"] if "@" in case["case"]):
         kind, power = case["case"].split("@")
         kinds.setdefault(kind, {})[int(power)] = case["us"]
     marks = []
@@ -104,5 +106,5 @@ def ladders(results: Results) -> str:
 
 
 def chart(results: Results) -> str:
-    only_ladders = all(group.endswith("ladder") for group in groups(results))
-    return ladders(results) if only_ladders else shares(results)
+    has_ladder = any(group.endswith("ladder") for group in groups(results))
+    return ladders(results) if has_ladder else shares(results)

@@ -81,7 +81,7 @@ class Ndmove(Library):
 
     def operands(self, data: Data) -> list[Any]:
         """An alias is exported by Python code, which a small call would show."""
-        if data.case["group"].endswith("ladder") and importlib.util.find_spec("torch"):
+        if data.case["group"] == "cpu_ladder" and importlib.util.find_spec("torch"):
             return torch_views(data)
         if data.case["group"] == "images" and not self.on_gpu:
             return [each.view(each.initial) for each in (data.dst, data.src)]

@@ -32,13 +32,17 @@ def heading(results: Results) -> str:
 
 def row(results: Results, case: Results) -> str:
     times, against = case["us"], against_best(case)
-    columns = [figure(case["floor_us"]), figure(case["from_c_us"])]
+    columns = [figure(case[key]) if key in case else "-" for key in ("floor_us", "from_c_us")]
     columns += [figure(times[name]) if name in times else "-" for name in results["versions"]]
     return cells(case["case"], [*columns, f"{against:.2f}" if against else "-"])
 
 
 def shares(cases: list[Results], name: str) -> list[float]:
-    return [case["floor_us"] / case["us"][name] for case in cases if name in case["us"]]
+    return [
+        case["floor_us"] / case["us"][name]
+        for case in cases
+        if name in case["us"] and "floor_us" in case
+    ]
 
 
 def groups(results: Results) -> dict[str, list[Results]]:
@@ -69,7 +73,8 @@ def beside_pytorch(group: str, cases: list[Results]) -> list[str]:
     if not ratios:
         return []
     mean, worst = statistics.geometric_mean(ratios.values()), max(ratios, key=ratios.__getitem__)
-    return [f"- {group}: {mean:.2f}; at worst {ratios[worst]:.2f}, in {worst}"]
+    far = sum(ratio > 3 for ratio in ratios.values()) / len(ratios)
+    return [f"- {group}: {mean:.2f}; {far:.1%} over 3; at worst {ratios[worst]:.2f}, in {worst}"]
 
 
 def overruns(cases: list[Results]) -> list[str]:
@@ -100,7 +105,7 @@ def summary(results: Results) -> str:
             for name in results["versions"]
             if (ran := shares(cases, name))
         ]
-        lines.append(f"- {group}: {', '.join(means)}")
+        lines += [f"- {group}: {', '.join(means)}"] if means else []
     if "PyTorch" in results["versions"]:
         lines += ["", "Geometric mean of ndmove's time over PyTorch's:"]
         for group, cases in groups(results).items():

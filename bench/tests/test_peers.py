@@ -1,5 +1,6 @@
 """bench/peers.py on the CPU. Needs the ndmove command on PATH."""
 
+import collections
 import json
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from sidebyside.data import Data, Pool  # noqa: E402
 from sidebyside.fused import Fused  # noqa: E402
 from sidebyside.libraries import Ndmove, NumPy, Torch, TorchDeterministic  # noqa: E402
 from sidebyside.patterns import draw_index  # noqa: E402
+from sidebyside.tensors import Tensors  # noqa: E402
 
 
 def small_case(op, dtype, view_of, axis=0, index_shape=(), **changes):
@@ -178,3 +180,39 @@ def test_fused_moves_do_what_pytorch_does(name, shape, values_shape, index_shape
     spoiled = Fused(case, on_gpu=False)
     spoiled.ours = lambda: spoiled.dst.fill_(99)
     assert not spoiled.is_right()
+
+
+@pytest.mark.parametrize(
+    ("op", "index_shape", "changes"),
+    [
+        ("copy", [], {"axes": [1, 0], "to": "bf16"}),
+        ("index_select", [50], {"axes": [1, 0]}),
+        ("gather", [30, 9], {"pattern": "zipf"}),
+        ("index_copy", [50], {"pattern": "half-zero"}),
+        ("index_copy", [15], {"pattern": "unique"}),
+        ("scatter", [30, 50], {"values_shape": [50, 30], "values_axes": [1, 0]}),
+        ("index_add", [50], {"pattern": "sorted", "from": "bool"}),
+        ("scatter_add", [50], {"axis": 0, "expanded": True}),
+        ("index_reduce", [50], {}),
+        ("scatter_reduce", [30, 50], {"pattern": "sorted"}),
+        ("move", [50], {"axis": 0}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:index_reduce")
+def test_cases_on_tensors_do_what_pytorch_does(op, index_shape, changes):
+    pytest.importorskip("torch")
+    view_of = "src" if op in ("copy", "index_select", "gather") else "dst"
+    case = small_case(op, "f32", view_of, 1, index_shape) | changes
+    assert Tensors(case, "cpu").is_right()
+    for library in ("theirs", "nothing"):
+        tensors = Tensors(case, "cpu")
+        tensors.ours = getattr(tensors, library, lambda: None)
+        assert tensors.is_right() == (library == "theirs")
+
+
+def test_the_mixed_sweep_has_its_shares_and_follows_its_seed():
+    cases = bench("--list", "--seed", "7", "mixed")
+    ops = collections.Counter(case["op"] for case in cases)
+    assert (len(cases), len(ops), ops["copy"]) == (1000, 9, 250)
+    assert {case["pattern"] for case in cases} == {"uniform", "sorted", "zipf", "half-zero"}
+    assert cases != bench("--list", "--seed", "8", "mixed")

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-enum { BENCH_MAX_CASES = 2048, BENCH_HALO_DEPTH = 2 };
+enum { BENCH_MAX_CASES = 4096, BENCH_HALO_DEPTH = 2 };
 
 /* A view of a row-major array: sliced, then permuted. Shapes and axes are written as "3, 4", and
  * slices as in Python. */
@@ -14,9 +14,9 @@ typedef struct bench_layout {
     char shape[96], slices[48], axes[96];
 } bench_layout;
 
-/* How indices are drawn. In HOT, half of them are equal, and the rest are as in ZIPF. MESH lists
- * the 8 corners of each cell of a cubic grid. */
-typedef enum bench_pattern { UNIFORM, UNIQUE, ZIPF, HOT, SORTED, MESH } bench_pattern;
+/* How indices are drawn. In HOT, half of them are equal, and the rest are as in ZIPF; in HALF_ZERO
+ * they are UNIFORM. MESH lists the 8 corners of each cell of a cubic grid. */
+typedef enum bench_pattern { UNIFORM, UNIQUE, ZIPF, HOT, SORTED, MESH, HALF_ZERO } bench_pattern;
 
 /* How the work is done: as it stands, by ndm_copy_window, on the viewed array's halo regions, or
  * without ndmove, by the loop that a user would write. */
@@ -54,6 +54,7 @@ typedef struct bench_case {
     bool one_thread;   /* of the CPU backend */
     bool busy;         /* other threads spin on every core */
     bool launch_bound; /* on a GPU, its floor is an empty launch */
+    bool replayed;     /* on a GPU, it is timed in a graph, so that no host time counts */
     bool huge_table;   /* which repeats one row, and has no host copy */
     int32_t index_mode;
     enum { NO_HOST, PAGEABLE, PINNED } host; /* in a transfer, where the viewed operand lies */
@@ -92,7 +93,9 @@ int bench_list_sparse(bench_case *cases);
 int bench_list_fused(bench_case *cases);
 int bench_list_ladders(bench_case *cases);
 int bench_list_cpu_cases(bench_case *cases);
+int bench_list_cliffs(bench_case *cases);
 int bench_list_index_sweep(bench_case *cases, uint64_t seed);
+int bench_list_mixed_sweep(bench_case *cases, uint64_t seed);
 
 /* Between numbers and text such as "3, 4". Parsing returns their count. */
 int bench_parse_numbers(const char *text, int64_t *numbers);
@@ -110,7 +113,8 @@ typedef struct bench_draw {
     bench_pattern pattern;
     int32_t dtype;
     int64_t count, extent;
-    int64_t off_by; /* what is added to a random half of them */
+    int64_t off_by;       /* what is added to a random half of them */
+    int64_t line, spread; /* SORTED ones rise along lines of so many, which lie so far apart */
 } bench_draw;
 
 /* The part of a call's index that aims at one line of the table, along the indexed axis. */
@@ -203,6 +207,13 @@ bench_step bench_serial_loop;
 
 /* bench_time, while a thread of its own spins for each one of the context's. */
 bool bench_time_when_busy(bench_rig *rig, bench_step *step, const void *argument, double *us);
+
+/* bench_time, or one of its kinds, as the case asks. */
+bool bench_time_case(bench_rig *rig, const bench_case *c, bench_step *step, const void *argument,
+                     double *us);
+
+/* bench_time, for replays of a graph that holds the step ten times. */
+bool bench_time_replayed(bench_rig *rig, bench_step *step, const void *argument, double *us);
 
 /* Takes the step once, waits, and names the first-listed kernel that it ran. */
 bool bench_first_step(bench_rig *rig, bench_step *step, const void *argument, const char **kernel);

@@ -1,9 +1,7 @@
 /* The table of cases. */
-#include "tools/bench/bench.h"
-#include "tools/verify/oracle/random.h"
+#include "tools/bench/shapes.h"
 
 #include <assert.h>
-#include <math.h>
 #include <string.h>
 
 /* clang-format off */
@@ -142,49 +140,25 @@ static bench_case dense_case(op_kind op, int32_t from, int32_t to)
     return c;
 }
 
-/* Shares out `count` elements over the axes. One axis in five is 2 to 4 long. */
-static void draw_sweep_shape(rng *r, int64_t *shape, int rank, double count)
-{
-    int32_t order[NDM_MAX_RANK] = {0};
-    rng_permutation(r, order, rank);
-    for (int k = 0; k < rank; k++) {
-        double extent = count;
-        if (k < rank - 1 && rng_one_in(r, 5))
-            extent = (double)rng_between(r, 2, 4);
-        else if (k < rank - 1)
-            extent = pow(count, (double)rng_between(r, 60, 140) / 100 / (rank - k));
-        shape[order[k]] = extent < 2 ? 2 : llround(extent);
-        count /= (double)shape[order[k]];
-    }
-}
-
 /* A permutation, other than the identity, of an array of 200 to 800 MB. */
 static bench_case sweep_case(uint64_t seed, int number)
 {
     static const int32_t dtypes[] = {NDM_U8, NDM_F16, NDM_F32, NDM_F64, NDM_C128};
     rng r = rng_stream(seed, (uint64_t)number);
-    int32_t dtype = dtypes[rng_below(&r, 5)], axes[NDM_MAX_RANK] = {0};
+    int32_t dtype = dtypes[rng_below(&r, 5)];
     int rank = (int)rng_between(&r, 2, 8);
     int64_t shape[NDM_MAX_RANK] = {0}, bytes = 0, width = (int64_t)ndm_dtype_size(dtype);
     while (bytes < 200000000 || bytes > 800000000) {
-        draw_sweep_shape(&r, shape, rank,
+        bench_draw_shape(&r, shape, rank,
                          (double)rng_between(&r, 200000000, 800000000) / (double)width);
         bytes = width;
         for (int k = 0; k < rank; k++)
             bytes *= shape[k];
     }
-    for (bool identity = true; identity;) {
-        rng_permutation(&r, axes, rank);
-        for (int k = 0; k < rank; k++)
-            identity &= axes[k] == k;
-    }
     bench_case c = {.group = "sweep", .op = OP_COPY, .from = dtype, .to = dtype, .view_of = SRC};
     snprintf(c.name, sizeof c.name, "sweep_%03d_%s", number, ndm_dtype_name(dtype));
-    int64_t order[NDM_MAX_RANK] = {0};
-    for (int k = 0; k < rank; k++)
-        order[k] = axes[k];
     bench_print_numbers(c.viewed.shape, sizeof c.viewed.shape, shape, rank);
-    bench_print_numbers(c.viewed.axes, sizeof c.viewed.axes, order, rank);
+    bench_draw_axes(&r, &c.viewed, rank);
     return c;
 }
 
@@ -207,6 +181,8 @@ int bench_list_cases(bench_case *cases, uint64_t seed)
     count += bench_list_index_sweep(cases + count, seed);
     count += bench_list_sparse(cases + count);
     count += bench_list_ladders(cases + count);
+    count += bench_list_mixed_sweep(cases + count, seed);
+    count += bench_list_cliffs(cases + count);
     count += bench_list_cpu_cases(cases + count);
     for (int32_t from = NDM_BOOL; from <= NDM_C128; from++)
         for (int32_t to = NDM_BOOL; to <= NDM_C128; to++)

@@ -268,7 +268,7 @@ bool bench_measure_move(bench_rig *rig, const bench_case *c, bench_result *resul
     move m = {c};
     bool measured = prepare(rig, &m) && bench_first_step(rig, make_move, &m, &result->kernel) &&
                     check_corner(rig, &m, 0) && check_corner(rig, &m, -1) &&
-                    bench_time(rig, make_move, &m, &result->us);
+                    bench_time_case(rig, c, make_move, &m, &result->us);
     int passes = c->move.reduction && c->move.start == NDM_INCLUDE_SELF ? 2 : 1;
     if (measured)
         result->bytes =

@@ -35,3 +35,38 @@ const char *gpu_alloc_pinned(void **memory, size_t bytes)
 }
 
 void gpu_free_pinned(void *memory) { cudaFreeHost(memory); }
+
+const char *gpu_start_recording(gpu_recording *recording)
+{
+    cudaStream_t stream = nullptr;
+    cudaError_t error = cudaStreamCreate(&stream);
+    recording->stream = stream;
+    return complaint(error ? error : cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+}
+
+const char *gpu_end_recording(gpu_recording *recording)
+{
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t ready = nullptr;
+    cudaError_t error = cudaStreamEndCapture(static_cast<cudaStream_t>(recording->stream), &graph);
+    if (error)
+        return complaint(error);
+    error = cudaGraphInstantiateWithFlags(&ready, graph, 0);
+    recording->graph = ready;
+    cudaGraphDestroy(graph);
+    return complaint(error);
+}
+
+const char *gpu_replay(const gpu_recording *recording)
+{
+    return complaint(cudaGraphLaunch(static_cast<cudaGraphExec_t>(recording->graph),
+                                     static_cast<cudaStream_t>(recording->stream)));
+}
+
+void gpu_drop_recording(const gpu_recording *recording)
+{
+    if (recording->graph)
+        cudaGraphExecDestroy(static_cast<cudaGraphExec_t>(recording->graph));
+    if (recording->stream)
+        cudaStreamDestroy(static_cast<cudaStream_t>(recording->stream));
+}

@@ -1,7 +1,6 @@
 /* The indexing sweep. A case's number fixes its operation, rank and axis, so that every seed has
  * them all; the seed draws the rest. */
-#include "tools/bench/bench.h"
-#include "tools/verify/oracle/random.h"
+#include "tools/bench/shapes.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -10,20 +9,13 @@
 enum { CASES = 100, MAX_RANK = 4, WIDEST_ROW = 8191 };
 enum { FEWEST_BYTES = 100000000, MAX_BYTES = 300000000, LARGEST_ARRAY = 1 << 30 };
 
-/* Each order of magnitude is as likely as the next. */
-static int64_t draw_magnitude(rng *r, double least, double most)
-{
-    double part = (double)rng_between(r, 0, 1 << 20) / (1 << 20);
-    return llround(least * pow(fmax(most / least, 1), part));
-}
-
 /* Shares out about `count` elements over some axes, and returns how many they got. */
 static int64_t draw_extents(rng *r, int64_t *shape, int rank, int64_t count)
 {
     int64_t product = 1;
     for (int k = 0; k < rank; k++) {
         int64_t left = count / product;
-        shape[k] = k == rank - 1 || left < 4 ? left : draw_magnitude(r, 2, (double)left / 2);
+        shape[k] = k == rank - 1 || left < 4 ? left : bench_draw_magnitude(r, 2, (double)left / 2);
         product *= shape[k];
     }
     return product;
@@ -48,23 +40,6 @@ static void draw_slice(rng *r, bench_layout *layout, int64_t *shape, int rank, b
     shape[axis] = stepped ? shape[axis] * step : start + shape[axis] + rng_between(r, 0, 5);
 }
 
-static void draw_permutation(rng *r, bench_layout *layout, int64_t *shape, int rank)
-{
-    int32_t order[MAX_RANK] = {0};
-    int64_t axes[MAX_RANK], viewed[MAX_RANK];
-    for (bool identity = true; identity;) {
-        rng_permutation(r, order, rank);
-        for (int k = 0; k < rank; k++)
-            identity &= order[k] == k;
-    }
-    memcpy(viewed, shape, sizeof viewed);
-    for (int k = 0; k < rank; k++) {
-        axes[k] = order[k];
-        shape[order[k]] = viewed[k];
-    }
-    bench_print_numbers(layout->axes, sizeof layout->axes, axes, rank);
-}
-
 /* A view of this shape. Half of them are dense. */
 static bench_layout draw_layout(rng *r, const int64_t *viewed, int rank)
 {
@@ -76,7 +51,7 @@ static bench_layout draw_layout(rng *r, const int64_t *viewed, int rank)
     if (kind == SLICED || kind == STEPPED)
         draw_slice(r, &layout, shape, rank, kind == STEPPED);
     else if (kind == PERMUTED && rank > 1)
-        draw_permutation(r, &layout, shape, rank);
+        return bench_draw_permuted(r, shape, rank);
     bench_print_numbers(layout.shape, sizeof layout.shape, shape, rank);
     return layout;
 }
@@ -86,20 +61,21 @@ static int64_t draw_table_extent(rng *r, bench_pattern pattern, int64_t indices)
 {
     double count = (double)indices;
     if (pattern == UNIQUE)
-        return draw_magnitude(r, count, 8 * count);
-    return rng_one_in(r, 6) ? draw_magnitude(r, 2, 1000)
-                            : draw_magnitude(r, fmax(count / 32, 2), 8 * count);
+        return bench_draw_magnitude(r, count, 8 * count);
+    return rng_one_in(r, 6) ? bench_draw_magnitude(r, 2, 1000)
+                            : bench_draw_magnitude(r, fmax(count / 32, 2), 8 * count);
 }
 
 /* A row is what follows the indexed axis. */
 static void draw_operands(rng *r, bench_case *c, int rank)
 {
     int64_t shape[MAX_RANK] = {0}, *along = &shape[c->axis];
-    int64_t left = draw_magnitude(r, MAX_BYTES / 16.0, MAX_BYTES) / (int64_t)ndm_dtype_size(c->to);
+    int64_t left =
+        bench_draw_magnitude(r, MAX_BYTES / 16.0, MAX_BYTES) / (int64_t)ndm_dtype_size(c->to);
     left /= op_per_element(c->op) ? 4 : 1; /* the index is then the largest operand */
-    int64_t width = rng_one_in(r, 10) ? WIDEST_ROW : draw_magnitude(r, 1, WIDEST_ROW);
+    int64_t width = rng_one_in(r, 10) ? WIDEST_ROW : bench_draw_magnitude(r, 1, WIDEST_ROW);
     left /= draw_extents(r, along + 1, rank - 1 - c->axis, width);
-    left /= draw_extents(r, shape, c->axis, draw_magnitude(r, 2, (double)left / 16));
+    left /= draw_extents(r, shape, c->axis, bench_draw_magnitude(r, 2, (double)left / 16));
     *along = left;
     c->values = draw_layout(r, shape, rank);
     bool per_element = op_per_element(c->op);

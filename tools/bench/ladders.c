@@ -76,9 +76,29 @@ static int list_ladder(bench_case *cases, const char *group, const kind *kinds, 
     return (int)(c - cases);
 }
 
+/* The same sum as a move, whose index ndm_group has turned into offsets and an order. */
+static bench_case grouped(const bench_case *sum)
+{
+    bench_case c = *sum;
+    int64_t shape[2] = {0};
+    int rank = bench_parse_numbers(c.viewed.shape, shape);
+    bench_parse_numbers(c.index_shape, shape);
+    bench_print_numbers(c.values.shape, sizeof c.values.shape, shape, rank);
+    snprintf(c.name, sizeof c.name, "grouped_%.23s", sum->name);
+    c.group = "grouped_ladder";
+    c.op = OP_MOVE;
+    c.move = (bench_move){{1, 0}, GROUPED, NDM_SUM};
+    return c;
+}
+
 int bench_list_ladders(bench_case *cases)
 {
     int count = list_ladder(cases, "ladder", on_gpu, sizeof on_gpu / sizeof *on_gpu, 26);
+    for (int k = 0; k < count; k++)
+        cases[k].replayed = true;
+    for (int k = 0, rungs = count; k < rungs; k++)
+        if (op_adds(cases[k].op))
+            cases[count++] = grouped(&cases[k]);
     return count +
            list_ladder(cases + count, "cpu_ladder", on_cpu, sizeof on_cpu / sizeof *on_cpu, 24);
 }

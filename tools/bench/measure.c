@@ -45,6 +45,14 @@ bool bench_time(bench_rig *rig, bench_step *step, const void *argument, double *
     return true;
 }
 
+bool bench_time_case(bench_rig *rig, const bench_case *c, bench_step *step, const void *argument,
+                     double *us)
+{
+    if (c->replayed && rig->on_gpu)
+        return bench_time_replayed(rig, step, argument, us);
+    return (c->busy ? bench_time_when_busy : bench_time)(rig, step, argument, us);
+}
+
 static bool make_call(bench_rig *rig, const void *call)
 {
     return bench_ok(rig, op_invoke(rig->ctx, call));
@@ -117,8 +125,8 @@ static bool check_and_time(bench_rig *rig, const bench_case *c, bench_setup *set
     result->bytes = bench_floor_bytes(c, &setup->call);
     if (c->form == WINDOWED)
         return bench_measure_window(rig, c, setup, result);
-    return check(rig, c, setup, &result->kernel) && (c->busy ? bench_time_when_busy : bench_time)(
-                                                        rig, step_of(c), &setup->call, &result->us);
+    return check(rig, c, setup, &result->kernel) &&
+           bench_time_case(rig, c, step_of(c), &setup->call, &result->us);
 }
 
 bool bench_measure(bench_rig *rig, const bench_case *c, bench_result *result)

@@ -15,3 +15,7 @@ const char *gpu_alloc_pinned(void **memory, size_t bytes)
     return (void)memory, (void)bytes, missing;
 }
 void gpu_free_pinned(void *memory) { (void)memory; }
+const char *gpu_start_recording(gpu_recording *recording) { return (void)recording, missing; }
+const char *gpu_end_recording(gpu_recording *recording) { return (void)recording, missing; }
+const char *gpu_replay(const gpu_recording *recording) { return (void)recording, missing; }
+void gpu_drop_recording(const gpu_recording *recording) { (void)recording; }

@@ -112,8 +112,14 @@ bench_draw bench_draw_of_line(const bench_case *c, const op_call *call)
     const ndm_view *index = &call->view[INDEX];
     int64_t extent = call->view[c->view_of].shape[c->axis];
     int64_t off_by = c->index_mode == NDM_INDEX_CHECK ? -extent : extent;
-    return (bench_draw){c->pattern, index->dtype, index->shape[op_per_element(c->op) ? c->axis : 0],
-                        extent, c->half_off ? off_by : 0};
+    int axis = op_per_element(c->op) ? c->axis : 0;
+    return (bench_draw){c->pattern,
+                        index->dtype,
+                        index->shape[axis],
+                        extent,
+                        c->half_off ? off_by : 0,
+                        index->shape[axis],
+                        index->strides[axis]};
 }
 
 /* The targets named count, and each brings in at least a sector of memory. */

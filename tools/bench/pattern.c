@@ -44,12 +44,17 @@ static int64_t mesh_node(int64_t position, int64_t nodes)
 static int64_t draw_one(const bench_draw *draw, int64_t position, double total_weight)
 {
     rng r = rng_stream(0, (uint64_t)position);
-    if (draw->pattern == UNIFORM)
+    if (draw->pattern == HALF_ZERO && rng_one_in(&r, 2))
+        return 0;
+    if (draw->pattern == UNIFORM || draw->pattern == HALF_ZERO)
         return rng_between(&r, 0, draw->extent - 1);
     if (draw->pattern == UNIQUE)
         return shuffled(position % draw->extent, draw->extent);
-    if (draw->pattern == SORTED)
-        return (position * draw->extent + rng_between(&r, 0, draw->extent - 1)) / draw->count;
+    if (draw->pattern == SORTED) {
+        int64_t line = draw->line ? draw->line : draw->count;
+        int64_t place = draw->line ? position / draw->spread % line : position;
+        return (place * draw->extent + rng_between(&r, 0, draw->extent - 1)) / line;
+    }
     if (draw->pattern == MESH)
         return mesh_node(position, draw->extent);
     if (draw->pattern == HOT && rng_one_in(&r, 2))
@@ -78,6 +83,8 @@ void bench_draw_index(const bench_draw *draw, void *index)
 static double updates_of_ranks(const bench_draw *draw, int64_t first, int64_t end)
 {
     double count = (double)draw->count, extent = (double)draw->extent;
+    if (draw->pattern == HALF_ZERO)
+        return (count / extent + (first == 0 ? count : 0)) / 2;
     if (draw->pattern != ZIPF && draw->pattern != HOT)
         return count / extent;
     double weight = (harmonic((double)end) - harmonic((double)first)) / (double)(end - first);
@@ -85,7 +92,10 @@ static double updates_of_ranks(const bench_draw *draw, int64_t first, int64_t en
     return draw->pattern == ZIPF ? zipf : (zipf + (first == 0 ? count : 0)) / 2;
 }
 
-int64_t bench_hottest_target(const bench_draw *draw) { return shuffled(0, draw->extent); }
+int64_t bench_hottest_target(const bench_draw *draw)
+{
+    return draw->pattern == HALF_ZERO ? 0 : shuffled(0, draw->extent);
+}
 
 double bench_hottest_updates(const bench_draw *draw) { return updates_of_ranks(draw, 0, 1); }
 

@@ -4,7 +4,8 @@
 static bool same_draw(const bench_draw *a, const bench_draw *b)
 {
     return a->pattern == b->pattern && a->dtype == b->dtype && a->count == b->count &&
-           a->extent == b->extent && a->off_by == b->off_by;
+           a->extent == b->extent && a->off_by == b->off_by && a->line == b->line &&
+           a->spread == b->spread;
 }
 
 /* Points a view of the random pool at the same place in other memory. */

@@ -59,7 +59,8 @@ static void open_json_object(const bench_case *c, bool first)
     printf("%s  {\"case\": \"%s\", \"group\": \"%s\"", first ? "" : ",\n", c->name, c->group);
 }
 
-static const char *const pattern_names[] = {"uniform", "unique", "zipf", "hot", "sorted", "mesh"};
+static const char *const pattern_names[] = {"uniform", "unique", "zipf",     "hot",
+                                            "sorted",  "mesh",   "half-zero"};
 static const char *const host_names[] = {"", "pageable", "pinned"};
 
 static const char *json_bool(bool value) { return value ? "true" : "false"; }
