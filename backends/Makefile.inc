@@ -28,6 +28,7 @@ select_sources = \
 	backends/cuda/select/copy_tile_memo.c \
 	backends/cuda/select/copy_tile_shape.c \
 	backends/cuda/select/fused.c \
+	backends/cuda/select/fused_stream.c \
 	backends/cuda/select/gather.c \
 	backends/cuda/select/gather_tiled.c \
 	backends/cuda/select/index.c \
@@ -35,7 +36,9 @@ select_sources = \
 	backends/cuda/select/route.h \
 	backends/cuda/select/scatter.c \
 	backends/cuda/select/scatter_atomic.c \
-	backends/cuda/select/scatter_shared.c \
+	backends/cuda/select/scatter_boxes.c \
+	backends/cuda/select/scatter_buckets.c \
+	backends/cuda/select/scatter_small.c \
 	backends/cuda/select/scatter_sorted.c \
 	backends/cuda/select/select.h \
 	backends/cuda/select/tuning.h

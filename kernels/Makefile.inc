@@ -81,17 +81,19 @@ cuda_sources = \
 	kernels/cuda/fused/entries.cu \
 	kernels/cuda/fused/positions.cu \
 	kernels/cuda/fused/segments.cu \
+	kernels/cuda/fused/stream.cu \
 	kernels/cuda/gather/elements.cu \
 	kernels/cuda/gather/shared.cu \
 	kernels/cuda/gather/tiled.cu \
-	kernels/cuda/scatter/atomic_add.cu \
+	kernels/cuda/scatter/assign_small.cu \
+	kernels/cuda/scatter/atomics.cu \
+	kernels/cuda/scatter/box_bins.cu \
+	kernels/cuda/scatter/bucket_bins.cu \
 	kernels/cuda/scatter/histogram.cu \
 	kernels/cuda/scatter/keys.cu \
 	kernels/cuda/scatter/last_writer.cu \
-	kernels/cuda/scatter/merge.cu \
+	kernels/cuda/scatter/reduce_small.cu \
 	kernels/cuda/scatter/segmented.cu \
-	kernels/cuda/scatter/shared.cu \
-	kernels/cuda/scatter/small.cu \
 	kernels/cuda/scatter/sort.cu
 
 cuda_headers = \
@@ -118,13 +120,16 @@ cuda_headers = \
 	kernels/cuda/fused/segments.cuh \
 	kernels/cuda/fused/total.cuh \
 	kernels/cuda/gather/params.h \
-	kernels/cuda/scatter/atomics.cuh \
+	kernels/cuda/scatter/bins.cuh \
+	kernels/cuda/scatter/box.cuh \
+	kernels/cuda/scatter/cast_reducer.cuh \
 	kernels/cuda/scatter/long_segments.cuh \
+	kernels/cuda/scatter/multisplit.cuh \
 	kernels/cuda/scatter/params.h \
 	kernels/cuda/scatter/reducer.cuh \
 	kernels/cuda/scatter/segment.cuh \
 	kernels/cuda/scatter/short_segments.cuh \
-	kernels/cuda/scatter/slices.cuh
+	kernels/cuda/scatter/totals.cuh
 
 if HAVE_CUDA
 libndmove_la_SOURCES += $(cuda_sources) $(cuda_headers)

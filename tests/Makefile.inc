@@ -66,6 +66,7 @@ tests_suite_SOURCES = \
 	tests/unit/test_packed_selects.c \
 	tests/unit/test_packed_sums.c \
 	tests/unit/test_reductions.c \
+	tests/unit/test_scatter_routes.c \
 	tests/unit/test_sharing.c \
 	tests/unit/test_streams.c \
 	tests/unit/test_streams.h \

@@ -1,6 +1,7 @@
 /* The vtable on CUDA: devices, streams and memory. */
 #include "backends/cuda/driver.h"
 #include "backends/cuda/queue.h"
+#include "kernels/cuda/common/launchers.h"
 #include "src/core/error.h"
 
 #include <stdio.h>
@@ -71,7 +72,8 @@ static cudaError_t learn_limits(ndmi_cuda_queue *cuda)
             cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
     if (!error)
         error = cudaDeviceGetAttribute(&cache_bytes, cudaDevAttrL2CacheSize, device);
-    cuda->device = (ndmi_device){multiprocessors, shared_bytes, cache_bytes, (int64_t)total_bytes};
+    cuda->device = (ndmi_device){multiprocessors, shared_bytes, cache_bytes, (int64_t)total_bytes,
+                                 ndmi_kernels_can_start_early()};
     cuda->base.packing = ndmi_packing_limits_of(&cuda->device);
     return error;
 }

@@ -106,9 +106,6 @@ static ndm_status run_index(ndmi_queue *queue, const ndmi_route *route, char *sc
     cudaError_t error = cudaSuccess;
     if (route->zeroed_bytes)
         error = cudaMemsetAsync(scratch, 0, (size_t)route->zeroed_bytes, queue->stream);
-    if (route->narrow_sum_bytes && !error)
-        error = cudaMemsetAsync(scratch + route->zeroed_bytes, NDMI_NARROW_ZERO,
-                                (size_t)route->narrow_sum_bytes, queue->stream);
     NDMI_TRY(ndmi_cuda_status(error, "clearing scratch"));
     NDMI_TRY(start_kernels(queue, route));
     /* A graph's replays all have one call's number, so each must seal its own report. */
@@ -118,8 +115,8 @@ static ndm_status run_index(ndmi_queue *queue, const ndmi_route *route, char *sc
     return ndmi_cuda_status(error, "starting work on the stream");
 }
 
-/* Allocates plan->scratch for a route. If there is no memory for a sort, turns the sort off in
- * `device`, and chooses again. */
+/* Allocates plan->scratch for a route. If there is no memory to list the entries, turns the sort
+ * off in `device`, and chooses again. */
 static ndm_status take_scratch(ndmi_queue *queue, ndmi_route *route, ndmi_index_plan *plan,
                                ndmi_device *device, int64_t *bytes)
 {
@@ -127,7 +124,7 @@ static ndm_status take_scratch(ndmi_queue *queue, ndmi_route *route, ndmi_index_
     ndmi_save_error(&earlier);
     void *memory = NULL;
     ndm_status status = ndmi_take_scratch(queue, *bytes, &memory);
-    if (status == NDM_ERR_MEMORY && route->sorts) {
+    if (status == NDM_ERR_MEMORY && (route->sorts || route->partitions)) {
         device->kernels_off |= UINT64_C(1) << NDMI_CUDA_SORT;
         if (ndmi_select_index(route, plan, device, &(ndmi_fault_log){0}) == NDM_OK) {
             *bytes = route->scratch_bytes;

@@ -6,7 +6,7 @@
 #include "src/plan/packing.h"
 
 enum { NDMI_CURRENT_DEVICE = -1, NDMI_EVERY_DEVICE = -2 };
-enum { NDMI_MAX_KERNELS = 48, NDMI_FENCES = 4, NDMI_SPARES = 3, NDMI_SCRATCH_ALIGNMENT = 256 };
+enum { NDMI_MAX_KERNELS = 64, NDMI_FENCES = 4, NDMI_SPARES = 3, NDMI_SCRATCH_ALIGNMENT = 256 };
 
 typedef struct ndmi_backend ndmi_backend;
 struct hwloc_topology;

@@ -22,9 +22,16 @@ static const ndmi_fault_log no_log;
 /* What a kernel's launch bounds allow. */
 static int32_t max_threads(int kernel)
 {
-    if (kernel == NDMI_CUDA_HISTOGRAM || kernel == NDMI_CUDA_NONZERO_SCAN)
-        return 1024;
-    return kernel == NDMI_CUDA_SCATTER_SHARED ? NDMI_SCATTER_SHARED_THREADS : NDMI_THREADS;
+    switch (kernel) {
+    case NDMI_CUDA_ASSIGN_SMALL:
+    case NDMI_CUDA_HISTOGRAM:
+    case NDMI_CUDA_NONZERO_SCAN: return NDMI_MAX_THREADS;
+    case NDMI_CUDA_BOX_BINS:
+    case NDMI_CUDA_FILTER_BINS:
+    case NDMI_CUDA_BUCKET_BINS:
+    case NDMI_CUDA_PARTITION: return NDMI_SPLIT_THREADS;
+    default: return NDMI_THREADS;
+    }
 }
 
 /* Returns the route's kernels, as bits. */
@@ -70,6 +77,8 @@ static uint64_t check_indexing(rng *r, const ndmi_device *device)
     ndmi_layout entries, row;
     ndmi_route route;
     draw_indexing(r, &plan, rng_below(r, NDMI_REDUCE + 1), 1, 30);
+    if (plan.reduction && ndmi_is_complex(plan.cast.to) && rng_one_in(r, 2))
+        plan.cast.from = NDM_F32;
     plan.any_order = rng_one_in(r, 3) || (plan.reduction && ndmi_is_integer(plan.cast.to));
     plan.index[NDMI_DST].rule.mode = plan.index[NDMI_SRC].rule.mode = rng_below(r, 4);
     REQUIRE(ndmi_select_index(&route, &plan, device, &no_log) == NDM_OK);
@@ -84,7 +93,7 @@ static uint64_t check_indexing(rng *r, const ndmi_device *device)
                                     ndmi_layout_count(&entries) +
                                 2048
                           : 0));
-    REQUIRE(route.zeroed_bytes + route.narrow_sum_bytes <= bytes);
+    REQUIRE(route.zeroed_bytes <= bytes);
     plan.scratch = plan.dst - (uintptr_t)plan.dst % 256;
     REQUIRE(ndmi_select_index(&route, &plan, device, &no_log) == NDM_OK);
     REQUIRE(check_launches(&route, device) == kernels && route.scratch_bytes == bytes);
@@ -154,6 +163,9 @@ static void check_card(ndmi_device device)
         reached |= check_move(&r, &device);
         reached |= check_nonzero(&r, &device);
     }
+    for (int k = 0; k < NDMI_CUDA_TRANSFER; k++)
+        if (!(reached >> k & 1))
+            printf("# no plan reached kernel %d of kernel_list.h\n", k);
     REQUIRE(reached == (UINT64_C(1) << NDMI_CUDA_TRANSFER) - 1);
     free(memo);
 }

@@ -18,6 +18,7 @@ typedef struct move_form {
     int64_t rows, bag, width; /* there are rows * bag entries */
     int32_t dtype, reduction, start;
     bool is_weighted, is_ordered;
+    bool reads_in_turn; /* by offsets, the source then has no index */
 } move_form;
 
 /* A dense matrix, or with 0 columns a vector. */
@@ -69,6 +70,8 @@ static inline void plan_move(drawn_move *m, move_form form)
     if (form.grouping == NDMI_BY_OFFSETS) {
         request->offsets = add_array(m, NDM_I64, form.rows + 1, 0);
         request->order = form.is_ordered ? index : NULL;
+        if (form.reads_in_turn)
+            request->side[NDMI_SRC] = (ndmi_move_side){request->side[NDMI_SRC].array, 1};
     }
     REQUIRE(ndmi_plan_move(&m->plan, &m->fusion, request));
 }
@@ -87,6 +90,7 @@ static inline move_form draw_move_form(rng *r)
     form.start = rng_below(r, NDM_CLEAR + 1);
     form.is_weighted = rng_one_in(r, 2);
     form.is_ordered = rng_one_in(r, 2);
+    form.reads_in_turn = rng_one_in(r, 2);
     return form;
 }
 

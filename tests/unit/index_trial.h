@@ -7,6 +7,18 @@
 
 uint64_t uses_of(const char *kernel);
 
+/* Replaces the test's GPU context with one that has these routes off. */
+void reopen_without(const char *routes);
+#define ALL_BUT_SORTS "cuda.box_bins,cuda.filter_bins,cuda.bucket_bins,cuda.histogram,cuda.atomics"
+
+ndm_view *table_of(op_call *call);
+
+/* Takes a call with the shape of what moves in view[INDEX]. */
+void shape_operands(op_call *call, int32_t dtype, int64_t extent);
+
+/* Draws a case of c->call.kind, with random bytes for values. Gives its call on its own buffers. */
+op_call draw_indexing(rng *r, test_case *c, int32_t to, int32_t from);
+
 /* Gives each operand a buffer of random bytes. */
 void lay_out(rng *r, test_case *c, const int *features);
 

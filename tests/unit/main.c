@@ -39,6 +39,7 @@ static void usual_tests(void)
     reduction_tests();
     free_order_tests();
     index_layout_tests();
+    scatter_route_tests();
     packed_select_tests();
     packed_sum_tests();
     cast_tests();

@@ -41,6 +41,7 @@ void move_error_tests(void);
 void move_tests(void);
 void named_element_tests(void);
 void overlap_tests(void);
+void scatter_route_tests(void);
 void packed_select_tests(void);
 void packed_sum_tests(void);
 void reduction_tests(void);

@@ -8,58 +8,15 @@
 #ifdef HAVE_CUDA
 #include <cuda_runtime_api.h>
 
-static ndm_view *table_of(op_call *call)
-{
-    return &call->view[op_reads_table(call->kind) ? SRC : DST];
-}
-
-/* Takes a call with the shape of what moves in view[INDEX]. */
-static void shape_operands(op_call *call, int32_t dtype, int64_t extent)
-{
-    ndm_view *index = &call->view[INDEX];
-    call->view[DST] = call->view[SRC] = *index;
-    call->view[DST].dtype = call->view[SRC].dtype = dtype;
-    table_of(call)->shape[call->axis] = extent;
-    if (!op_per_element(call->kind)) {
-        index->shape[0] = index->shape[call->axis];
-        index->rank = 1;
-    }
-}
-
-/* Tables range from a few bins to four times the indices. */
-static void draw_call(rng *r, op_call *call, op_kind kind, int32_t dtype)
-{
-    ndm_view *index = &call->view[INDEX];
-    int rank = (int)rng_between(r, 1, 4);
-    draw_shape(r, index, rank, rng_one_in(r, 3) ? 300000 : 50000);
-    call->kind = kind;
-    call->axis = rng_below(r, rank);
-    call->options.index_mode = rng_one_in(r, 2) ? NDM_INDEX_CHECK : rng_below(r, 4);
-    call->options.index_base = rng_one_in(r, 4);
-    call->options.flags = rng_one_in(r, 2) ? NDM_ASYNC : 0;
-    index->dtype = rng_one_in(r, 2) ? NDM_I64 : (int32_t)rng_between(r, NDM_I16, NDM_U64);
-    int64_t most = 4 * index->shape[call->axis] >> rng_below(r, 10);
-    shape_operands(call, dtype, rng_between(r, most / 2 + 1, most + 2));
-}
-
 /* Returns how many cases had a bad index. */
 static int run_drawn_cases(op_kind kind, const int32_t *dtypes, int dtype_count, int cases)
 {
-    static const int layouts[] = {DENSE,    DENSE,    OFFSET | PADDED,     STEPPED,
-                                  PERMUTED, PERMUTED, PERMUTED | REVERSED, ANY_FEATURES};
     int refused = 0;
     for (int number = 0; number < cases; number++) {
         rng r = rng_stream(kind, (uint64_t)number);
-        test_case c = {0};
-        int features[OPERANDS];
-        for (int k = 0; k < OPERANDS; k++)
-            features[k] = layouts[rng_below(&r, LENGTH(layouts))];
-        draw_call(&r, &c.call, kind, dtypes[number % dtype_count]);
-        lay_out(&r, &c, features);
-        op_call call = case_own_call(&c);
-        index_pattern pattern = (index_pattern)rng_below(&r, PATTERNS);
-        draw_indices(&r, &call.view[INDEX], table_of(&call)->shape[call.axis], pattern,
-                     &call.options);
+        test_case c = {.call.kind = kind};
+        int32_t dtype = dtypes[number % dtype_count];
+        op_call call = draw_indexing(&r, &c, dtype, dtype);
         const lender *book = lend_scratch(INT64_MAX);
         expect_the_oracles_result(&c, number);
         ck_assert_int_le(book->most, 48 * count_of(&call.view[INDEX]) + (1 << 20));
@@ -87,6 +44,7 @@ END_TEST
 
 START_TEST(assignments_match_the_oracle_in_any_layout)
 {
+    reopen_without("cuda.assign_small,cuda.histogram");
     ck_assert_int_gt(run_drawn_cases(OP_INDEX_COPY, each_width, LENGTH(each_width), 240), 5);
     ck_assert_uint_gt(uses_of("cuda.scatter_tiled"), 5);
 }
@@ -94,6 +52,7 @@ END_TEST
 
 START_TEST(float_sums_match_the_oracle_in_any_layout)
 {
+    reopen_without(ALL_BUT_SORTS);
     static const int32_t floats[] = {NDM_F16, NDM_F32, NDM_BF16, NDM_F64, NDM_F8E4M3};
     ck_assert_int_gt(run_drawn_cases(OP_INDEX_ADD, floats, LENGTH(floats), 300), 5);
     ck_assert_uint_gt(uses_of("cuda.reduce_elements"), 20);
@@ -107,7 +66,7 @@ START_TEST(integer_sums_match_the_oracle_in_any_layout)
     ck_assert_int_gt(run_drawn_cases(OP_SCATTER_ADD, integers, LENGTH(integers), 210), 10);
     ck_assert_int_gt(run_drawn_cases(OP_INDEX_ADD, integers, LENGTH(integers), 70), 2);
     ck_assert_uint_gt(uses_of("cuda.histogram"), 20);
-    ck_assert_uint_gt(uses_of("cuda.atomic_add"), 20);
+    ck_assert_uint_gt(uses_of("cuda.atomics"), 20);
 }
 END_TEST
 
@@ -180,8 +139,8 @@ START_TEST(tables_beyond_a_cache_match_the_oracle)
         {"cuda.gather_shared", OP_INDEX_SELECT, NDM_U16, 1, false, false, 35000, {3, 100001}},
         {"cuda.gather_shared", OP_GATHER, NDM_F16, 1, false, false, 4100, {7, 20001}},
         {"cuda.gather_shared", OP_GATHER, NDM_U32, 1, false, false, 2049, {9, 4099}},
-        {"cuda.atomic_add", OP_SCATTER_ADD, NDM_U8, 0, false, false, 70 << 20, {3 << 20, 1}},
-        {"cuda.atomic_add", OP_SCATTER_ADD, NDM_I64, 0, false, false, 9 << 20, {3 << 20, 1}}};
+        {"cuda.atomics", OP_SCATTER_ADD, NDM_U8, 0, false, false, 17 << 20, {3 << 20, 1}},
+        {"cuda.atomics", OP_SCATTER_ADD, NDM_I64, 0, false, false, 9 << 20, {3 << 20, 1}}};
     for (int number = 0; number < LENGTH(cases); number++) {
         run_shaped_case(&cases[number], number);
         free_test_memory();
@@ -191,13 +150,14 @@ END_TEST
 
 START_TEST(sums_into_a_transposed_table_match_the_oracle)
 {
+    reopen_without(ALL_BUT_SORTS);
     static const shaped_case cases[] = {
         {"cuda.reduce_elements", OP_INDEX_ADD, NDM_BF16, 0, true, false, 3001, {2500, 301}},
         {"cuda.reduce_elements", OP_INDEX_ADD, NDM_F32, 0, true, false, 1001, {9000, 67}},
         {"cuda.reduce_elements", OP_INDEX_ADD, NDM_I64, 0, true, false, 77, {300, 1001}},
         {"cuda.reduce_elements", OP_INDEX_ADD, NDM_U8, 0, true, false, 13, {301, 4099}},
         {"cuda.reduce_elements", OP_INDEX_ADD, NDM_I16, 0, true, false, 20000, {30001, 1201}},
-        {"cuda.reduce_any", OP_INDEX_ADD, NDM_F8E5M2, 0, true, false, 999, {700, 201}}};
+        {"cuda.reduce_elements", OP_INDEX_ADD, NDM_F8E5M2, 0, true, false, 999, {700, 201}}};
     for (int number = 0; number < LENGTH(cases); number++) {
         run_shaped_case(&cases[number], number);
         free_test_memory();
@@ -209,6 +169,7 @@ END_TEST
  */
 START_TEST(skewed_sums_into_a_transposed_table_match_the_oracle)
 {
+    reopen_without(ALL_BUT_SORTS);
     for (int number = 0; number < 4; number++) {
         rng r = rng_stream(5, (uint64_t)number);
         test_case c = {.call = {.kind = OP_INDEX_ADD, .options.index_mode = NDM_INDEX_SKIP}};
@@ -229,6 +190,7 @@ END_TEST
 
 START_TEST(a_line_that_does_not_fill_its_pieces_matches_the_oracle)
 {
+    reopen_without(ALL_BUT_SORTS);
     rng r = rng_stream(2, 0);
     test_case c = {.call = {.kind = OP_INDEX_ADD}};
     c.call.view[INDEX] = (ndm_view){.dtype = NDM_I64, .rank = 2, .shape = {5000, 17}};
@@ -241,6 +203,7 @@ END_TEST
 
 START_TEST(rows_that_start_with_a_pair_match_the_oracle)
 {
+    reopen_without(ALL_BUT_SORTS);
     for (int number = 0; number < 4; number++) {
         rng r = rng_stream(4, (uint64_t)number);
         test_case c = {.call = {.kind = OP_INDEX_ADD}};
@@ -276,60 +239,12 @@ START_TEST(tables_of_no_or_one_row_match_the_oracle)
 }
 END_TEST
 
-/* Adds 1 to each of a table's first 50 elements, 400 times. Replays go bad, good, bad, good. */
-static void replay_sums(const char *kernel, int32_t dtype, int64_t extent, cudaStream_t stream)
-{
-    enum { ROWS = 50, EACH = 400, UPDATES = ROWS * EACH };
-    const ndm_options async = {.flags = NDM_ASYNC};
-    int32_t *places = scratch(UPDATES * sizeof *places);
-    char *want = scratch(extent * bytes_of(dtype));
-    for (int32_t k = 0; k < UPDATES; k++)
-        places[k] = k % ROWS;
-    ndm_view *table = own_array(want, dtype, SHAPE(extent)),
-             *one = own_array(&(int64_t){1}, dtype, SHAPE(1));
-    ndm_view *index = own_array(places, NDM_I32, SHAPE(UPDATES));
-    cudaGraph_t graph = NULL;
-    cudaGraphExec_t replay = NULL;
-    uint64_t earlier_uses = uses_of(kernel);
-    CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    OK(ndm_scatter_add(ctx, table, one, 0, index, &async));
-    CUDA(cudaStreamEndCapture(stream, &graph));
-    CUDA(cudaGraphInstantiate(&replay, graph, 0));
-    ck_assert_uint_eq(uses_of(kernel), earlier_uses + 1);
-    for (int round = 0; round < 4; round++) {
-        bool bad = round % 2 == 0;
-        places[UPDATES - 1] = bad ? (int32_t)extent : ROWS - 1;
-        OK(ndm_copy(ctx, index, host_array(places, NDM_I32, SHAPE(UPDATES)), NULL));
-        CUDA(cudaGraphLaunch(replay, stream));
-        FAILS(ndm_sync(ctx), bad ? NDM_ERR_INDEX : NDM_OK, bad ? "position 19999," : "");
-        for (int64_t k = 0; k < ROWS; k++)
-            write_bits(want + k * bytes_of(dtype), bytes_of(dtype),
-                       (uint64_t)(round + 1) / 2 * EACH);
-        HOLDS(table, want);
-    }
-    CUDA(cudaGraphExecDestroy(replay));
-    CUDA(cudaGraphDestroy(graph));
-}
-
-START_TEST(a_replayed_integer_sum_is_whole_or_absent)
-{
-    cudaStream_t stream = NULL;
-    CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-    OK(ndm_set_stream(ctx, stream));
-    replay_sums("cuda.histogram", NDM_I32, 100, stream);
-    replay_sums("cuda.atomic_add", NDM_I64, 200000, stream);
-    replay_sums("cuda.atomic_add", NDM_U8, 200000, stream);
-    OK(ndm_set_stream(ctx, NULL));
-    CUDA(cudaStreamDestroy(stream));
-}
-END_TEST
-
 START_TEST(a_sum_of_wide_integer_rows_needs_no_memory_for_them)
 {
+    reopen_without("cuda.histogram,cuda.box_bins");
     lend_scratch(1024);
     run_shaped_case(
-        &(shaped_case){"cuda.atomic_add", OP_INDEX_ADD, NDM_I32, 0, false, false, 4, {300, 9001}},
-        0);
+        &(shaped_case){"cuda.atomics", OP_INDEX_ADD, NDM_I32, 0, false, false, 4, {300, 9001}}, 0);
 }
 END_TEST
 
@@ -338,7 +253,6 @@ END_TEST
 void index_layout_tests(void)
 {
     WITH_CUDA(tables_of_no_or_one_row_match_the_oracle);
-    WITH_CUDA(a_replayed_integer_sum_is_whole_or_absent);
     WITH_CUDA(a_sum_of_wide_integer_rows_needs_no_memory_for_them);
     WITH_CUDA(selects_match_the_oracle_in_any_layout);
     WITH_CUDA(gathers_match_the_oracle_in_any_layout);

@@ -111,6 +111,82 @@ START_TEST(long_segments_among_short_ones_keep_their_order)
 }
 END_TEST
 
+/* A third of the entries go to one row. With `clear`, an entry whose place is bad is left out. */
+static void expect_grouped_sums(int64_t rows, int64_t entries, int64_t width, rng *r)
+{
+    int32_t *to = scratch(entries * 4), *places = scratch(entries * 4);
+    float *x = scratch(entries * width * 4), *want = scratch(rows * width * 4);
+    for (int64_t k = 0; k < entries * width; k++)
+        x[k] = (float)rng_between(r, -99999, 99999) / 77;
+    for (int64_t e = 0; e < entries; e++)
+        to[e] = (int32_t)(rng_one_in(r, 3) ? rows / 2 : rng_between(r, 0, rows - 1));
+    ndm_view *src = own_array(x, NDM_F32, SHAPE(entries, width));
+    ndm_view *dst = own_array(want, NDM_F32, SHAPE(rows, width));
+    ndm_view *on_host = host_array(places, NDM_I32, SHAPE(entries));
+    ndm_move_parts parts = {.order = own_array(NULL, NDM_I32, SHAPE(entries)),
+                            .offsets = own_array(NULL, NDM_I64, SHAPE(rows + 1)),
+                            .reduction = NDM_SUM};
+    OK(ndm_group(ctx, parts.order, parts.offsets, own_array(to, NDM_I32, SHAPE(entries)), NULL));
+    for (int64_t k = 0; k < entries * width; k++)
+        want[to[k / width] * width + k % width] += x[k];
+    OK(ndm_move(ctx, dst, src, &parts, NULL));
+    HOLDS(dst, want);
+
+    OK(ndm_copy(ctx, on_host, parts.order, NULL));
+    int64_t lost = places[entries / 2];
+    places[entries / 2] = (int32_t)entries;
+    OK(ndm_copy(ctx, parts.order, on_host, NULL));
+    FAILS(ndm_move(ctx, dst, src, &parts, NULL), NDM_ERR_INDEX, "order");
+    HOLDS(dst, want);
+    for (int64_t k = 0; k < rows * width; k++)
+        want[k] = 0;
+    for (int64_t k = 0; k < entries * width; k++)
+        want[to[k / width] * width + k % width] += k / width == lost ? 0 : x[k];
+    FAILS(ndm_move(ctx, dst, src, &parts, &(ndm_options){.start = NDM_CLEAR}), NDM_ERR_INDEX,
+          "order");
+    HOLDS(dst, want);
+}
+
+START_TEST(grouped_sums_keep_their_order_among_crowded_and_empty_rows)
+{
+    static const int64_t widths[] = {1, 3, 64, 133};
+    rng r = rng_stream(19, 0);
+    for (int k = 0; k < LENGTH(widths); k++) {
+        expect_grouped_sums(30, 2000, widths[k], &r);
+        expect_grouped_sums(900, 20000, widths[k], &r);
+        expect_grouped_sums(9000, 700, widths[k], &r);
+    }
+}
+END_TEST
+
+/* Row 0 is long enough for all of a block's threads to share it, and row 2 is never named. */
+START_TEST(a_long_max_without_self_takes_every_entry)
+{
+    enum { ENTRIES = 100003, ROWS = 3 };
+    rng r = rng_stream(19, 1);
+    for (int64_t width = 1; width <= 9; width += 4) {
+        int8_t *to = scratch(ENTRIES);
+        int32_t *x = scratch(ENTRIES * width * 4), old[ROWS * 9] = {0}, want[ROWS * 9] = {0};
+        for (int64_t k = 0; k < 2 * width; k++)
+            want[k] = INT32_MIN;
+        for (int64_t k = 0; k < ENTRIES * width; k++) {
+            to[k / width] = k / width % 1000 == 0;
+            int32_t *most = &want[to[k / width] * width + k % width];
+            x[k] = -1 - rng_below(&r, 1 << 30);
+            *most = x[k] > *most ? x[k] : *most;
+        }
+        for (int casts = 0; casts < 2; casts++) {
+            ndm_view *dst = own_array(old, NDM_I32, SHAPE(ROWS, width));
+            OK(ndm_index_reduce(ctx, dst,
+                                own_array(x, casts ? NDM_U32 : NDM_I32, SHAPE(ENTRIES, width)), 0,
+                                own_array(to, NDM_I8, SHAPE(ENTRIES)), NDM_MAX,
+                                &(ndm_options){.start = NDM_EXCLUDE_SELF}));
+            HOLDS(dst, want);
+        }
+    }
+}
+END_TEST
+
 START_TEST(a_large_mask_is_listed_in_order)
 {
     enum { COUNT = 5000011 };
@@ -175,6 +251,8 @@ void move_tests(void)
     run_on_each_backend(arg_is_the_first_entry_that_gives_the_result);
     run_on_each_backend(positions_are_padded_with_the_end);
     run_on_each_backend(long_segments_among_short_ones_keep_their_order);
+    run_on_each_backend(a_long_max_without_self_takes_every_entry);
+    run_on_each_backend(grouped_sums_keep_their_order_among_crowded_and_empty_rows);
     run_on_cpu(an_expanded_index_takes_scratch_for_its_rows_alone);
     run_on_each_backend(a_large_mask_is_listed_in_order);
 }

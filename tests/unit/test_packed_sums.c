@@ -107,6 +107,7 @@ static const transposed_sum sums[] = {
 /* Each runs with good indices, with a bad one, and with that one skipped. */
 START_TEST(packed_reductions_match_the_oracle_within_their_scratch)
 {
+    reopen_without(ALL_BUT_SORTS);
     for (int number = 0; number < LENGTH(sums); number++) {
         test_case c;
         const transposed_sum *sum = &sums[number];
@@ -131,6 +132,7 @@ END_TEST
 /* The source is (lines, entries, length) in memory, with several entries in each sector. */
 START_TEST(a_source_whose_entries_split_its_rows_is_packed)
 {
+    reopen_without(ALL_BUT_SORTS);
     static const transposed_sum sum = {NDM_I32, NDM_I32, NDM_SUM,          UNIFORM,
                                        DENSE,   30000,   {1, 20001, 31, 2}};
     test_case c;
@@ -148,6 +150,7 @@ END_TEST
 
 START_TEST(long_segments_are_reduced_in_each_strip)
 {
+    reopen_without(ALL_BUT_SORTS);
     static const transposed_sum sum = {NDM_F64, NDM_F64, NDM_SUM,           SKEWED,
                                        PADDED,  300,     {1, 10000, 29, 31}};
     test_case c;
@@ -160,6 +163,7 @@ END_TEST
 
 START_TEST(packed_sources_may_be_pinned)
 {
+    reopen_without(ALL_BUT_SORTS);
     test_case c;
     set_up(&c, &sums[0]);
     c.buffer[SRC].on_host = c.buffer[SRC].pinned = true;
@@ -169,6 +173,7 @@ END_TEST
 
 START_TEST(a_sum_goes_without_packing_if_memory_is_short)
 {
+    reopen_without(ALL_BUT_SORTS);
     test_case c;
     set_up(&c, &sums[0]);
     const lender *book = lend_scratch(1 << 20);
@@ -182,6 +187,7 @@ END_TEST
 /* Each replay has new updates and a new index, and the second has a bad one. */
 START_TEST(a_replayed_sum_packs_its_source_again)
 {
+    reopen_without(ALL_BUT_SORTS);
     enum { ROWS = 3000, ENTRIES = 6001, ROW = 189 };
     float(*want)[ROW] = scratch(sizeof(float[ROWS][ROW]));
     float(*terms)[ENTRIES] = scratch(sizeof(float[ROW][ENTRIES]));

@@ -32,6 +32,12 @@ static const bench_case cliffs[] = {
     {ROWS("max_rows", OP_INDEX_REDUCE, F32, F32, UNIFORM), .move.reduction = NDM_MAX},
     {ROWS("max_rows_half_zero", OP_INDEX_REDUCE, F32, F32, HALF_ZERO), .move.reduction = NDM_MAX,
      LIKE("max_rows")},
+    {ROWS("count_rows", OP_INDEX_ADD, I32, I32, UNIFORM)},
+    {ROWS("count_rows_half_zero", OP_INDEX_ADD, I32, I32, HALF_ZERO), LIKE("count_rows")},
+    {WRITE("sparse_max_bf16", OP_SCATTER_REDUCE, BF16, BF16, "33554432", 0, "1048576", UNIFORM),
+     .move.reduction = NDM_MAX},
+    {WRITE("sparse_max_bf16_half_zero", OP_SCATTER_REDUCE, BF16, BF16, "33554432", 0, "1048576", HALF_ZERO),
+     .move.reduction = NDM_MAX, LIKE("sparse_max_bf16")},
 
     UNCAST(BF16, "bf16"), UNCAST(F32, "f32"), UNCAST(F64, "f64"), UNCAST(I64, "i64"),
     CAST(BF16, F8E4M3, "bf16_f8", "bf16"),
@@ -42,6 +48,7 @@ static const bench_case cliffs[] = {
     CAST(F32, F64, "f32_f64", "f64"),
     CAST(I32, I64, "i32_i64", "i64"),
     {FLAT("count_bools", OP_SCATTER_ADD, BOOL, I64, "2", UNIFORM), LIKE("flat_i64")},
+    {FLAT("flat_f32_sorted", OP_SCATTER_ADD, F32, F32, "1048576", SORTED), LIKE("flat_f32")},
 
     {WRITE("short_axis_f16", OP_SCATTER, F16, F16, "5181, 7", 1, "5181, 255", UNIFORM)},
     {WRITE("short_axis_sum_f32", OP_SCATTER_ADD, F32, F32, "262144, 7", 1, "262144, 20", UNIFORM)},

@@ -44,15 +44,16 @@ static effort effort_of_copies(const test_case *c, const op_call *call, bool on_
     return most;
 }
 
-/* With a pageable operand, the host reads the starts and makes a plain copy of it. So it does at
- * rank 0, where there are none. */
+/* With a pageable operand, the host reads the starts and makes a plain copy of it. So it does where
+ * there are none: at rank 0, or if both are NULL. */
 static effort effort_of_window(const test_case *c, const op_call *call, bool on_gpu)
 {
     op_call copy;
     if (!oracle_place_window(call, &copy, &(oracle_verdict){NDM_OK}))
         return NO_EFFORT;
     effort plain = effort_of_copies(c, &copy, on_gpu);
-    bool is_plain = has_operand_in(c, PAGEABLE, on_gpu) || call->view[DST].rank == 0;
+    bool is_plain = has_operand_in(c, PAGEABLE, on_gpu) || call->view[DST].rank == 0 ||
+                    (call->at_origin[DST] && call->at_origin[SRC]);
     return plain == NO_EFFORT || is_plain ? plain : A_KERNEL;
 }
 

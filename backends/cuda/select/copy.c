@@ -33,17 +33,24 @@ static void count_row_vectors(ndmi_copy_plan *plan, int64_t vector_length)
         ndmi_round_up(row->extent + latest_start / width, NDMI_SECTOR / width) / vector_length;
 }
 
-static void copy_elements(ndmi_route *route, ndmi_elements_params *params,
-                          const ndmi_copy_plan *plan)
+static bool has_few_elements(const ndmi_copy_plan *plan, const ndmi_device *device)
 {
+    return ndmi_layout_count(&plan->layout) <= MAX_SMALL_COPY &&
+           plan->layout.rank <= NDMI_SMALL_COPY_AXES && is_on(device, NDMI_CUDA_FEW_ELEMENTS);
+}
+
+static void copy_elements(ndmi_route *route, ndmi_elements_params *params,
+                          const ndmi_copy_plan *plan, const ndmi_device *device)
+{
+    bool few = has_few_elements(plan, device);
     params->dst = plan->dst;
     params->src = plan->src;
     params->shift = shift_of(plan);
     params->cast = plan->cast;
     ndmi_make_copy_calculator(&params->calc, &plan->layout);
-    bool small = params->calc.count <= MAX_SMALL_COPY && params->calc.rank <= NDMI_SMALL_COPY_AXES;
-    ndmi_add_item_launch(route, NDMI_CUDA_ELEMENTS, params, params->calc.count,
-                         small ? 1 : NDMI_ELEMENTS_UNROLL);
+    start_early(ndmi_add_item_launch(route, few ? NDMI_CUDA_FEW_ELEMENTS : NDMI_CUDA_ELEMENTS,
+                                     params, params->calc.count, few ? 1 : NDMI_ELEMENTS_UNROLL),
+                device);
 }
 
 /* Short rows waste the sectors at their ends, unless they are made of whole pairs of sectors. */
@@ -72,9 +79,10 @@ static bool copy_rows(ndmi_route *route, ndmi_copy_plan *plan, const ndmi_device
         is_on(device, NDMI_CUDA_DENSE)) {
         route->dense =
             (ndmi_dense_params){plan->dst, plan->src, shift_of(plan), row->extent, plan->cast};
-        ndmi_add_item_launch(route, NDMI_CUDA_DENSE, &route->dense,
-                             ndmi_ceil_div(row->extent, length),
-                             NDMI_DENSE_UNROLL(casts, dst_width));
+        start_early(ndmi_add_item_launch(route, NDMI_CUDA_DENSE, &route->dense,
+                                         ndmi_ceil_div(row->extent, length),
+                                         NDMI_DENSE_UNROLL(casts, dst_width)),
+                    device);
         return true;
     }
     if (!rows_are_long(plan) || !is_on(device, NDMI_CUDA_ROWS))
@@ -96,7 +104,7 @@ static bool copy_rows(ndmi_route *route, ndmi_copy_plan *plan, const ndmi_device
 static bool copy_through_shared_memory(ndmi_route *route, const ndmi_copy_plan *plan,
                                        const ndmi_device *device, ndmi_tile_memo *memo)
 {
-    if (ndmi_layout_count(&plan->layout) < MIN_PLANNED_COPY)
+    if (ndmi_layout_count(&plan->layout) < MIN_PLANNED_COPY || has_few_elements(plan, device))
         return false;
     ndmi_transpose_params transpose;
     int64_t cost = ndmi_recall_tiles(memo, &route->tiles, plan, device);
@@ -125,7 +133,7 @@ static void copy(ndmi_route *route, ndmi_copy_plan *plan, const ndmi_device *dev
 {
     if (!elements_are_aligned(plan) ||
         !(copy_rows(route, plan, device) || copy_through_shared_memory(route, plan, device, memo)))
-        copy_elements(route, &route->elements, plan);
+        copy_elements(route, &route->elements, plan, device);
 }
 
 static void fill(ndmi_route *route, ndmi_copy_plan *plan, const ndmi_device *device)
@@ -149,7 +157,7 @@ static void fill(ndmi_route *route, ndmi_copy_plan *plan, const ndmi_device *dev
         /* The value is cast once, into the destination's first element. The fill reads it there,
          * and writes it again with the same bits. */
         ndmi_copy_plan first = {plan->dst, plan->src, plan->cast, .layout = {1, {{.extent = 1}}}};
-        copy_elements(route, &route->cast_value, &first);
+        copy_elements(route, &route->cast_value, &first, device);
         params->device_value = plan->dst;
     }
     ndmi_add_item_launch(route, rows ? NDMI_CUDA_FILL_ROWS : NDMI_CUDA_FILL_ELEMENTS, params,

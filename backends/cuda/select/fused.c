@@ -79,7 +79,7 @@ static int64_t count_turns(const ndmi_fused_params *params, const ndmi_selection
 static void cut_row(ndmi_fused_params *params, const ndmi_selection *s)
 {
     int64_t width = width_of(params, NDMI_SRC), dst_unit = unit_of(params, NDMI_DST);
-    bool is_typed = params->op.kind != NDMI_REDUCER_ANY && width > 1 && dst_unit > 0 &&
+    bool is_typed = has_typed_reducer(&params->op) && width > 1 && dst_unit > 0 &&
                     params->line.stride[NDMI_WEIGHT] == 0 &&
                     (params->op.reduction || params->fusion.weight);
     int64_t unit = is_typed ? unit_of(params, NDMI_SRC) : 0;
@@ -114,6 +114,8 @@ static void count_long_blocks(ndmi_fused_params *params, const ndmi_selection *s
 static void move_segments(ndmi_selection *s, ndmi_fused_params *params, int64_t segments)
 {
     int64_t threads = ndmi_product(segments * params->row_spans, INT64_C(1) << params->team_shift);
+    if (params->spreads_long_segments && params->long_blocks)
+        ndmi_add_launch(s->route, NDMI_CUDA_MOVE_SPREAD, params, params->long_blocks);
     ndmi_add_launch(s->route, NDMI_CUDA_MOVE_SEGMENTS, params,
                     params->long_blocks + ndmi_min(ndmi_ceil_div(threads, NDMI_THREADS),
                                                    max_short_blocks(s->device)));
@@ -149,8 +151,7 @@ static void write_unnamed_rows(ndmi_selection *s)
     *params = s->route->fused;
     params->all_empty = true;
     params->long_blocks = 0;
-    params->op = (ndmi_reduction){{params->op.cast.to, params->op.cast.to}, NDM_SUM};
-    params->op.kind = ndmi_reducer_kind_of(params->op.cast);
+    params->op = ndmi_reduction_of((ndmi_cast){params->op.cast.to, params->op.cast.to}, NDM_SUM);
     params->src = params->dst;
     params->line = s->plan->loop.axis[0];
     params->line.stride[NDMI_SRC] = params->line.stride[NDMI_DST];
@@ -235,7 +236,6 @@ static void sort_entries(ndmi_selection *s)
     segments->short_count = counters ? counters + NDMI_SHORT_COUNT : NULL;
     segments->long_count = counters ? counters + NDMI_LONG_COUNT : NULL;
     ndmi_reserve_sort(s, segments);
-    route->sort.borrowed_values = NULL;
     route->sort.bits = ndmi_bit_length((uint64_t)ndmi_max(fusion->rows - !skips, 1));
     ndmi_add_launch(route, NDMI_CUDA_SORT, &route->sort, 1);
 }
@@ -291,6 +291,8 @@ static ndm_status move(ndmi_selection *s)
                       fusion->grouping != NDMI_BY_OFFSETS;
     if (!by_entries) {
         cut_row(params, s);
+        if (ndmi_select_stream(s))
+            return NDM_OK;
         count_long_blocks(params, s);
         choose_cargo(params, s);
     }
@@ -327,7 +329,7 @@ ndm_status ndmi_select_fused(ndmi_selection *s, const ndmi_fault_log *log)
     memset(params, 0, offsetof(ndmi_fused_params, fusion));
     params->dst = plan->dst;
     params->src = plan->src;
-    params->op = (ndmi_reduction){plan->cast, reduction, ndmi_reducer_kind_of(plan->cast)};
+    params->op = ndmi_reduction_of(plan->cast, reduction);
     params->divides = plan->reduction == NDM_MEAN;
     params->identity = ndmi_identity(reduction, ndmi_accumulator(plan->cast.to));
     params->log = *log;
@@ -335,6 +337,9 @@ ndm_status ndmi_select_fused(ndmi_selection *s, const ndmi_fault_log *log)
     params->fusion = *fusion;
     s->entry_count = fusion->entries;
     params->is_small = is_small(plan);
+    params->spreads_long_segments = reduction && !fusion->arg && order_cannot_show(&params->op) &&
+                                    fusion->entries >= MIN_SPREAD_ENTRIES &&
+                                    is_on(s->device, NDMI_CUDA_MOVE_SPREAD);
     params->is_screened = fusion->order.data && fusion->term_count && !params->is_small &&
                           is_on(s->device, NDMI_CUDA_MOVE_SCREEN);
     s->route->leaves_report_open = fusion->can_fail && !params->is_small;

@@ -250,8 +250,9 @@ bool ndmi_select_tiled_move(ndmi_selection *s)
     int kernel = operands->scatters ? NDMI_CUDA_SCATTER_TILED : NDMI_CUDA_GATHER_TILED;
     int64_t count = ndmi_layout_count(&s->loop);
     /* An index with few values marks a latency-bound call, which feels each byte of parameters. */
-    if (count <= (operands->index.few_values ? max_small_move(s->device) : MIN_TILED_MOVE) ||
-        count > INT32_MAX || operands->cast.from != operands->cast.to || s->loop.rank == 1 ||
+    bool is_few = operands->index.few_values && operands->index.few_values <= NDMI_FEW_ENTRIES;
+    if (count <= (is_few ? max_small_move(s->device) : MIN_TILED_MOVE) || count > INT32_MAX ||
+        operands->cast.from != operands->cast.to || s->loop.rank == 1 ||
         s->loop.rank > NDMI_MAX_AXES32 || !offsets_fit(s) || !is_on(s->device, kernel))
         return false;
     tiling t = {s, s->loop.rank, ndmi_width(operands->cast.to), .per_element = true};

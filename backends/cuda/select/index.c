@@ -19,21 +19,44 @@ uint32_t *ndmi_reserve_counters(ndmi_selection *s)
     return counters;
 }
 
-static void check(ndmi_selection *s)
+static ndmi_check_params *check(ndmi_selection *s, int64_t filled_bytes)
 {
     ndmi_check_params *params = &s->route->check;
     ndmi_layout axes;
     ndmi_index_axes(&axes, &s->loop);
     params->index = s->operands.index;
+    params->verdicts = NULL;
+    params->filled_bytes = filled_bytes;
     ndmi_make_index_calculator(&params->calc, &axes);
-    ndmi_add_item_launch(s->route, NDMI_CUDA_CHECK, params, params->calc.count, NDMI_CHECK_UNROLL);
+    if (filled_bytes && !ndmi_index_can_fail(&params->index.rule))
+        params->calc.count = 0;
+    ndmi_launch *launch = ndmi_add_item_launch(
+        s->route, NDMI_CUDA_CHECK, params,
+        ndmi_max(params->calc.count, ndmi_ceil_div(filled_bytes, 8)), NDMI_CHECK_UNROLL);
+    launch->blocks = ndmi_min(launch->blocks, NDMI_VERDICTS);
+    return params;
 }
 
-void ndmi_check_first(ndmi_selection *s)
+const uint8_t *ndmi_check_first(ndmi_selection *s, char *filled, int64_t bytes, uint64_t pattern)
 {
-    if (ndmi_index_can_fail(&s->operands.index.rule)) {
-        ndmi_reserve_counters(s);
-        check(s);
+    if (!ndmi_index_can_fail(&s->operands.index.rule) && bytes == 0)
+        return NULL;
+    ndmi_check_params *params = check(s, bytes);
+    params->filled = filled;
+    params->pattern = pattern;
+    params->verdicts = (uint8_t *)ndmi_reserve(s, NDMI_VERDICTS);
+    s->route->leaves_report_open = false;
+    return params->verdicts;
+}
+
+void ndmi_number_entries(ndmi_layout *loop, int64_t step)
+{
+    for (ndmi_axis *axis = loop->axis; axis < loop->axis + loop->rank; axis++) {
+        if (ndmi_is_row_axis(axis))
+            continue;
+        axis->stride[NDMI_INDEX] = step;
+        axis->stride[NDMI_POSITION] = 0;
+        step *= axis->extent;
     }
 }
 
@@ -53,7 +76,7 @@ static int32_t count_few_values(const ndmi_layout *loop)
     int64_t values = 1;
     for (int k = 0; k < loop->rank; k++)
         values *= loop->axis[k].stride[NDMI_INDEX] ? loop->axis[k].extent : 1;
-    return values <= NDMI_FEW_ENTRIES ? (int32_t)values : 0;
+    return values <= NDMI_FEW_VALUES ? (int32_t)values : 0;
 }
 
 ndm_status ndmi_select_index(ndmi_route *route, const ndmi_index_plan *plan,
@@ -80,7 +103,7 @@ ndm_status ndmi_select_index(ndmi_route *route, const ndmi_index_plan *plan,
     if (s.operands.scatters)
         status = ndmi_select_scatter(&s);
     else if (!plan->dst)
-        check(&s);
+        check(&s, 0);
     else if (!ndmi_select_shared_gather(&s))
         ndmi_select_move(&s);
     return status == NDM_OK ? ndmi_check_grids(route) : status;

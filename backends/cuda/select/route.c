@@ -27,7 +27,7 @@ ndm_status ndmi_check_grids(const ndmi_route *route)
     return NDM_OK;
 }
 
-/* The two kinds of calculator differ only in how many roles they keep. */
+/* These kinds of calculator differ only in how many roles and axes they keep. */
 #define FILL_CALCULATOR(calc, layout)                                        \
     do {                                                                     \
         (calc)->count = ndmi_layout_count(layout);                           \
@@ -48,6 +48,14 @@ void ndmi_make_copy_calculator(ndmi_copy_calculator *calc, const ndmi_layout *la
 void ndmi_make_index_calculator(ndmi_index_calculator *calc, const ndmi_layout *layout)
 {
     FILL_CALCULATOR(calc, layout);
+}
+
+bool ndmi_make_short_calculator(ndmi_short_calculator *calc, const ndmi_layout *layout)
+{
+    if (layout->rank > NDMI_FEW_AXES)
+        return false;
+    FILL_CALCULATOR(calc, layout);
+    return true;
 }
 
 bool ndmi_make_calculator32(ndmi_calculator32 *calc, const ndmi_layout *layout)

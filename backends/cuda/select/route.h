@@ -19,20 +19,21 @@ typedef struct ndmi_device {
     int64_t shared_bytes; /* that a block can ask for */
     int64_t cache_bytes;  /* L2 */
     int64_t memory_bytes;
+    bool starts_early;    /* a launch may have may_start_early */
     uint64_t kernels_off; /* bit k: take another route than through kernel k */
 } ndmi_device;
 
-enum { NDMI_MAX_LAUNCHES = 5 };
+enum { NDMI_MAX_LAUNCHES = 6 };
 
 /* Launches point into the route, so it cannot be copied. It is too large to zero for each call. */
 typedef struct ndmi_route {
     int count;
     ndmi_launch launch[NDMI_MAX_LAUNCHES];
 
-    /* Before the first launch, scratch must start with `zeroed_bytes` of 0, followed by
-     * `narrow_sum_bytes` of NDMI_NARROW_ZERO. A sort needs CUB's own scratch as well. */
-    int64_t scratch_bytes, zeroed_bytes, narrow_sum_bytes;
-    bool sorts;
+    /* Before the first launch, scratch must start with `zeroed_bytes` of 0. A sort needs CUB's own
+     * scratch as well. */
+    int64_t scratch_bytes, zeroed_bytes;
+    bool sorts, partitions;
     bool leaves_report_open; /* many threads report a bad index, and none knows that it is the last
                               */
 
@@ -59,10 +60,12 @@ typedef struct ndmi_route {
         ndmi_gather32_params gather32;
         ndmi_gather_tile_params gather_tiled;
         ndmi_gather_shared_params gather_shared;
-        ndmi_scatter_small_params scatter_small;
-        ndmi_scatter_shared_params scatter_shared;
+        ndmi_assign_small_params assign_small;
+        ndmi_reduce_small_params reduce_small;
+        ndmi_boxes box_bins;
+        ndmi_bucket_params buckets;
         ndmi_histogram_params histogram;
-        ndmi_atomic_params atomic_add;
+        ndmi_atomic_params atomics;
         ndmi_segmented_params segmented;
         ndmi_fused_params fused;
         ndmi_nonzero_params nonzero;

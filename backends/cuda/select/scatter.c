@@ -3,16 +3,17 @@
 
 static bool is_half(int32_t dtype) { return dtype == NDM_F16 || dtype == NDM_BF16; }
 
-ndmi_reducer_kind ndmi_reducer_kind_of(ndmi_cast cast)
+static ndmi_reducer_kind reducer_kind_of(ndmi_cast cast)
 {
+    if (ndmi_is_complex(cast.from) || ndmi_is_complex(cast.to))
+        return NDMI_REDUCER_ANY;
     bool narrow_floats = is_half(cast.to) || cast.to == NDM_F32;
     if (narrow_floats && is_half(cast.from))
         return NDMI_REDUCER_HALVES;
     if (narrow_floats && cast.from == NDM_F32)
         return NDMI_REDUCER_WORDS;
-    if (cast.from != cast.to || ndmi_accumulator(cast.to) != cast.to || cast.to == NDM_BOOL ||
-        ndmi_is_complex(cast.to))
-        return NDMI_REDUCER_ANY;
+    if (cast.from != cast.to || ndmi_accumulator(cast.to) != cast.to || cast.to == NDM_BOOL)
+        return ndmi_width(cast.to) == 8 ? NDMI_REDUCER_CAST_DOUBLES : NDMI_REDUCER_CAST_WORDS;
     switch (ndmi_width(cast.to)) {
     case 1: return NDMI_REDUCER_BYTES;
     case 2: return NDMI_REDUCER_HALVES;
@@ -21,50 +22,33 @@ ndmi_reducer_kind ndmi_reducer_kind_of(ndmi_cast cast)
     }
 }
 
-/* A sum of complex numbers is two real ones. */
+ndmi_reduction ndmi_reduction_of(ndmi_cast cast, int32_t reduction)
+{
+    if (cast.to == NDM_BOOL && (reduction == NDM_SUM || reduction == NDM_PROD))
+        reduction = reduction == NDM_SUM ? NDM_MAX : NDM_MIN;
+    return (ndmi_reduction){
+        cast, reduction, reducer_kind_of(cast), {ndmi_width(cast.to), ndmi_width(cast.from)}};
+}
+
+/* A sum of complex numbers is two real ones, or one of their real parts. */
 static void split_complex_parts(ndmi_selection *s)
 {
     ndmi_cast *cast = &s->operands.cast;
-    if (!s->plan->reduction || cast->from != cast->to || !ndmi_is_complex(cast->to))
+    if (!s->plan->reduction || !ndmi_is_complex(cast->from) || cast->to == NDM_BOOL)
         return;
-    cast->from = cast->to = ndmi_part(cast->to);
-    ndmi_layout_count_parts(&s->loop, (ndmi_axis){2, {ndmi_width(cast->to), ndmi_width(cast->to)}},
-                            1);
+    cast->from = ndmi_part(cast->from);
+    if (!ndmi_is_complex(cast->to))
+        return;
+    cast->to = ndmi_part(cast->to);
+    ndmi_layout_count_parts(&s->loop,
+                            (ndmi_axis){2, {ndmi_width(cast->to), ndmi_width(cast->from)}}, 1);
     ndmi_layout_merge(&s->loop);
-}
-
-static bool scatter_in_one_launch(ndmi_selection *s)
-{
-    ndmi_scatter_small_params *params = &s->route->scatter_small;
-    if (s->entry_count > NDMI_FEW_ENTRIES || s->entry_count * s->row_length > MAX_SMALL_SCATTER ||
-        !is_on(s->device, NDMI_CUDA_SCATTER_SMALL))
-        return false;
-    params->operands = s->operands;
-    params->op = s->op;
-    if (!s->op.reduction)
-        ndmi_choose_unit(&s->row, &params->op.cast,
-                         (uintptr_t)s->operands.dst | (uintptr_t)s->operands.src |
-                             (uint64_t)s->operands.table_stride |
-                             ndmi_layout_stride_bits(&s->entries, NDMI_DST, 0) |
-                             ndmi_layout_stride_bits(&s->entries, NDMI_SRC, 0));
-    ndmi_make_index_calculator(&params->entries, &s->entries);
-    ndmi_make_copy_calculator(&params->row, &s->row);
-    ndmi_add_item_launch(s->route, NDMI_CUDA_SCATTER_SMALL, params,
-                         s->entry_count * ndmi_round_up(params->row.count, NDMI_WARP), 1);
-    return true;
 }
 
 /* Makes the index a dense array with a coordinate for each entry. */
 static void index_by_coordinates(ndmi_selection *s, const int64_t *coordinates)
 {
-    int64_t stride = sizeof *coordinates;
-    for (ndmi_axis *axis = s->loop.axis; axis < s->loop.axis + s->loop.rank; axis++) {
-        if (ndmi_is_row_axis(axis))
-            continue;
-        axis->stride[NDMI_INDEX] = stride;
-        axis->stride[NDMI_POSITION] = 0;
-        stride *= axis->extent;
-    }
+    ndmi_number_entries(&s->loop, sizeof *coordinates);
     ndmi_layout_merge(&s->loop);
     s->operands.index.data = (const char *)coordinates;
     s->operands.index.rule = (ndmi_index_rule){table_extent(s), NDM_I64, NDM_INDEX_SKIP};
@@ -111,7 +95,7 @@ static bool may_race(const ndmi_selection *s)
 
 static ndm_status assign(ndmi_selection *s)
 {
-    if (ndmi_select_shared_scatter(s))
+    if (ndmi_select_small_assignment(s) || ndmi_select_histogram(s))
         return NDM_OK;
     if (!may_race(s)) {
         if (s->entry_count > s->device->memory_bytes / 8)
@@ -124,24 +108,24 @@ static ndm_status assign(ndmi_selection *s)
 
 static bool allows_atomics(const ndmi_selection *s)
 {
-    ndmi_cast cast = s->op.cast;
-    return s->plan->any_order && s->op.reduction == NDM_SUM && !s->plan->far_table &&
-           cast.from == cast.to &&
-           (ndmi_is_integer(cast.to) || (ndmi_width(cast.to) >= 4 && !cast.saturate));
+    return s->order_is_free && !s->plan->far_table;
 }
 
 static ndm_status reduce(ndmi_selection *s)
 {
-    bool prefers_atomics = allows_atomics(s) &&
-                           s->row_length <= MAX_ATOMIC_ROW / ndmi_max(ndmi_width(s->op.cast.to), 4);
-    if (prefers_atomics && ndmi_is_integer(s->op.cast.to) &&
-        (ndmi_select_histogram(s) || ndmi_select_atomics(s)))
-        return NDM_OK;
-    if (ndmi_select_shared_scatter(s) ||
-        (prefers_atomics && table_extent(s) >= MIN_ATOMIC_ROWS && ndmi_select_atomics(s)))
+    bool is_free_sum = s->plan->any_order && s->op.reduction == NDM_SUM && !s->op.cast.saturate;
+    s->order_is_free = (order_cannot_show(&s->op) || is_free_sum) && s->op.kind != NDMI_REDUCER_ANY;
+    bool prefers_atomics =
+        allows_atomics(s) && s->row_length <= MAX_ATOMIC_ROW / accumulator_width(&s->op);
+    if (ndmi_select_small_reduction(s) ||
+        (order_cannot_show(&s->op) &&
+         (ndmi_select_histogram(s) || (prefers_atomics && ndmi_select_atomics(s)))) ||
+        ndmi_select_filter_bins(s) || ndmi_select_box_bins(s) ||
+        (prefers_atomics && ndmi_select_atomics(s)))
         return NDM_OK;
     if (s->entry_count <= UINT32_MAX && is_on(s->device, NDMI_CUDA_SORT)) {
-        ndmi_select_sorted(s);
+        if (!ndmi_select_bucket_bins(s))
+            ndmi_select_sorted(s);
         return NDM_OK;
     }
     /* Atomics on 4 and 8 bytes need next to no memory, so they also serve where a sort cannot. */
@@ -151,12 +135,9 @@ static ndm_status reduce(ndmi_selection *s)
 ndm_status ndmi_select_scatter(ndmi_selection *s)
 {
     split_complex_parts(s);
-    s->op = (ndmi_reduction){s->operands.cast, s->plan->reduction,
-                             ndmi_reducer_kind_of(s->operands.cast)};
+    s->op = ndmi_reduction_of(s->operands.cast, s->plan->reduction);
     ndmi_split_rows(&s->entries, &s->row, &s->loop);
     s->entry_count = ndmi_layout_count(&s->entries);
     s->row_length = ndmi_layout_count(&s->row);
-    if (scatter_in_one_launch(s))
-        return NDM_OK;
     return s->op.reduction ? reduce(s) : assign(s);
 }

@@ -1,45 +1,44 @@
-/* Sums by atomics, where their order is free or cannot show. */
+/* Reductions by atomics, where their order is free or cannot show. */
 #include "backends/cuda/select/select.h"
 
-/* Numbers the elements that the loop can name, and restates its NDMI_DST strides in those. */
-static ndmi_numbering number_elements(ndmi_layout *loop, const ndmi_selection *s)
+ndmi_totals ndmi_totals_of(const ndmi_reduction *op)
 {
-    return ndmi_number_rows(loop, s->plan, NDMI_DST);
+    uint64_t top = UINT64_C(1) << (8 * accumulator_width(op) - 1);
+    bool floats = ndmi_is_float(op->cast.to);
+    if (op->reduction == NDM_SUM) /* a float's identity is -0 */
+        return (ndmi_totals){floats ? NDMI_TOTAL_ADD_FLOATS : NDMI_TOTAL_ADD, floats ? top : 0};
+    if (op->reduction == NDM_PROD)
+        return (ndmi_totals){NDMI_TOTAL_MULTIPLY, 1};
+    /* A bool counts as signed, so that no term's total is the identity: a named byte must become 0
+     * or 1. */
+    uint64_t sign = floats || ndmi_is_signed(op->cast.to) || op->cast.to == NDM_BOOL ? top : 0;
+    return (ndmi_totals){NDMI_TOTAL_MAX, 0, op->reduction == NDM_MIN ? ~sign : sign};
 }
 
 /* Elements under 4 bytes have no atomics, and one on their word could touch bytes that are not the
- * destination's. So they are summed in scratch, and then merged into the table. */
-static void sum_in_scratch(ndmi_selection *s)
+ * destination's. So their totals are gathered in scratch, and then merged into the table. False if
+ * the table is too large for that. */
+static bool gather_in_scratch(ndmi_selection *s, ndmi_layout *loop)
 {
-    ndmi_index_operands *operands = &s->operands;
-    int64_t width = ndmi_width(operands->cast.to), own = table_extent(s);
-    ndmi_numbering elements = number_elements(&s->loop, s);
-    s->route->narrow_sum_bytes = ndmi_round_up(elements.count * width, 4);
-    char *sums = ndmi_reserve(s, s->route->narrow_sum_bytes),
-         *table = operands->dst + elements.origin;
-    for (ndmi_axis *axis = s->loop.axis; axis < s->loop.axis + s->loop.rank; axis++) {
-        own *= axis->stride[NDMI_DST] ? axis->extent : 1;
+    ndmi_atomic_params *params = &s->route->atomics;
+    ndmi_numbering elements = ndmi_number_rows(loop, s->plan, NDMI_DST);
+    int64_t width = sizeof(uint32_t), bytes = ndmi_product(elements.count, width);
+    if (bytes > ndmi_min(ndmi_product(s->entry_count, MAX_CLEARED_BYTES_PER_ENTRY),
+                         s->device->memory_bytes))
+        return false;
+    char *totals = ndmi_reserve(s, bytes);
+    for (ndmi_axis *axis = loop->axis; axis < loop->axis + loop->rank; axis++)
         axis->stride[NDMI_DST] *= width;
-    }
-    bool is_dense = own == elements.count && elements.unit == width;
-    s->route->merge = (ndmi_merge_params){table,
-                                          sums,
+    s->route->merge = (ndmi_merge_params){s->operands.dst + elements.origin,
+                                          (void *)totals,
                                           elements.count,
                                           elements.unit,
-                                          (int32_t)width,
-                                          is_dense && (uintptr_t)table % 16 == 0,
-                                          operands->index.any_bad};
-    operands->dst = sums ? sums + elements.first * width : NULL;
-    operands->table_stride = elements.step * width;
-}
-
-static bool narrow_sums_are_small(const ndmi_selection *s)
-{
-    ndmi_layout loop;
-    ndmi_layout_copy(&loop, &s->loop);
-    int64_t bytes = ndmi_product(number_elements(&loop, s).count, ndmi_width(s->op.cast.to));
-    return bytes <= ndmi_min(ndmi_product(s->entry_count, MAX_CLEARED_BYTES_PER_ENTRY),
-                             s->device->memory_bytes);
+                                          s->op,
+                                          params->totals};
+    params->operands.dst = totals ? totals + elements.first * width : NULL;
+    params->operands.table_stride = elements.step * width;
+    params->verdicts = ndmi_check_first(s, totals, bytes, params->totals.identity * 0x100000001);
+    return true;
 }
 
 /* Whether a block has several entries of one batch slice, which may name the same element. */
@@ -54,28 +53,37 @@ static bool entries_meet_in_a_block(const ndmi_layout *loop)
 bool ndmi_select_atomics(ndmi_selection *s)
 {
     ndmi_route *route = s->route;
-    ndmi_atomic_params *params = &route->atomic_add;
-    int width = ndmi_width(s->op.cast.to);
-    bool integers = ndmi_is_integer(s->op.cast.to);
-    if (!is_on(s->device, NDMI_CUDA_ATOMIC_ADD) || (width < 4 && !narrow_sums_are_small(s)))
+    ndmi_atomic_params *params = &route->atomics;
+    ndmi_layout loop;
+    if (!is_on(s->device, NDMI_CUDA_ATOMICS))
         return false;
-    if (integers) {
-        ndmi_layout_sort(&s->loop, NDMI_INDEX); /* mostly the largest operand */
-        ndmi_layout_merge(&s->loop);
-    }
-    ndmi_check_first(s);
-    if (width < 4)
-        sum_in_scratch(s);
+    ndmi_layout_copy(&loop, &s->loop);
+    ndmi_layout_sort(&loop, NDMI_INDEX); /* mostly the largest operand */
+    ndmi_layout_merge(&loop);
     params->operands = s->operands;
-    params->combines = integers && entries_meet_in_a_block(&s->loop);
-    params->fits32 = table_fits32(s) && ndmi_make_calculator32(&params->calc32, &s->loop);
+    params->op = s->op;
+    params->totals = ndmi_totals_of(&s->op);
+    params->into_scratch = s->op.widths[NDMI_DST] < 4;
+    if (!params->into_scratch)
+        params->verdicts = ndmi_check_first(s, NULL, 0, 0);
+    else if (!gather_in_scratch(s, &loop))
+        return false;
+    params->fits32 = table_extent(s) <= INT32_MAX &&
+                     ndmi_abs(params->operands.table_stride) <= INT32_MAX &&
+                     ndmi_make_calculator32(&params->calc32, &loop);
     if (!params->fits32)
-        ndmi_make_index_calculator(&params->calc, &s->loop);
-    ndmi_add_item_launch(route, NDMI_CUDA_ATOMIC_ADD, params, ndmi_layout_count(&s->loop),
-                         NDMI_ATOMIC_UNROLL)
-        ->may_start_early = true;
-    if (width < 4)
-        ndmi_add_item_launch(route, NDMI_CUDA_MERGE, &route->merge, route->merge.count, 16 / width)
-            ->may_start_early = true;
+        ndmi_make_index_calculator(&params->calc, &loop);
+
+    int64_t items = ndmi_layout_count(&loop), step = (int64_t)NDMI_THREADS * NDMI_ATOMIC_UNROLL;
+    int64_t share = ndmi_round_up(ndmi_ceil_div(items, 3 * blocks_to_fill(s->device)), step);
+    params->share = (int32_t)ndmi_min(share, QUICK_BLOCK_ITEMS);
+    params->combines = entries_meet_in_a_block(&loop);
+    start_early(
+        ndmi_add_launch(route, NDMI_CUDA_ATOMICS, params, ndmi_ceil_div(items, params->share)),
+        s->device);
+    if (params->into_scratch)
+        start_early(ndmi_add_item_launch(route, NDMI_CUDA_MERGE, &route->merge, route->merge.count,
+                                         NDMI_MERGE_UNROLL),
+                    s->device);
     return true;
 }

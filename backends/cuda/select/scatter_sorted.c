@@ -2,37 +2,22 @@
  * keys, and reduce each segment in order. */
 #include "backends/cuda/select/select.h"
 
-/* Decides what the list's values are. A row of one element goes through the sort itself, which
- * costs less than fetching it from anywhere afterwards. Returns whether it does. */
-static bool choose_values(ndmi_selection *s)
+/* The list's values number the source's rows. */
+static void number_source_rows(ndmi_selection *s)
 {
     ndmi_segmented_params *params = &s->route->segmented;
-    ndmi_keys_params *keys = &s->route->keys;
-    int width = ndmi_width(s->op.cast.from);
+    ndmi_numbering rows = ndmi_number_rows(&s->entries, s->plan, NDMI_SRC);
     ndmi_layout entries;
     ndmi_layout_copy(&entries, &s->entries);
-    ndmi_numbering rows = ndmi_number_rows(&entries, s->plan, NDMI_SRC);
     if (ndmi_number_rows(&entries, s->plan, NDMI_DST).count >= UINT32_MAX ||
         rows.count > UINT32_MAX)
         params->op.kind = NDMI_REDUCER_ANY;
-    bool wide = params->op.kind == NDMI_REDUCER_ANY;
-    bool carries = s->row_length == 1 && !wide && is_on(s->device, NDMI_CUDA_REDUCE_VALUES);
-    bool borrows = carries && width >= 4 && s->entries.rank == 1 &&
-                   s->entries.axis[0].stride[NDMI_SRC] == width;
-    if (!carries)
-        ndmi_number_rows(&s->entries, s->plan, NDMI_SRC);
-
+    int32_t bytes = params->op.kind == NDMI_REDUCER_ANY ? 8 : 4;
     params->src = s->operands.src + rows.origin;
     params->unit[NDMI_SRC] = rows.count > 1 ? rows.unit : 0;
-    params->segments.list =
-        (ndmi_entry_list){.count = (uint32_t)s->entry_count,
-                          .key_bytes = wide ? 8 : 4,
-                          .value_bytes = wide || (carries && width == 8) ? 8 : 4};
-    s->route->sort.borrowed_values = borrows ? s->operands.src : NULL;
-    keys->src = carries && !borrows ? s->operands.src : NULL;
-    keys->src_width = width;
-    keys->first_value = rows.first;
-    return carries;
+    params->segments.list = (ndmi_entry_list){
+        .count = (uint32_t)s->entry_count, .key_bytes = bytes, .value_bytes = bytes};
+    s->route->keys.first_value = rows.first;
 }
 
 /* The list twice over, since the sort goes back and forth, and the long segments. */
@@ -59,7 +44,7 @@ static bool is_in_vectors(const ndmi_segmented_params *params, const ndmi_layout
         (uintptr_t)params->dst | (uintptr_t)params->src | (uint64_t)(params->line.extent * width);
     for (int role = NDMI_DST; role <= NDMI_SRC; role++)
         bits |= (uint64_t)params->unit[role] | ndmi_layout_stride_bits(row, role, 1);
-    return params->op.kind != NDMI_REDUCER_ANY && ndmi_width(params->op.cast.from) == width &&
+    return has_typed_reducer(&params->op) && ndmi_width(params->op.cast.from) == width &&
            params->line.stride[NDMI_DST] == width && params->line.stride[NDMI_SRC] == width &&
            bits % 16 == 0;
 }
@@ -82,7 +67,7 @@ static int64_t pieces_across(const ndmi_selection *s, bool source_dominates)
 }
 
 /* Cuts the row into the pieces of short segments, and into the strips of long ones. */
-static void cut_row(ndmi_selection *s, bool carries_values, int64_t max_segments)
+static void cut_row(ndmi_selection *s, int64_t max_segments)
 {
     ndmi_segmented_params *params = &s->route->segmented;
     bool source_dominates = s->entry_count >= BUSY_ROW_ENTRIES * max_segments;
@@ -92,9 +77,7 @@ static void cut_row(ndmi_selection *s, bool carries_values, int64_t max_segments
     bool vectors = is_in_vectors(params, &s->row) && is_on(s->device, NDMI_CUDA_REDUCE_VECTORS);
     int64_t loads =
         vectors ? params->line.extent * ndmi_width(s->op.cast.to) / 16 : params->line.extent;
-    params->piece = carries_values ? NDMI_PIECE_VALUE
-                    : vectors      ? NDMI_PIECE_VECTOR
-                                   : NDMI_PIECE_ELEMENTS;
+    params->piece = vectors ? NDMI_PIECE_VECTOR : NDMI_PIECE_ELEMENTS;
     params->pieces = vectors || params->op.kind == NDMI_REDUCER_ANY
                          ? loads
                          : ndmi_ceil_div(loads, NDMI_PIECE_LENGTH);
@@ -102,8 +85,14 @@ static void cut_row(ndmi_selection *s, bool carries_values, int64_t max_segments
     params->across = pieces_across(s, source_dominates);
     params->across_magic = ndmi_magic_of(params->across);
 
-    /* A strip is up to a cache line of vectors, or a warp of elements. */
-    int64_t strip = ndmi_min(loads, vectors ? NDMI_LINE / 16 : NDMI_WARP);
+    /* A strip is up to a cache line of vectors, or a warp of elements. With no chain to wait for,
+     * a block's loads set the pace, so it takes only a sector. */
+    params->any_order = s->order_is_free && s->entry_count >= MIN_HELPED_ENTRIES;
+    params->identity = params->any_order ? ndmi_totals_of(&s->op).identity : 0;
+    int64_t widest = params->any_order ? NDMI_SECTOR / (vectors ? 16 : s->op.widths[NDMI_SRC])
+                     : vectors         ? NDMI_LINE / 16
+                                       : NDMI_WARP;
+    int64_t strip = ndmi_min(loads, widest);
     params->strip_shift = ndmi_bit_length((uint64_t)strip - 1);
     params->strips = ndmi_ceil_div(loads, INT64_C(1) << params->strip_shift);
     ndmi_layout_remove(&s->row, 0);
@@ -125,19 +114,18 @@ static uint32_t min_long_segment(const ndmi_selection *s)
 
 static void add_segmented_reduce(ndmi_selection *s, int64_t max_segments)
 {
-    static const int kernels[] = {[NDMI_PIECE_VECTOR] = NDMI_CUDA_REDUCE_VECTORS,
-                                  [NDMI_PIECE_ELEMENTS] = NDMI_CUDA_REDUCE_ELEMENTS,
-                                  [NDMI_PIECE_VALUE] = NDMI_CUDA_REDUCE_VALUES};
     ndmi_segmented_params *params = &s->route->segmented;
     int64_t long_segments = ndmi_min(max_segments, s->entry_count / params->segments.min_long);
     int64_t strips = long_segments * params->strips * params->lines.count;
     int64_t pieces = max_segments * params->pieces * params->lines.count;
     params->long_blocks = (uint32_t)ndmi_min(strips, max_long_blocks(s->device));
-    ndmi_add_launch(
-        s->route,
-        params->op.kind == NDMI_REDUCER_ANY ? NDMI_CUDA_REDUCE_ANY : kernels[params->piece], params,
-        params->long_blocks +
-            ndmi_min(ndmi_ceil_div(pieces, NDMI_THREADS), max_short_blocks(s->device)));
+    ndmi_add_launch(s->route,
+                    params->op.kind == NDMI_REDUCER_ANY  ? NDMI_CUDA_REDUCE_ANY
+                    : params->piece == NDMI_PIECE_VECTOR ? NDMI_CUDA_REDUCE_VECTORS
+                                                         : NDMI_CUDA_REDUCE_ELEMENTS,
+                    params,
+                    params->long_blocks +
+                        ndmi_min(ndmi_ceil_div(pieces, NDMI_THREADS), max_short_blocks(s->device)));
 }
 
 void ndmi_select_sorted(ndmi_selection *s)
@@ -150,11 +138,10 @@ void ndmi_select_sorted(ndmi_selection *s)
     segments->short_count = counters ? counters + 1 : NULL;
     segments->long_count = counters ? counters + 2 : NULL;
     params->op = s->op;
-    bool carries_values = choose_values(s), skips = s->operands.index.rule.mode == NDM_INDEX_SKIP;
+    number_source_rows(s);
+    bool skips = s->operands.index.rule.mode == NDM_INDEX_SKIP;
     ndmi_reserve_sort(s, segments);
     route->keys.list = segments->list;
-    if (route->sort.borrowed_values)
-        route->keys.list.values = NULL;
 
     /* Skipped entries get a key of their own, after all others. */
     ndmi_numbering keys = ndmi_make_keys(&route->keys.keys, s);
@@ -163,7 +150,7 @@ void ndmi_select_sorted(ndmi_selection *s)
     route->sort.bits = ndmi_bit_length((uint64_t)(keys.count - !skips) | 1);
     params->dst = s->operands.dst + keys.origin;
     params->unit[NDMI_DST] = keys.count > 1 ? keys.unit : 0;
-    cut_row(s, carries_values, max_segments);
+    cut_row(s, max_segments);
     segments->min_long = min_long_segment(s);
 
     ndmi_add_item_launch(route, NDMI_CUDA_KEYS, &route->keys, s->entry_count, NDMI_KEYS_UNROLL);

@@ -8,8 +8,7 @@
 
 /* ---- All routes ---- */
 
-/* The blocks that keep a card busy. Tiles shrink to make so many, and a kernel with fewer does not
- * start early, since asking costs more than it gains. */
+/* The blocks that keep a card busy. Tiles shrink to make so many. */
 static inline int64_t blocks_to_fill(const ndmi_device *device)
 {
     return 4 * device->multiprocessors;
@@ -161,38 +160,62 @@ static inline int64_t max_short_blocks(const ndmi_device *device)
     return 64 * blocks_to_fill(device);
 }
 
+/* The blocks with a multisplit that the card holds at once. */
+static inline int64_t resident_splits(const ndmi_device *device)
+{
+    return 2 * device->multiprocessors;
+}
+
+/* The bins that fit beside such a block's tables. */
+static inline int64_t max_ordered_bins(const ndmi_device *device, int32_t sum_width)
+{
+    int64_t bins = (device->shared_bytes - NDMI_BINS_BYTES(sum_width, 0)) / (sum_width + 1);
+    return bins < NDMI_MAX_BINS ? bins : NDMI_MAX_BINS;
+}
+
 enum {
     /* Elements. Beyond this, finding the duplicates once costs less than in each block. */
     MAX_SMALL_SCATTER = 1 << 20,
+    /* Entries, and units of up to 16 bytes, of an assignment whose blocks each do that. */
+    MAX_SMALL_ASSIGNED_ENTRIES = 4096,
+    MAX_SMALL_ASSIGNED_ITEMS = 1 << 22,
+    /* Entries that each block filters in less time than a partition takes. */
+    MAX_FILTERED_ENTRIES = 1 << 13,
+    /* Elements. With more, rows repay a sort or a search for last writers, which is made once for
+       all their columns. */
+    MAX_BINNED_ROWS = 1 << 21,
+    /* Entries. With so many, rows may crowd into a chain, which a histogram does not have. */
+    MIN_CROWDED_ENTRIES = 2048,
+    /* log2 of the keys that fill a sector or so. */
+    SECTOR_GRAIN = 3,
 
-    /* Entries that repay a block's table in shared memory. */
-    MIN_BLOCK_ENTRIES = 512,
+    /* Items that repay a block's table in shared memory. */
+    MIN_BLOCK_ITEMS = 512,
     /* One block gets through this many in the time that a sort takes to start. */
-    QUICK_BLOCK_ENTRIES = 16384,
+    QUICK_BLOCK_ITEMS = 16384,
     /* Bins for a block, if it has a choice: several such blocks fit on a multiprocessor. */
     BLOCK_BINS = 8192,
-    /* Blocks of a histogram that should fit on a multiprocessor, to hide each other's loads. */
-    RESIDENT_HISTOGRAMS = 4,
     /* Entries that repay a further block for the same part of the table. */
     MIN_HISTOGRAM_SHARE = 4096,
-    /* With more of a table for each entry, the time would grow with the table and not the index. A
-     * scatter in shared memory loads every bin, where a histogram only clears it. */
+    /* With more of a table for each entry, the time would grow with the table and not the index. An
+     * ordered kernel loads every bin, where a histogram only clears it. */
     MAX_LOADED_BINS_PER_ENTRY = 4,
     MAX_CLEARED_BINS_PER_ENTRY = 16,
-    /* The same for bytes of scratch that must be cleared: last-writer slots, and sums of narrow
-       integers. Beyond it they give way to a hash table, which is twice as slow, and to a sort.
+    /* The same for bytes of scratch that must be cleared: last-writer slots, and totals of narrow
+       elements. Beyond it they give way to a hash table, which is twice as slow, and to a sort.
        With a packed strip, this must stay within the 48 that users are promised. */
     MAX_CLEARED_BYTES_PER_ENTRY = 48 - NDMI_STRIP_BYTES_PER_ENTRY,
 
     /* Bytes. On wider rows, a sort beats atomics. */
     MAX_ATOMIC_ROW = 32,
-    /* Rows of the table. With fewer, float atomics queue for longer than a sort takes. */
-    MIN_ATOMIC_ROWS = 4096,
 
     /* What sorting an entry costs, in bytes moved. */
     SORT_BYTES_PER_ENTRY = 128,
     /* Updates of a long segment at the least; twice as many if its row is not in vectors. */
     MIN_LONG_SEGMENT = 32,
+    /* Entries. With so many, a long segment's chain can be most of a call, and repays the narrow
+       strips with which a free order avoids it. */
+    MIN_HELPED_ENTRIES = 1 << 15,
     /* Elements of a long segment that keep its block busy. */
     LONG_SEGMENT_ELEMENTS = 512,
     /* With so many entries for each row of the table, the source is most of the traffic, and the
@@ -205,6 +228,8 @@ enum {
 enum {
     /* Entries of a long segment at the least, which then fill one step of its block. */
     MIN_LONG_FUSED_SEGMENT = NDMI_THREADS,
+    /* Entries. With so many, a chain can take longer than the launch that avoids it. */
+    MIN_SPREAD_ENTRIES = 4096,
     /* Rows that a thread of a team loads at once. It gets through a segment so many times as fast.
      */
     TEAM_BATCH = 4,
@@ -213,7 +238,12 @@ enum {
     MAX_TEAM_TURNS = 8,
     /* Times that the teams should still fill the card, so that the last ones do not leave it idle.
      */
-    MIN_TEAM_WAVES = 3
+    MIN_TEAM_WAVES = 3,
+
+    /* Elements. With more, wide rows keep their teams busy, and need no stage in shared memory. */
+    MAX_STREAMED_ELEMENTS = 1 << 22,
+    /* Offsets, or places of an order, that each block checks in less time than a launch takes. */
+    MAX_SELF_CHECKED = 2048
 };
 
 #endif

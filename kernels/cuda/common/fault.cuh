@@ -50,3 +50,36 @@ static __device__ __noinline__ void report_bad_index(const ndmi_index_source &in
 {
     report_fault(index.log, position, {index.rule, position, value});
 }
+
+// For one thread, once all of a call's reports have been made.
+NDMI_DEVICE_INLINE void seal_open_report(const ndmi_fault_log &log)
+{
+    if (atomicCAS(&log.race->call, log.call, SEALED_CALL) == log.call)
+        log.report->state = NDMI_FAULT_SEALED;
+}
+
+// For all threads of a block of a check, which has up to NDMI_VERDICTS of them.
+NDMI_DEVICE_INLINE void leave_verdict(uint8_t *verdicts, int verdict)
+{
+    for (uint32_t k = blockIdx.x + threadIdx.x * gridDim.x; k < NDMI_VERDICTS;
+         k += blockDim.x * gridDim.x)
+        verdicts[k] = static_cast<uint8_t>(k == blockIdx.x ? verdict : 0);
+}
+
+// For all threads of a warp. Waits for the check, if there is one, and gives the OR of its
+// verdicts.
+NDMI_DEVICE_INLINE int await_verdict(const uint8_t *verdicts, const ndmi_fault_log &log)
+{
+    await_earlier_work();
+    if (!verdicts)
+        return 0;
+    uint4 mine = __ldcg(reinterpret_cast<const uint4 *>(verdicts) + threadIdx.x % WARP);
+    uint32_t all = mine.x | mine.y | mine.z | mine.w;
+    if (!__any_sync(~0U, all))
+        return 0;
+    if (blockIdx.x == 0 && threadIdx.x == 0)
+        seal_open_report(log);
+    for (int lanes = 1; lanes < WARP; lanes *= 2)
+        all |= __shfl_xor_sync(~0U, all, lanes);
+    return static_cast<int>((all | all >> 8 | all >> 16 | all >> 24) & 0xFF);
+}

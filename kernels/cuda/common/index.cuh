@@ -46,6 +46,33 @@ NDMI_DEVICE_INLINE int64_t resolve(const ndmi_index_rule &rule, uint64_t value)
     return rule.mode == NDM_INDEX_SKIP ? NDMI_SKIPPED : ndmi_resolve_index(&rule, value);
 }
 
+static __device__ __noinline__ int resolve_outlier32(const ndmi_index_rule &rule, uint64_t value)
+{
+    return static_cast<int>(ndmi_resolve_index(&rule, value));
+}
+
+// The same for U values, in less code, where the extent fits an int. Returns whether one is bad.
+template <int U>
+NDMI_DEVICE_INLINE bool resolve32(const ndmi_index_rule &rule, const uint64_t (&value)[U],
+                                  int (&coordinate)[U])
+{
+    bool plain = true, bad = false;
+#pragma unroll
+    for (int u = 0; u < U; u++) {
+        uint64_t distance = value[u] - static_cast<uint64_t>(rule.base);
+        plain &= distance < static_cast<uint64_t>(rule.extent);
+        coordinate[u] = static_cast<int>(distance);
+    }
+    if (plain)
+        return false;
+#pragma unroll
+    for (int u = 0; u < U; u++) {
+        coordinate[u] = resolve_outlier32(rule, value[u]);
+        bad |= coordinate[u] == NDMI_BAD;
+    }
+    return bad;
+}
+
 NDMI_DEVICE_INLINE int extent_of(int64_t extent) { return static_cast<int>(extent); }
 NDMI_DEVICE_INLINE int extent_of(ndmi_divisor extent) { return static_cast<int>(extent.value); }
 
@@ -144,6 +171,17 @@ NDMI_DEVICE_INLINE void check_item(const ndmi_index_source &index, const Calcula
 {
     Items<1, 3, Whole<Calculator>> one(calc, item);
     Coordinates<1, Whole<Calculator>>(index, calc, one.offset, item).report(index, calc, item);
+}
+
+// For all threads of a block that has met a bad index among some items, once it has nothing else
+// to do: a call in the middle of a kernel would cost it registers.
+template <class Calculator>
+static __device__ __noinline__ void report_items(const ndmi_index_source &index,
+                                                 const Calculator &calc, int first, int end)
+{
+    for (int item = first + static_cast<int>(threadIdx.x); item < end; item += threads())
+        check_item(index, calc, item);
+    __syncthreads();
 }
 
 NDMI_DEVICE_INLINE bool found_bad(const uint32_t *any_bad) { return any_bad && *any_bad; }

@@ -27,8 +27,12 @@ typedef struct ndmi_fault_log {
     ndmi_fault_report *report;
 } ndmi_fault_log;
 
-/* One thread can go through an index of so few values, and find its first bad one alone. */
+/* A block has a thread for each of so few entries. */
 enum { NDMI_FEW_ENTRIES = NDMI_THREADS };
+
+/* One thread can go through an index of so few values in milliseconds, and find its first bad one
+ * alone. */
+enum { NDMI_FEW_VALUES = 1 << 14 };
 
 typedef struct ndmi_index_source {
     const char *data;
@@ -36,7 +40,7 @@ typedef struct ndmi_index_source {
     ndmi_fault_log log;
     /* If not NULL, set by a scatter's first kernel, so that the later ones write nothing. */
     uint32_t *any_bad;
-    int32_t few_values; /* how many it has, if up to NDMI_FEW_ENTRIES; otherwise 0 */
+    int32_t few_values; /* how many it has, if up to NDMI_FEW_VALUES; otherwise 0 */
 } ndmi_index_source;
 
 typedef struct ndmi_index_operands {
@@ -48,10 +52,19 @@ typedef struct ndmi_index_operands {
     ndmi_index_source index;
 } ndmi_index_operands;
 
-enum { NDMI_CHECK_UNROLL = 4 };
+/* A check leaves a byte for each of its blocks, and zeros for the rest, so that nothing needs
+ * clearing before it. A warp reads them all in one load. */
+enum { NDMI_VERDICTS = 16 * NDMI_WARP };
+
+/* As the call's first kernel, it can also fill some scratch with a pattern, 16 bytes at a time. */
 typedef struct ndmi_check_params {
     ndmi_index_source index;
+    uint8_t *verdicts; /* may be NULL */
+    char *filled;
+    int64_t filled_bytes;
+    uint64_t pattern;
     ndmi_index_calculator calc;
 } ndmi_check_params;
+enum { NDMI_CHECK_UNROLL = 8 };
 
 #endif

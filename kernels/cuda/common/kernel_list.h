@@ -12,16 +12,19 @@
     X(SCATTER, scatter, gather, false)                                  \
     X(SCATTER32, scatter32, gather32, true)                             \
     X(SCATTER_TILED, scatter_tiled, gather_tiled, true)                 \
-    X(SCATTER_SMALL, scatter_small, scatter_small, true)                \
-    X(SCATTER_SHARED, scatter_shared, scatter_shared, true)             \
+    X(ASSIGN_SMALL, assign_small, assign_small, true)                   \
+    X(REDUCE_SMALL, reduce_small, reduce_small, true)                   \
+    X(BOX_BINS, box_bins, box_bins, true)                               \
+    X(FILTER_BINS, filter_bins, bucket_bins, true)                      \
+    X(BUCKET_BINS, bucket_bins, bucket_bins, true)                      \
     X(REDUCE_VECTORS, reduce_vectors, segmented, true)                  \
-    X(REDUCE_VALUES, reduce_values, segmented, true)                    \
     X(REDUCE_ELEMENTS, reduce_elements, segmented, false)               \
     X(REDUCE_ANY, reduce_any, segmented, false)                         \
     X(HISTOGRAM, histogram, histogram, true)                            \
-    X(ATOMIC_ADD, atomic_add, atomic_add, true)                         \
+    X(ATOMICS, atomics, atomics, true)                                  \
     X(MOVE_ENTRIES, move_entries, move_entries, true)                   \
     X(MOVE_SEGMENTS, move_segments, move_segments, false)               \
+    X(MOVE_STREAM, move_stream, move_stream, true)                      \
     X(GROUP, group, group, false)                                       \
     X(NONZERO, nonzero, nonzero, false)                                 \
     X(DENSE, dense, dense, true)                                        \
@@ -29,6 +32,7 @@
     X(REGISTER_TRANSPOSE, register_transpose, register_transpose, true) \
     X(TILES, tiles, tiles, true)                                        \
     X(STEPPED_TILES, stepped_tiles, tiles, true)                        \
+    X(FEW_ELEMENTS, few_elements, elements, true)                       \
     X(ELEMENTS, elements, elements, false)                              \
     X(FILL_ROWS, fill_rows, fill, true)                                 \
     X(FILL_ELEMENTS, fill_elements, fill, false)                        \
@@ -40,6 +44,9 @@
     X(KEYS, keys, keys, false)                                          \
     X(SORT, sort, sort, false)                                          \
     X(SEGMENTS, segments, segments, false)                              \
+    X(PARTITION, partition, partition, false)                           \
+    X(STREAM_CHECK, stream_check, stream_check, false)                  \
+    X(MOVE_SPREAD, move_spread, move_segments, true)                    \
     X(MOVE_SCREEN, move_screen, move_check, true)                       \
     X(MOVE_CHECK, move_check, move_check, false)                        \
     X(MOVE_KEYS, move_keys, move_keys, false)                           \

@@ -5,6 +5,7 @@
 #include "kernels/cuda/common/module.cuh"
 
 constexpr int THREADS = NDMI_THREADS, WARP = NDMI_WARP;
+constexpr unsigned ALL_LANES = ~0U;
 
 // The most threads that a multiprocessor holds.
 #if __CUDA_ARCH__ == 750
@@ -66,17 +67,6 @@ template <class Kernel> cudaError_t allow_all_shared_memory(Kernel kernel)
                  : cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, limit);
 }
 
-// Only code that was compiled for compute 9.0 waits, and older drivers cannot capture the
-// attribute.
-template <class Kernel> bool can_start_early(Kernel kernel, cudaStream_t stream)
-{
-    cudaFuncAttributes attributes;
-    cudaStreamCaptureStatus capture;
-    return cudaStreamIsCapturing(stream, &capture) == cudaSuccess &&
-           capture == cudaStreamCaptureStatusNone &&
-           cudaFuncGetAttributes(&attributes, kernel) == cudaSuccess && attributes.ptxVersion >= 90;
-}
-
 template <class Params> const Params &params_of(const ndmi_launch *launch)
 {
     return *static_cast<const Params *>(launch->params);
@@ -94,7 +84,7 @@ cudaError_t start(void (*kernel)(Params), const Params &params, const ndmi_launc
     void *arguments[] = {const_cast<Params *>(&params)};
     dim3 grid(static_cast<unsigned>(launch->blocks)), block(launch->threads);
     size_t shared_bytes = launch->shared_bytes;
-    if (!launch->may_start_early || !can_start_early(kernel, stream))
+    if (!launch->may_start_early)
         return cudaLaunchKernel(kernel, grid, block, arguments, shared_bytes, stream);
     cudaLaunchAttribute attribute = {};
     attribute.id = cudaLaunchAttributeProgrammaticStreamSerialization;

@@ -24,6 +24,9 @@ ndmi_launcher ndmi_launch_seal;
  * Fails if the library holds no code that the device can run. */
 cudaError_t ndmi_visit_modules(void (*visit)(void *function));
 
+/* Whether a launch on the current device may have may_start_early. */
+bool ndmi_kernels_can_start_early(void);
+
 #ifdef __cplusplus
 }
 #endif

@@ -17,3 +17,14 @@ cudaError_t ndmi_visit_modules(void (*visit)(void *function))
     }
     return cudaSuccess;
 }
+
+// Only code that was compiled for compute 9.0 waits, and older drivers cannot capture such a
+// launch.
+bool ndmi_kernels_can_start_early(void)
+{
+    cudaFuncAttributes attributes;
+    int driver = 0;
+    return cudaDriverGetVersion(&driver) == cudaSuccess && driver >= 12030 &&
+           cudaFuncGetAttributes(&attributes, anchor_kernel) == cudaSuccess &&
+           attributes.ptxVersion >= 90;
+}

@@ -24,23 +24,30 @@ NDMI_DEVICE_INLINE void add_offsets(const Calculator &calc, int first,
                                     Whole<Calculator> (&number)[U],
                                     Whole<Calculator> (&offset)[U][ROLES])
 {
+    auto add = [&](int k, int u, Whole<Calculator> coordinate) {
+#pragma unroll
+        for (int role = 0; role < ROLES; role++)
+            offset[u][role] += coordinate * calc.axis[k].stride[role];
+    };
 #pragma unroll 1
-    for (int k = first; k < calc.rank; k++) {
+    for (int k = first; k < calc.rank - 1; k++) {
         const auto &axis = calc.axis[k];
 #pragma unroll
         for (int u = 0; u < U; u++) {
-            Whole<Calculator> coordinate = number[u];
-            if constexpr (sizeof coordinate == 4) {
-                number[u] = divide(coordinate, axis.extent);
-                coordinate -= number[u] * static_cast<int>(axis.extent.value);
+            Whole<Calculator> whole = number[u];
+            if constexpr (sizeof whole == 4) {
+                number[u] = divide(whole, axis.extent);
+                add(k, u, whole - number[u] * static_cast<int>(axis.extent.value));
             } else {
-                number[u] = k + 1 < calc.rank ? divide(coordinate, axis.extent, axis.magic) : 0;
-                coordinate -= number[u] * axis.extent;
+                number[u] = divide(whole, axis.extent, axis.magic);
+                add(k, u, whole - number[u] * axis.extent);
             }
-#pragma unroll
-            for (int role = 0; role < ROLES; role++)
-                offset[u][role] += coordinate * axis.stride[role];
         }
+    }
+    if (first < calc.rank) { // the slowest axis takes what is left
+#pragma unroll
+        for (int u = 0; u < U; u++)
+            add(calc.rank - 1, u, number[u]);
     }
 }
 

@@ -58,6 +58,18 @@ typedef struct ndmi_index_calculator {
     } axis[NDMI_CUDA_MAX_AXES];
 } ndmi_index_calculator;
 
+/* A launch's cost grows with the bytes of its parameters. */
+enum { NDMI_FEW_AXES = 6 };
+typedef struct ndmi_short_calculator {
+    int64_t count;
+    int32_t rank;
+    struct {
+        int64_t extent;
+        uint64_t magic;
+        int64_t stride[NDMI_ROLES];
+    } axis[NDMI_FEW_AXES];
+} ndmi_short_calculator;
+
 /* Narrow elements need 32-bit arithmetic to keep up with memory, and small calls need parameters of
  * few bytes. */
 enum { NDMI_MAX_AXES32 = 8 };

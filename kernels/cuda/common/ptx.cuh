@@ -3,11 +3,20 @@
 
 #include "kernels/cuda/common/vector.cuh"
 
-// A kernel that may start early calls this before it touches global memory.
+// A kernel that may start early calls this before it touches global memory. If it follows a kernel
+// of its own call that did not start early, it may read the call's inputs sooner.
 NDMI_DEVICE_INLINE void await_earlier_work()
 {
 #if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.launch_dependents;\n griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+// Lets the next kernel start, if it may start early.
+NDMI_DEVICE_INLINE void admit_later_work()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 
@@ -17,11 +26,40 @@ template <class Char> NDMI_DEVICE_INLINE void keep_in_registers(Char *&pointer)
     asm("" : "+l"(pointer));
 }
 
+// For all threads of a warp: those whose `label` has the same `bit` as this one's. The compiler
+// spends three times the instructions on this in C++.
+NDMI_DEVICE_INLINE uint32_t lanes_with_same_bit(uint32_t label, uint32_t bit)
+{
+    uint32_t lanes;
+    asm volatile("{ .reg .pred set;\n"
+                 "and.b32 %0, %1, %2;\n"
+                 "setp.ne.u32 set, %0, 0;\n"
+                 "vote.sync.ballot.b32 %0, set, 0xFFFFFFFF;\n"
+                 "@!set not.b32 %0, %0; }"
+                 : "=&r"(lanes)
+                 : "r"(label), "r"(bit));
+    return lanes;
+}
+
 // Asks the second-level cache for a line. It never faults.
 NDMI_DEVICE_INLINE void prefetch_to_cache(const char *address)
 {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
+
+#if __CUDA_ARCH__ >= 800
+
+// The max, or the min. A NaN wins but loses its bits, and -0 is below +0.
+template <bool GREATER> NDMI_DEVICE_INLINE float extreme_or_nan(float a, float b)
+{
+    if (GREATER)
+        asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    else
+        asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+}
+
+#endif
 
 #if __CUDA_ARCH__ >= 890
 

@@ -32,6 +32,7 @@ __global__ void __launch_bounds__(THREADS) dense_kernel(const ndmi_dense_params 
     int64_t start = first_item<U>() * N, left = params.count - start;
     const char *src = params.src + start * W::src;
     char *dst = params.dst + start * W::dst;
+    await_earlier_work();
     if (!apply_shift(params.shift, dst, src))
         return;
 

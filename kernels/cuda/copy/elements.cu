@@ -25,6 +25,7 @@ __global__ void __launch_bounds__(THREADS) elements_kernel(const __grid_constant
     constexpr int U = UNROLL<Params>;
     char *dst = params.dst;
     const char *src = params.src;
+    await_earlier_work();
     if (!apply_shift(params.shift, dst, src))
         return;
     Items<U, 2> items(params.calc);
@@ -53,7 +54,7 @@ cudaError_t start_for_cast(const Params &params, const ndmi_launch *launch, cuda
 cudaError_t ndmi_launch_elements(const ndmi_launch *launch, cudaStream_t stream)
 {
     const auto &params = params_of<ndmi_elements_params>(launch);
-    if (launch->unroll > 1)
+    if (launch->kernel == NDMI_CUDA_ELEMENTS)
         return start_for_cast(params, launch, stream);
     SmallParams small = {params.dst, params.src, params.shift, params.cast,
                          SmallParams::Calculator::of(params.calc)};

@@ -146,16 +146,24 @@ NDMI_DEVICE_INLINE int64_t rank_of_place(const ndmi_fusion &fusion, int64_t plac
     return place + (fusion.grouping == NDMI_BY_OFFSETS ? fusion.rows + 1 : 0);
 }
 
-static __device__ __noinline__ void report_rank(const ndmi_fused_params &params, int64_t rank)
+static __device__ __noinline__ ndmi_index_fault fault_of_rank(const ndmi_fusion &fusion,
+                                                              int64_t rank)
 {
     ndmi_index_fault fault;
-    int64_t place = rank - rank_of_place(params.fusion, 0);
+    int64_t place = rank - rank_of_place(fusion, 0);
     if (place < 0)
-        ndmi_offset_is_bad(&params.fusion, rank, &fault);
+        ndmi_offset_is_bad(&fusion, rank, &fault);
     else
-        ndmi_place_is_bad(&params.fusion, place, &fault);
+        ndmi_place_is_bad(&fusion, place, &fault);
+    return fault;
+}
+
+static __device__ __noinline__ void report_rank(const ndmi_fused_params &params, int64_t rank)
+{
+    ndmi_index_fault fault = fault_of_rank(params.fusion, rank);
     if (!params.is_small) {
-        params.counters[place < 0 ? NDMI_BAD_OFFSETS : NDMI_ANY_BAD] = 1;
+        params.counters[rank < rank_of_place(params.fusion, 0) ? NDMI_BAD_OFFSETS : NDMI_ANY_BAD] =
+            1;
         report_fault(params.log, rank, fault);
     } else if (claim_whole_report(params.log)) {
         seal_report(params.log, fault);

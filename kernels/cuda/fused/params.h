@@ -28,8 +28,9 @@ typedef struct ndmi_fused_params {
     /* With no more than NDMI_FEW_ENTRIES entries and offsets, each block checks them all, and sorts
      * them by key, itself. */
     bool is_small;
-    bool is_screened; /* the check has work only if NDMI_SUSPECTED is set */
-    bool all_empty;   /* every row is treated as one that no entry names */
+    bool is_screened;           /* the check has work only if NDMI_SUSPECTED is set */
+    bool spreads_long_segments; /* their order cannot show, and move_spread takes them */
+    bool all_empty;             /* every row is treated as one that no entry names */
 
     /* By keys, a reduction has its sorted entries and their segments here. By offsets, only
      * min_long counts, and the rows of long segments are in long_rows. */
@@ -53,8 +54,15 @@ typedef struct ndmi_fused_params {
     uint64_t spans_magic, row_spans_magic;
     uint32_t long_blocks; /* the grid's first, which take long segments */
 
+    /* In move_stream, a block takes `block_rows` rows, and a strip of `strip` pieces of each. It
+     * checks all offsets and the order itself if there are no verdicts. */
+    int32_t block_rows;
+    ndmi_divisor strip, strips;
+    uint8_t *verdicts;
+
     ndmi_fusion fusion;
 } ndmi_fused_params;
+#define NDMI_STREAM_UNROLL(piece_bytes) ((piece_bytes) == 16 ? 4 : 8)
 enum { NDMI_FUSED_UNROLL = 4 };
 
 /* A block takes NDMI_THREADS words of 32 flags, one for each element of the mask. */

@@ -5,19 +5,20 @@
 //
 // A team of threads takes a span of a short segment's row. Each thread resolves one entry and hands
 // it to the others, and then all load their pieces of those rows. A long segment gets a block for
-// each piece: one warp applies the entries, while the others load those of the next step.
+// each piece: one warp applies the entries, while the others load those of the next step. If the
+// order cannot show, those threads reduce what they load, and there is only one step. That has a
+// kernel of its own, since its registers would slow all other calls.
 #include "kernels/cuda/fused/segments.cuh"
 
 namespace
 {
 
-constexpr unsigned ALL_LANES = ~0U;
-
-// Loads A::BATCH rows together, and applies those that have a bit in `takes`. pick(array, b) gives
-// a field of the b-th.
-template <class A, bool ARG, int U, class Pick>
+// Loads A::BATCH rows together, and applies those that have a bit in `takes`. field_of(array, b)
+// gives a field of the b-th.
+template <class A, bool ARG, int U, class FieldOf>
 NDMI_DEVICE_INLINE void apply_batch(Total<A, ARG> &total, const Resolved<A, U> &resolved,
-                                    uint32_t takes, const char *src, int64_t column, Pick pick)
+                                    uint32_t takes, const char *src, int64_t column,
+                                    FieldOf field_of)
 {
     const ndmi_fused_params &params = total.params;
     typename A::Loaded in[A::BATCH];
@@ -25,11 +26,11 @@ NDMI_DEVICE_INLINE void apply_batch(Total<A, ARG> &total, const Resolved<A, U> &
     int64_t entry[A::BATCH];
 #pragma unroll
     for (int b = 0; b < A::BATCH; b++)
-        in[b] = A::load(params, or_nothing(takes >> b & 1, src + pick(resolved.src, b)));
+        in[b] = A::load(params, or_nothing(takes >> b & 1, src + field_of(resolved.src, b)));
 #pragma unroll
     for (int b = 0; b < A::BATCH; b++) {
-        weight[b] = pick(resolved.weight, b);
-        entry[b] = ARG ? pick(resolved.entry, b) : 0;
+        weight[b] = field_of(resolved.weight, b);
+        entry[b] = ARG ? field_of(resolved.entry, b) : 0;
     }
     A::with_operation(params.op, [&](auto combine) {
 #pragma unroll
@@ -70,15 +71,15 @@ NDMI_DEVICE_INLINE void apply_as_team(Total<A, ARG> &total, const Resolved<A, 1>
     }
 }
 
-// A row of so few pieces has no team.
+// For a thread with no team, such as that of a row of few pieces. It takes every step-th entry.
 template <class A, bool ARG>
 NDMI_DEVICE_INLINE void apply_alone(Total<A, ARG> &total, const Move &move, const Segment &segment,
-                                    const Site &site)
+                                    const Site &site, int first = 0, int step = 1)
 {
     const char *src = move.params.src + site.offset(move.params, NDMI_SRC);
 #pragma unroll 1
-    for (int64_t done = 0; done < segment.length; done += A::BATCH) {
-        auto mine = move.resolve<A, A::BATCH>(segment, done, 1, site.line);
+    for (int64_t done = first; done < segment.length; done += A::BATCH * step) {
+        auto mine = move.resolve<A, A::BATCH>(segment, done, step, site.line);
         uint32_t takes = 0;
 #pragma unroll
         for (int b = 0; b < A::BATCH; b++)
@@ -181,6 +182,20 @@ template <class A, bool ARG> struct Step {
         }
     }
 
+    // Each loader's term is its total of a part of the whole segment.
+    NDMI_DEVICE_INLINE void load_totals(const Move &move, const Segment &segment, const Site &site)
+    {
+        int loader = threadIdx.x - WARP;
+        Total<A, ARG> mine(move.params, nullptr);
+        apply_alone(mine, move, segment, site, loader, LOADERS);
+        uint32_t taken = __ballot_sync(ALL_LANES, mine.taken > 0);
+        for (int at = loader; at < LENGTH && loader % WARP == 0; at += LOADERS)
+            takes[at / WARP] = at == loader ? taken : 0;
+#pragma unroll
+        for (int k = 0; k < A::N; k++)
+            term[k][loader] = mine.sum[k];
+    }
+
     // For the owner of the piece's element threadIdx.x. Its chain of updates sets the pace, so a
     // full group has nothing else in it.
     NDMI_DEVICE_INLINE void apply(Total<typename A::One, ARG> &total) const
@@ -207,22 +222,27 @@ template <class A, bool ARG> struct Step {
     }
 };
 
-template <class A, bool ARG> NDMI_DEVICE_INLINE void move_long_segments(const Move &move)
+// With ANY_ORDER, a segment is one step.
+template <class A, bool ARG, bool ANY_ORDER>
+NDMI_DEVICE_INLINE void move_long_segments(const Move &move)
 {
+    __shared__ Step<A, ARG> steps[2];
     const ndmi_fused_params &params = move.params;
     constexpr int LENGTH = Step<A, ARG>::LENGTH;
-    __shared__ Step<A, ARG> steps[2];
     int64_t row_pieces = params.row_spans / params.spans * params.pieces,
             count = move.long_count() * row_pieces;
     for (int64_t item = blockIdx.x; item < count; item += params.long_blocks) {
         Segment segment = move.long_segment(item / row_pieces);
         Site site = {segment.key, item % row_pieces / params.pieces, item % params.pieces * A::N};
+        if (ANY_ORDER && threadIdx.x >= WARP)
+            steps[0].load_totals(move, segment, site);
         Site own = {site.key, site.line, site.column + threadIdx.x};
         bool owns = threadIdx.x < A::N;
         Total<typename A::One, ARG> total(params, owns ? own.dst(params) : nullptr);
         int turn = 0;
-        for (int64_t done = 0; done < segment.length + LENGTH; done += LENGTH, turn ^= 1) {
-            if (threadIdx.x >= WARP)
+        for (int64_t done = 0; done < (ANY_ORDER ? 1 : segment.length) + LENGTH;
+             done += LENGTH, turn ^= 1) {
+            if (!ANY_ORDER && threadIdx.x >= WARP)
                 steps[turn].load(move, segment, done, site);
             else if (owns && done > 0)
                 steps[turn ^ 1].apply(total);
@@ -245,21 +265,38 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, ARG ? 2 : 4)
     Move move = {params, fusion, counted, params.all_empty || verdict.offsets};
     if (params.is_small && move.by_keys())
         few.sort(static_cast<int>(fusion.entries), key[0]);
-    if (blockIdx.x < params.long_blocks)
-        move_long_segments<A, ARG>(move);
-    else
+    if (blockIdx.x >= params.long_blocks)
         move_short_segments<A, ARG>(move);
+    else if (!params.spreads_long_segments)
+        move_long_segments<A, ARG, false>(move);
 }
 
-template <class A> auto kernel_for(const ndmi_fused_params &params)
+template <class A>
+__global__ void NDMI_LAUNCH_BOUNDS(THREADS, 2)
+    spread_kernel(const __grid_constant__ ndmi_fused_params params)
 {
-    return params.fusion.arg ? segments_kernel<A, true> : segments_kernel<A, false>;
+    int64_t counted = ndmi_counted_entries(&params.fusion), key[1];
+    Verdict verdict = judge(params, counted, key);
+    if (!verdict.stops(params.fusion))
+        move_long_segments<A, false, true>({params, params.fusion, counted, verdict.offsets});
 }
 
-template <int W> auto kernel_for_width(const ndmi_fused_params &params)
+template <class A> auto kernel_for(const ndmi_launch *launch)
 {
-    return params.piece_bytes == 16 ? kernel_for<TypedArithmetic<W, 16 / W>>(params)
-                                    : kernel_for<TypedArithmetic<W, 1>>(params);
+    if (launch->kernel == NDMI_CUDA_MOVE_SPREAD)
+        return spread_kernel<A>;
+    if constexpr (!std::is_same_v<A, AnyArithmetic>) {
+        if (!params_of<ndmi_fused_params>(launch).fusion.arg)
+            return segments_kernel<A, false>;
+    }
+    return segments_kernel<A, true>;
+}
+
+template <int W> auto kernel_for_width(const ndmi_launch *launch)
+{
+    return params_of<ndmi_fused_params>(launch).piece_bytes == 16
+               ? kernel_for<TypedArithmetic<W, 16 / W>>(launch)
+               : kernel_for<TypedArithmetic<W, 1>>(launch);
 }
 
 } // namespace
@@ -268,9 +305,9 @@ cudaError_t ndmi_launch_move_segments(const ndmi_launch *launch, cudaStream_t st
 {
     const auto &params = params_of<ndmi_fused_params>(launch);
     int width = ndmi_width(params.op.cast.from);
-    auto kernel = params.piece_bytes == 0 ? segments_kernel<AnyArithmetic, true>
-                  : width == 2            ? kernel_for_width<2>(params)
-                  : width == 4            ? kernel_for_width<4>(params)
-                                          : kernel_for_width<8>(params);
+    auto kernel = params.piece_bytes == 0 ? kernel_for<AnyArithmetic>(launch)
+                  : width == 2            ? kernel_for_width<2>(launch)
+                  : width == 4            ? kernel_for_width<4>(launch)
+                                          : kernel_for_width<8>(launch);
     return start(kernel, params, launch, stream);
 }

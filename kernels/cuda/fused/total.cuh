@@ -55,8 +55,8 @@ template <int W, int LENGTH> struct TypedArithmetic {
             });
     }
 
-    static NDMI_DEVICE_INLINE void make_terms(const ndmi_fused_params &params, const Loaded &in,
-                                              Weight weight, int64_t, Sum (&term)[N])
+    static NDMI_DEVICE_INLINE void unpack(const ndmi_fused_params &params, const Loaded &in,
+                                          Sum (&term)[N])
     {
         int32_t from = params.op.cast.from;
 #pragma unroll
@@ -68,6 +68,12 @@ template <int W, int LENGTH> struct TypedArithmetic {
             else if (from == NDM_F16)
                 map(term, term, [](Sum x) { return widen_f16(x); });
         }
+    }
+
+    static NDMI_DEVICE_INLINE void make_terms(const ndmi_fused_params &params, const Loaded &in,
+                                              Weight weight, int64_t, Sum (&term)[N])
+    {
+        unpack(params, in, term);
         if (params.fusion.weight)
             map(term, term, [=](Sum x) { return multiply(x, weight); });
     }
@@ -78,7 +84,7 @@ template <int W, int LENGTH> struct TypedArithmetic {
         if (op.reduction == 0)
             function([](Sum, Sum x) { return x; });
         else if (ndmi_is_float(op.cast.to))
-            with_float_operation<Sum>(
+            with_float_operation<Sum, true>(
                 op.reduction, [](Sum x) { return x; }, function);
         else
             with_integer_operation(op.reduction, Sum{ndmi_is_signed(op.cast.to)} << (8 * W - 1),
@@ -154,7 +160,8 @@ struct AnyArithmetic {
     {
         const ndmi_fusion &fusion = params.fusion;
         int32_t accumulator = ndmi_accumulator(params.op.cast.to);
-        term[0] = is_plain(params) ? cast_any(params.op.cast, in) : AnyReducer::term(params.op, in);
+        term[0] = is_plain(params) ? cast_any(params.op.cast, in)
+                                   : cast_to_accumulator(params.op.cast, in);
         if (!fusion.weight)
             return;
         const char *address = fusion.weight + offset + column * params.line.stride[NDMI_WEIGHT];

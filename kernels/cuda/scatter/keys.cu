@@ -19,32 +19,11 @@ NDMI_DEVICE_INLINE void store_number(void *array, int bytes, int64_t at, uint64_
         static_cast<uint64_t *>(array)[at] = number;
 }
 
-template <int W>
-NDMI_DEVICE_INLINE void load_values(const char *src, const Items<UNROLL, 3> &items,
-                                    uint64_t (&value)[UNROLL])
-{
-#pragma unroll
-    for (int u = 0; u < UNROLL; u++)
-        value[u] = load_aligned<W>(src + items.offset[u][NDMI_SRC]);
-}
-
 __global__ void NDMI_LAUNCH_BOUNDS(THREADS, 5)
     keys_kernel(const __grid_constant__ ndmi_keys_params params)
 {
     const ndmi_keys &keys = params.keys;
     Items<UNROLL, 3> items(keys.entries);
-    uint64_t value[UNROLL];
-    if (!params.src)
-        map(items.offset, value,
-            [&](const int64_t *offset) { return params.first_value + offset[NDMI_SRC]; });
-    else if (params.src_width == 1)
-        load_values<1>(params.src, items, value);
-    else if (params.src_width == 2)
-        load_values<2>(params.src, items, value);
-    else if (params.src_width == 4)
-        load_values<4>(params.src, items, value);
-    else
-        load_values<8>(params.src, items, value);
     Coordinates<UNROLL> coordinate(keys.index, keys.entries, items.offset);
 #pragma unroll
     for (int u = 0; u < UNROLL; u++) {
@@ -55,8 +34,8 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, 5)
                      coordinate[u] < 0
                          ? keys.count
                          : keys.first + items.offset[u][NDMI_DST] + coordinate[u] * keys.step);
-        if (params.list.values)
-            store_number(params.list.values, params.list.value_bytes, entry, value[u]);
+        store_number(params.list.values, params.list.value_bytes, entry,
+                     params.first_value + items.offset[u][NDMI_SRC]);
     }
     coordinate.report(keys.index, keys.entries);
 }

@@ -1,5 +1,6 @@
 // Long segments: a whole block loads a strip of many rows at once, far ahead of the threads that
-// own its columns. Many blocks share the row's width.
+// own its columns. Many blocks share the row's width. If the order is free, the other threads
+// help, and the owners take their sums at the end.
 #pragma once
 
 #include "kernels/cuda/scatter/segment.cuh"
@@ -15,14 +16,13 @@ template <class R, ndmi_piece PIECE> struct Strip {
     const Segment<R> &segment;
     int64_t first_column;
     typename R::Number row[BATCH];
-    Bits<LOAD> in[BATCH];
+    std::conditional_t<VECTORS, Bits128, typename R::Update> in[BATCH];
 
     NDMI_DEVICE_INLINE int rows_in_a_pass() const { return THREADS >> segment.params.strip_shift; }
 
     NDMI_DEVICE_INLINE void list(uint64_t done)
     {
-        if constexpr (PIECE != NDMI_PIECE_VALUE)
-            segment.list(row, done + (threadIdx.x >> segment.params.strip_shift), rows_in_a_pass());
+        segment.list(row, done + (threadIdx.x >> segment.params.strip_shift), rows_in_a_pass());
     }
 
     NDMI_DEVICE_INLINE void load(uint64_t done)
@@ -30,67 +30,98 @@ template <class R, ndmi_piece PIECE> struct Strip {
         const ndmi_segmented_params &params = segment.params;
         int64_t column = first_column + (threadIdx.x & ((1 << params.strip_shift) - 1)) * PER_LOAD;
         done += threadIdx.x >> params.strip_shift;
+        auto places = [&](auto function) {
 #pragma unroll
-        for (int b = 0; b < BATCH; b++, done += rows_in_a_pass()) {
-            if (done >= segment.length || column >= params.line.extent)
+            for (int b = 0; b < BATCH; b++) {
+                uint64_t k = done + b * rows_in_a_pass();
                 in[b] = {};
-            else if constexpr (PIECE == NDMI_PIECE_VALUE)
-                in[b] = static_cast<const typename R::Update *>(
-                    params.segments.list.values)[segment.start + done];
-            else if constexpr (VECTORS)
-                in[b] = load_aligned<16>(segment.row(row[b]) + column * R::width);
-            else
-                in[b] = R::load_update(params.op,
-                                       segment.row(row[b]) + column * params.line.stride[NDMI_SRC]);
-        }
+                if (k < segment.length && column < params.line.extent)
+                    function(b, segment.row(row[b]) + column * params.line.stride[NDMI_SRC]);
+            }
+        };
+        if constexpr (VECTORS)
+            places([&](int b, const char *at) { in[b] = load_aligned<16>(at); });
+        else
+            R::load_updates(params.op, places, in);
     }
 
-    NDMI_DEVICE_INLINE void publish() const
+    NDMI_DEVICE_INLINE void publish()
     {
+        if constexpr (!VECTORS)
+            R::make_terms(segment.params.op, in);
 #pragma unroll
-        for (int b = 0; b < BATCH; b++) {
-            char *place = shared + (b * THREADS + threadIdx.x) * LOAD;
-            if constexpr (VECTORS)
-                store_aligned<LOAD>(place, in[b]);
-            else
-                store_aligned<LOAD>(place, R::term(segment.params.op, in[b]));
-        }
+        for (int b = 0; b < BATCH; b++)
+            store_aligned<LOAD>(shared + (b * THREADS + threadIdx.x) * LOAD,
+                                static_cast<Bits<LOAD>>(in[b]));
     }
 
-    NDMI_DEVICE_INLINE void reduce_rows(int count, typename R::Sum &sum) const
+    NDMI_DEVICE_INLINE int columns() const { return PER_LOAD << segment.params.strip_shift; }
+
+    // Takes `count` terms of this thread's column, from its own place on, `step` places apart.
+    NDMI_DEVICE_INLINE void reduce_terms(int count, int step, typename R::Sum &sum) const
     {
-        const char *column = shared + threadIdx.x * R::width;
-        int pitch = LOAD << segment.params.strip_shift;
+        const char *first = shared + threadIdx.x * R::width;
         R::with_operation(segment.params.op, [&](auto combine) {
 #pragma unroll(R::width < 16 ? 16 : 4)
             for (int k = 0; k < count; k++)
-                sum = combine(sum, load_aligned<R::width>(column + k * pitch));
+                sum = combine(sum, load_aligned<R::width>(first + k * step * R::width));
         });
+    }
+
+    // For all threads. A sum of narrow floats is no term, since it is wider.
+    NDMI_DEVICE_INLINE void take_helpers_sums(typename R::Sum &sum) const
+    {
+        using Sum = typename R::Sum;
+        const ndmi_reduction &op = segment.params.op;
+        Sum *sums = reinterpret_cast<Sum *>(shared);
+        sums[threadIdx.x] = sum;
+        __syncthreads();
+        auto take = [&](auto combine) {
+            for (int at = threadIdx.x + columns(); at < THREADS && threadIdx.x < columns();
+                 at += columns())
+                sum = combine(sum, sums[at]);
+        };
+        if (R::width == 2 && ndmi_is_float(op.cast.to))
+            CastReducer<sizeof(Sum)>::with_operation(op, take);
+        else
+            R::with_operation(op, take);
+        __syncthreads();
     }
 
     NDMI_DEVICE_INLINE void reduce()
     {
         const ndmi_segmented_params &params = segment.params;
         uint64_t rows = rows_in_a_pass() * BATCH;
-        int64_t column = first_column + threadIdx.x;
-        bool owns = threadIdx.x < PER_LOAD << params.strip_shift && column < params.line.extent;
+        int step = R::width < 16 && params.any_order ? THREADS : columns();
+        int64_t column = first_column + (threadIdx.x & (columns() - 1));
+        bool works = threadIdx.x < step && column < params.line.extent,
+             owns = threadIdx.x < columns();
         char *dst = segment.dst + column * params.line.stride[NDMI_DST];
         typename R::Sum sum = {};
         list(0);
         load(0);
         list(rows);
-        if (owns)
+        if constexpr (R::width < 16)
+            sum = static_cast<typename R::Sum>(params.identity);
+        if (works && (owns || params.op.reduction == NDM_MIN || params.op.reduction == NDM_MAX))
             sum = load_sum<R>(params.op, dst);
         for (uint64_t done = 0; done < segment.length; done += rows) {
             publish();
             __syncthreads();
             load(done + rows);
             list(done + 2 * rows);
-            if (owns)
-                reduce_rows(static_cast<int>(min(segment.length - done, rows)), sum);
+            int places = static_cast<int>(min(segment.length - done, rows)) * columns();
+            if (works)
+                reduce_terms((places - static_cast<int>(threadIdx.x) + step - 1) >>
+                                 (31 - __clz(step)),
+                             step, sum);
             __syncthreads();
         }
-        if (owns)
+        if constexpr (R::width < 16) {
+            if (params.any_order)
+                take_helpers_sums(sum);
+        }
+        if (works && owns)
             store_sum<R>(params.op, dst, sum);
     }
 };

@@ -1,8 +1,8 @@
 // The arithmetic of reductions. Each kind of reducer has:
 //   Update, Sum           a source element and an accumulator, as bits
-//   load_update           from memory
-//   term                  makes a loaded update ready to be combined
-//   load_sums, store_sums from and to the destination; places(f) calls f(k, address) for each sum
+//   load_updates          from memory; places(f) calls f(k, address) for each one that exists
+//   make_terms            makes loaded updates ready to be combined, in `width` bytes
+//   load_sums, store_sums from and to the destination
 //   with_operation        which calls function(combine), where combine(sum, update) is the new sum
 #pragma once
 
@@ -22,8 +22,19 @@ template <bool GREATER, class T> NDMI_DEVICE_INLINE bool float_wins(T a, T b)
     return x != x || (GREATER ? x > y : x < y) || (x == y && negative != GREATER);
 }
 
-// `widen` takes an update to T, which is 32 or 64 bits.
-template <class T, class Widen, class Function>
+template <bool GREATER, bool KEEPS_NAN, class T> NDMI_DEVICE_INLINE T float_extreme(T a, T b)
+{
+#if __CUDA_ARCH__ >= 800
+    if constexpr (sizeof a == 4 && !KEEPS_NAN)
+        return as_bits(extreme_or_nan<GREATER>(as_float(a), as_float(b)));
+    else
+#endif
+        return float_wins<GREATER>(a, b) ? a : b;
+}
+
+// `widen` takes an update to T, which is 32 or 64 bits. KEEPS_NAN keeps the bits of a min or max
+// that is NaN already, and is slower.
+template <class T, bool KEEPS_NAN = false, class Widen, class Function>
 NDMI_DEVICE_INLINE void with_float_operation(int32_t reduction, Widen widen, Function function)
 {
     if (reduction == NDM_SUM)
@@ -31,9 +42,9 @@ NDMI_DEVICE_INLINE void with_float_operation(int32_t reduction, Widen widen, Fun
     else if (reduction == NDM_PROD)
         function([=](T a, T b) { return as_bits(as_float(a) * as_float(widen(b))); });
     else if (reduction == NDM_MIN)
-        function([=](T a, T b) { return float_wins<false>(a, widen(b)) ? a : widen(b); });
+        function([=](T a, T b) { return float_extreme<false, KEEPS_NAN, T>(a, widen(b)); });
     else
-        function([=](T a, T b) { return float_wins<true>(a, widen(b)) ? a : widen(b); });
+        function([=](T a, T b) { return float_extreme<true, KEEPS_NAN, T>(a, widen(b)); });
 }
 
 // Flipping the sign bit orders signed numbers as unsigned ones, and flipping all bits makes a min
@@ -61,25 +72,36 @@ NDMI_DEVICE_INLINE uint64_t settle_sum(uint64_t sum, bool saturate)
     return (sum & ~F64_SIGN) > F64_INFINITY ? F64_NAN : settle(sum, saturate);
 }
 
+// f8e4m3 has no infinity, so a sum can still become NaN as it is rounded.
+template <class T> NDMI_DEVICE_INLINE T settle_f8_sum(int32_t dtype, T code)
+{
+    return dtype == NDM_F8E4M3 && code == 0xFF ? 0x7F : code;
+}
+
 // A NaN's bits do not matter here.
 NDMI_DEVICE_INLINE uint32_t widen_f16(uint32_t bits)
 {
     return as_bits(__half2float(__ushort_as_half(static_cast<unsigned short>(bits))));
 }
 
-// The kinds with updates of W bytes. An assignment treats them as integers.
+// The kinds with updates of W bytes.
 template <int W> struct Reducer {
     static constexpr int width = W;
     using Update = Bits<W>;
     using Sum = Bits<W>;
     using Number = uint32_t; // in the list
 
-    static NDMI_DEVICE_INLINE Update load_update(const ndmi_reduction &, const char *address)
+    template <int N, class Places>
+    static NDMI_DEVICE_INLINE void load_updates(const ndmi_reduction &, Places places,
+                                                Update (&update)[N])
     {
-        return load_aligned<W>(address);
+        places([&](int k, const char *at) { update[k] = load_aligned<W>(at); });
     }
 
-    static NDMI_DEVICE_INLINE Update term(const ndmi_reduction &, Update update) { return update; }
+    template <int N>
+    static NDMI_DEVICE_INLINE void make_terms(const ndmi_reduction &, Update (&)[N])
+    {
+    }
 
     static NDMI_DEVICE_INLINE bool into_halves(const ndmi_reduction &op)
     {
@@ -136,13 +158,9 @@ template <int W> struct Reducer {
         });
     }
 
-    template <bool MAY_ASSIGN = false, class Function>
+    template <class Function>
     static NDMI_DEVICE_INLINE void with_operation(const ndmi_reduction &op, Function function)
     {
-        if constexpr (MAY_ASSIGN) {
-            if (op.reduction == 0)
-                return function([](Sum, Update x) { return x; });
-        }
         if constexpr (W == 2) {
             if (op.cast.from == NDM_F16)
                 return with_float_operation<Sum>(
@@ -175,9 +193,14 @@ static __device__ __noinline__ Bits128 finish_any_sum(ndmi_cast cast, Bits128 su
         sum =
             by_part(cast.to, sum, sum, [=](auto x, auto) { return settle_sum(x, cast.saturate); });
     sum = cast_any({ndmi_accumulator(cast.to), cast.to, cast.saturate}, sum);
-    if (cast.to == NDM_F8E4M3 && sum.real == 0xFF) // it has no infinity, so it overflows to NaN
-        sum.real = 0x7F;
+    sum.real = settle_f8_sum(cast.to, sum.real);
     return sum;
+}
+
+NDMI_DEVICE_INLINE Bits128 cast_to_accumulator(ndmi_cast cast, Bits128 bits)
+{
+    int32_t dtype = ndmi_accumulator(cast.to);
+    return cast_any({cast.from, dtype, cast.saturate && !ndmi_is_float(dtype)}, bits);
 }
 
 struct AnyReducer {
@@ -186,15 +209,17 @@ struct AnyReducer {
     using Sum = Bits128;
     using Number = uint64_t;
 
-    static NDMI_DEVICE_INLINE Update load_update(const ndmi_reduction &op, const char *address)
+    template <int N, class Places>
+    static NDMI_DEVICE_INLINE void load_updates(const ndmi_reduction &op, Places places,
+                                                Update (&update)[N])
     {
-        return load_any(op.cast.from, address);
+        places([&](int k, const char *at) { update[k] = load_any(op.cast.from, at); });
     }
 
-    static NDMI_DEVICE_INLINE Update term(const ndmi_reduction &op, Update update)
+    template <int N>
+    static NDMI_DEVICE_INLINE void make_terms(const ndmi_reduction &op, Update (&update)[N])
     {
-        int32_t dtype = ndmi_accumulator(op.cast.to);
-        return cast_any({op.cast.from, dtype, op.cast.saturate && !ndmi_is_float(dtype)}, update);
+        map(update, update, [&](Update bits) { return cast_to_accumulator(op.cast, bits); });
     }
 
     template <class Places>
@@ -227,9 +252,9 @@ struct AnyReducer {
                                [](auto x, auto y) { return as_bits(as_float(x) + as_float(y)); });
             });
         else if (dtype == NDM_F64)
-            with_float_operation<uint64_t>(reduction, same, on_real_part);
+            with_float_operation<uint64_t, true>(reduction, same, on_real_part);
         else if (ndmi_is_float(dtype))
-            with_float_operation<uint32_t>(reduction, same, on_real_part);
+            with_float_operation<uint32_t, true>(reduction, same, on_real_part);
         else if (dtype == NDM_BOOL)
             on_real_part([=](uint64_t a, uint64_t b) {
                 return uint64_t{reduction == NDM_SUM || reduction == NDM_MAX ? a || b : a && b};
@@ -256,14 +281,4 @@ NDMI_DEVICE_INLINE void store_sum(const ndmi_reduction &op, char *address, typen
     auto place = [&](auto function) { function(0, address); };
     typename R::Sum sum[1] = {only};
     R::store_sums(op, place, sum);
-}
-
-// Calls function(Reducer<...>), for any kind but NDMI_REDUCER_ANY.
-template <class Function> cudaError_t with_reducer(ndmi_reducer_kind kind, Function function)
-{
-    if (kind == NDMI_REDUCER_BYTES)
-        return function(Reducer<1>{});
-    if (kind == NDMI_REDUCER_HALVES)
-        return function(Reducer<2>{});
-    return kind == NDMI_REDUCER_WORDS ? function(Reducer<4>{}) : function(Reducer<8>{});
 }

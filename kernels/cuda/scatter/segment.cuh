@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/cuda/common/offsets.cuh"
-#include "kernels/cuda/scatter/reducer.cuh"
+#include "kernels/cuda/scatter/cast_reducer.cuh"
 
 // One segment, on one line of the row.
 template <class R> struct Segment {

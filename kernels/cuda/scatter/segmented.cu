@@ -27,11 +27,13 @@ cudaError_t ndmi_launch_segmented(const ndmi_launch *launch, cudaStream_t stream
     const auto &params = params_of<ndmi_segmented_params>(launch);
     if (params.op.kind == NDMI_REDUCER_ANY)
         return start(reduce_kernel<AnyReducer, NDMI_PIECE_ELEMENTS>, params, launch, stream);
-    return with_reducer(params.op.kind, [&](auto reducer) {
+    return with_reducer(params.op, [&](auto reducer) {
         using R = decltype(reducer);
-        auto kernel = params.piece == NDMI_PIECE_VECTOR  ? reduce_kernel<R, NDMI_PIECE_VECTOR>
-                      : params.piece == NDMI_PIECE_VALUE ? reduce_kernel<R, NDMI_PIECE_VALUE>
-                                                         : reduce_kernel<R, NDMI_PIECE_ELEMENTS>;
+        auto kernel = reduce_kernel<R, NDMI_PIECE_ELEMENTS>;
+        if constexpr (std::is_same_v<R, Reducer<R::width>>) {
+            if (params.piece == NDMI_PIECE_VECTOR)
+                kernel = reduce_kernel<R, NDMI_PIECE_VECTOR>;
+        }
         return start(kernel, params, launch, stream);
     });
 }

@@ -30,7 +30,8 @@ template <class R> struct VectorPiece {
 };
 
 template <class R> struct ElementsPiece {
-    static constexpr int N = R::width < 16 ? NDMI_PIECE_LENGTH : 1, BATCH = R::width < 8 ? 4 : 2;
+    static constexpr int N = R::width < 16 ? NDMI_PIECE_LENGTH : 1,
+                         BATCH = sizeof(typename R::Update) < 8 ? 4 : 2;
     struct Loading {
         typename R::Update element[N];
         NDMI_DEVICE_INLINE typename R::Update operator[](int k) const { return element[k]; }
@@ -60,15 +61,14 @@ template <class R> struct ElementsPiece {
     NDMI_DEVICE_INLINE Loading load(const char *row) const
     {
         Loading updates = {};
-        for_each(row, NDMI_SRC, [&](int k, const char *at) {
-            updates.element[k] = R::load_update(params.op, at);
-        });
+        auto places = [&](auto function) { for_each(row, NDMI_SRC, function); };
+        R::load_updates(params.op, places, updates.element);
         return updates;
     }
 
     NDMI_DEVICE_INLINE Loading terms(Loading in) const
     {
-        map(in.element, in.element, [&](auto update) { return R::term(params.op, update); });
+        R::make_terms(params.op, in.element);
         return in;
     }
 
@@ -121,35 +121,6 @@ NDMI_DEVICE_INLINE void reduce_piece(const Segment<R> &segment, Piece piece)
     piece.store_sums(segment, sum);
 }
 
-// Reads the aligned vectors that cover the segment, as far as the list goes.
-template <class R> NDMI_DEVICE_INLINE void reduce_values(const Segment<R> &segment)
-{
-    constexpr int W = sizeof(typename R::Update), N = 16 / W, BATCH = 4;
-    int lead = segment.start % N, end = lead + static_cast<int>(segment.length);
-    const char *values = static_cast<const char *>(segment.params.segments.list.values) +
-                         int64_t{segment.start - lead} * W;
-    int listed = static_cast<int>(
-        min(segment.params.segments.list.count - (segment.start - lead), uint32_t{INT32_MAX}));
-    typename R::Sum sum = load_sum<R>(segment.params.op, segment.dst);
-    for (int first = 0; first < end; first += BATCH * N) {
-        Vector<W, N> in[BATCH] = {};
-#pragma unroll
-        for (int b = 0; b < BATCH; b++) {
-            int at = first + b * N;
-            if (at < end)
-                in[b] = at + N <= listed ? Vector<W, N>::load(values + at * W)
-                                         : Vector<W, N>::load_part(values + at * W, 0, end - at);
-        }
-        R::with_operation(segment.params.op, [&](auto combine) {
-#pragma unroll
-            for (int k = 0; k < BATCH * N; k++)
-                if (first + k >= lead && first + k < end)
-                    sum = combine(sum, in[k / N][k % N]);
-        });
-    }
-    store_sum<R>(segment.params.op, segment.dst, sum);
-}
-
 template <class R, ndmi_piece PIECE>
 NDMI_DEVICE_INLINE void reduce_short_segments(const ndmi_segmented_params &params)
 {
@@ -170,9 +141,7 @@ NDMI_DEVICE_INLINE void reduce_short_segments(const ndmi_segmented_params &param
         Segment<R> segment(params, listed, line);
         if constexpr (PIECE == NDMI_PIECE_VECTOR)
             reduce_piece(segment, VectorPiece<R>(segment, piece));
-        else if constexpr (PIECE == NDMI_PIECE_ELEMENTS)
-            reduce_piece(segment, ElementsPiece<R>(segment, piece));
         else
-            reduce_values(segment);
+            reduce_piece(segment, ElementsPiece<R>(segment, piece));
     }
 }

@@ -17,15 +17,9 @@ cudaError_t sort_pairs(ndmi_sort_params &params, cudaStream_t stream)
     cub::DoubleBuffer<Key> keys(static_cast<Key *>(list.keys), static_cast<Key *>(spare.keys));
     cub::DoubleBuffer<Value> values(static_cast<Value *>(list.values),
                                     static_cast<Value *>(spare.values));
-    const auto *borrowed = static_cast<const Value *>(params.borrowed_values);
-    cudaError_t error =
-        borrowed
-            ? cub::DeviceRadixSort::SortPairs(params.cub_scratch, params.cub_bytes, keys.Current(),
-                                              keys.Alternate(), borrowed, values.Alternate(),
-                                              list.count, 0, params.bits, stream)
-            : cub::DeviceRadixSort::SortPairs(params.cub_scratch, params.cub_bytes, keys, values,
-                                              list.count, 0, params.bits, stream);
-    if (params.cub_scratch && (borrowed || keys.selector))
+    cudaError_t error = cub::DeviceRadixSort::SortPairs(params.cub_scratch, params.cub_bytes, keys,
+                                                        values, list.count, 0, params.bits, stream);
+    if (params.cub_scratch && keys.selector)
         std::swap(list, spare);
     // The spare list's values follow its keys, so there is room for a segment for each entry.
     params.segments->short_segments = static_cast<ndmi_segment *>(spare.keys);

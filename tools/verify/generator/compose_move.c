@@ -39,6 +39,8 @@ static void draw_sizes(rng *r, draft *d, case_size size, bool has_offsets, int s
                           ? rng_between(r, 1, (rng_one_in(r, 4) ? 250 : 24) * (int64_t)scale)
                           : rng_between(r, size == MEDIUM ? 260 : 20,
                                         (size == MEDIUM ? 1500 : 400) * (int64_t)scale);
+    if (size == SEGMENTS)
+        entries = rng_between(r, 1000, 5000);
     draw_shape(r, &d->entries, has_offsets ? 1 : (int)rng_between(r, size != SMALL, 3), entries);
     int row_rank = rng_below(r, size == SMALL ? 4 : 3);
     draw_shape(r, &d->row, row_rank, rng_between(r, 1, size == SMALL ? 12 : 8));
@@ -112,9 +114,10 @@ static void draw_parts(rng *r, draft *d, const case_kind *kind, int scale)
     ndm_view *dst = add_part(d, MOVE_DST, call->view[DST].dtype);
     const dtype_facts *type = facts_of(dst->dtype);
     bool is_real_float = type->class == CLASS_FLOAT && type->parts == 1;
-    int way = rng_below(r, WAYS);
-    bool has_src_indices = way == BY_BAGS ? !rng_one_in(r, 20) : rng_one_in(r, 2);
-    if (!rng_one_in(r, 3))
+    bool is_plain = kind->size == SEGMENTS;
+    int way = is_plain ? BY_OFFSETS : rng_below(r, WAYS);
+    bool has_src_indices = !is_plain && (way == BY_BAGS ? !rng_one_in(r, 20) : rng_one_in(r, 2));
+    if (is_plain || !rng_one_in(r, 3))
         call->reduction =
             type->parts == 2 || rng_one_in(r, 4)
                 ? NDM_SUM
@@ -140,6 +143,8 @@ static void draw_parts(rng *r, draft *d, const case_kind *kind, int scale)
     }
     append_shape(dst, &d->row);
     draw_source(r, d, has_src_indices, way == BY_OFFSETS);
+    if (is_plain)
+        return;
     if (is_real_float && rng_one_in(r, 2))
         draw_weight(r, d);
     if (d->entries.rank > 0 && rng_one_in(r, 4))

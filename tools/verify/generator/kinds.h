@@ -12,6 +12,7 @@ typedef enum case_size {
     MATRIX,    /* two or three axes, of which two have hundreds of elements */
     HALO,      /* a batch of the regions around one array */
     BOXES,     /* a batch of boxes that have nothing in common */
+    SEGMENTS,  /* a move of thousands of entries, with offsets and at most an order */
 
     /* The rest each aim at one way in which a backend may index. */
     FEW_INDICES, /* up to 256, with rows of 1 to 4000 elements */

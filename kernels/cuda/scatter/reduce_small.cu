@@ -1,11 +1,11 @@
-// A whole scatter of few entries in one launch, without scratch:
+// A whole reduction of few entries in one launch, without scratch:
 //
-//     dst[index[e], :] (op)= cast(src[e, :])          e.g. 64 rows into (65536, 1024)
+//     dst[index[e], :] op= cast(src[e, :])          e.g. 64 rows into (65536, 1024)
 //
 // Every block resolves all entries, so it knows of any bad one, and of those that name the same
 // row. Each warp then takes a part of one entry's row.
 #include "kernels/cuda/common/index.cuh"
-#include "kernels/cuda/scatter/reducer.cuh"
+#include "kernels/cuda/scatter/cast_reducer.cuh"
 
 namespace
 {
@@ -61,61 +61,44 @@ NDMI_DEVICE_INLINE int find_meeting(const Entries &entries, int64_t key, uint8_t
 }
 
 // What the owner of an element does with its `count` updates; update(k) is an address.
-struct AssignUnit {
-    template <class Update>
-    static NDMI_DEVICE_INLINE void apply(const ndmi_reduction &, char *dst, int count,
-                                         Update update)
-    {
-        store_aligned<16>(dst, load_aligned<16>(update(count - 1)));
-    }
-};
-
-struct AssignAny {
-    template <class Update>
-    static NDMI_DEVICE_INLINE void apply(const ndmi_reduction &op, char *dst, int count,
-                                         Update update)
-    {
-        store_any(op.cast.to, dst, cast_any(op.cast, load_any(op.cast.from, update(count - 1))));
-    }
-};
-
-template <class R> struct Reduce {
-    static constexpr int BATCH = R::width < 16 ? 8 : 1;
-
-    template <class Update>
-    static NDMI_DEVICE_INLINE void apply(const ndmi_reduction &op, char *dst, int count,
-                                         Update update)
-    {
-        typename R::Sum sum = load_sum<R>(op, dst);
-        for (int done = 0; done < count; done += BATCH) {
-            typename R::Update in[BATCH] = {};
+template <class R, class Update>
+NDMI_DEVICE_INLINE void reduce(const ndmi_reduction &op, char *dst, int count, Update update)
+{
+    constexpr int BATCH = R::width < 16 ? 8 : 1;
+    typename R::Sum sum = load_sum<R>(op, dst);
+    for (int done = 0; done < count; done += BATCH) {
+        typename R::Update in[BATCH] = {};
+        auto places = [&](auto function) {
 #pragma unroll
             for (int k = 0; k < BATCH; k++)
                 if (done + k < count)
-                    in[k] = R::term(op, R::load_update(op, update(done + k)));
-            R::with_operation(op, [&](auto combine) {
+                    function(k, update(done + k));
+        };
+        R::load_updates(op, places, in);
+        R::make_terms(op, in);
+        R::with_operation(op, [&](auto combine) {
 #pragma unroll
-                for (int k = 0; k < BATCH; k++)
-                    if (done + k < count)
-                        sum = combine(sum, in[k]);
-            });
-        }
-        store_sum<R>(op, dst, sum);
+            for (int k = 0; k < BATCH; k++)
+                if (done + k < count)
+                    sum = combine(sum, in[k]);
+        });
     }
-};
+    store_sum<R>(op, dst, sum);
+}
 
 template <class Params> NDMI_DEVICE_INLINE uint32_t warps_for_a_row(const Params &params)
 {
     return static_cast<uint32_t>(params.row.count + WARP - 1) / WARP;
 }
 
-template <class Action, class Params>
+template <class R, class Params>
 __global__ void __launch_bounds__(THREADS) small_kernel(const __grid_constant__ Params params)
 {
     __shared__ Entries entries;
     uint32_t warp = blockIdx.x * WARPS + threadIdx.x / WARP, entry = warp / warps_for_a_row(params);
     Items<1, 2> element(params.row,
                         (warp - entry * warps_for_a_row(params)) * WARP + threadIdx.x % WARP);
+    await_earlier_work();
     if (list_entries(params, entries) || entry >= params.entries.count ||
         entries.dst[entry] == NOWHERE)
         return;
@@ -123,32 +106,21 @@ __global__ void __launch_bounds__(THREADS) small_kernel(const __grid_constant__ 
     int count = find_meeting(entries, entries.dst[entry], meeting);
     const char *src = params.operands.src + element.offset[0][NDMI_SRC];
     if (meeting[0] == entry && element.exists(0))
-        Action::apply(params.op,
-                      params.operands.dst + entries.dst[entry] + element.offset[0][NDMI_DST], count,
-                      [&](int k) { return src + entries.src[meeting[k]]; });
-}
-
-template <class Params> auto kernel_for_any_dtype(const ndmi_reduction &op)
-{
-    return op.reduction ? small_kernel<Reduce<AnyReducer>, Params>
-                        : small_kernel<AssignAny, Params>;
+        reduce<R>(params.op, params.operands.dst + entries.dst[entry] + element.offset[0][NDMI_DST],
+                  count, [&](int k) { return src + entries.src[meeting[k]]; });
 }
 
 } // namespace
 
-cudaError_t ndmi_launch_scatter_small(const ndmi_launch *launch, cudaStream_t stream)
+cudaError_t ndmi_launch_reduce_small(const ndmi_launch *launch, cudaStream_t stream)
 {
-    const auto &params = params_of<ndmi_scatter_small_params>(launch);
-    const ndmi_reduction &op = params.op;
-    if (!SmallParams::Entries::holds(params.entries) || !SmallParams::Row::holds(params.row))
-        return start(kernel_for_any_dtype<ndmi_scatter_small_params>(op), params, launch, stream);
-    SmallParams small = {params.operands, op, SmallParams::Entries::of(params.entries),
+    const auto &params = params_of<ndmi_reduce_small_params>(launch);
+    if (!SmallParams::Entries::holds(params.entries) || !SmallParams::Row::holds(params.row) ||
+        params.op.kind == NDMI_REDUCER_ANY)
+        return start(small_kernel<AnyReducer, ndmi_reduce_small_params>, params, launch, stream);
+    SmallParams small = {params.operands, params.op, SmallParams::Entries::of(params.entries),
                          SmallParams::Row::of(params.row)};
-    if (!op.reduction && op.cast.from == NDM_C128 && op.cast.to == NDM_C128)
-        return start(small_kernel<AssignUnit, SmallParams>, small, launch, stream);
-    if (!op.reduction || op.kind == NDMI_REDUCER_ANY)
-        return start(kernel_for_any_dtype<SmallParams>(op), small, launch, stream);
-    return with_reducer(op.kind, [&](auto reducer) {
-        return start(small_kernel<Reduce<decltype(reducer)>, SmallParams>, small, launch, stream);
+    return with_reducer(params.op, [&](auto reducer) {
+        return start(small_kernel<decltype(reducer), SmallParams>, small, launch, stream);
     });
 }

@@ -1,0 +1,256 @@
+// Reduces rows that are given by offsets, with nothing to resolve but an order:
+//
+//     dst[s, :] op= src[order[j], :] for j in offsets[s] .. offsets[s + 1]
+//                                                      e.g. 65536 rows of 3 into (2048, 3)
+//
+// Neighbouring rows own neighbouring places. So a block loads the pieces of all of those at once,
+// whoever owns them, and each owner then takes its own from shared memory. That makes three trips
+// to memory, however the lengths vary. It needs the check's verdict only after those.
+#include "kernels/cuda/fused/total.cuh"
+
+#include <cstring>
+
+namespace
+{
+
+using Params = ndmi_fused_params;
+
+// A launch's cost grows with its parameters. These moves have no terms and no axes, which are most
+// of them, and come last.
+struct alignas(Params) Head {
+    char bytes[offsetof(Params, fusion.term)];
+
+    static Head of(const ndmi_launch *launch)
+    {
+        Head head;
+        memcpy(head.bytes, launch->params, sizeof head.bytes);
+        return head;
+    }
+
+    NDMI_DEVICE_INLINE const Params &params() const
+    {
+        return reinterpret_cast<const Params &>(*this);
+    }
+};
+
+constexpr int BAD_ORDER = 1, BAD_OFFSETS = 2;
+
+template <int U, class Place>
+NDMI_DEVICE_INLINE void load_positions(const ndmi_fusion &fusion, const ndmi_vector &vector,
+                                       uint64_t (&position)[U], Place place)
+{
+    load_integers(vector.data, vector.dtype, position,
+                  [&](int u) { return place(u) * vector.step; });
+    map(position, position, [&](uint64_t value) { return value - fusion.base; });
+}
+
+static __device__ __noinline__ void report(const Params &params, int64_t rank)
+{
+    report_fault(params.log, rank, fault_of_rank(params.fusion, rank));
+}
+
+// For all threads of a block, which is one of `blocks` that share the work. Gives its verdict.
+NDMI_DEVICE_INLINE int check(const Params &params, int block, int blocks, bool reports)
+{
+    constexpr int U = NDMI_FUSED_UNROLL;
+    const ndmi_fusion &fusion = params.fusion;
+    int64_t entries = fusion.entries, places = fusion.order.data ? entries : 0;
+    int64_t bad_offset = INT64_MAX, bad_place = INT64_MAX;
+    for (int64_t first = int64_t{block} * (U * THREADS) + threadIdx.x;
+         first <= fusion.rows || first < places; first += int64_t{blocks} * (U * THREADS)) {
+        uint64_t offset[2 * U] = {}, entry[U] = {};
+        if (first <= fusion.rows)
+            load_positions(fusion, fusion.offsets, offset, [&](int u) {
+                return min(max(first + u / 2 * THREADS - u % 2, int64_t{0}), fusion.rows);
+            });
+        if (first < places)
+            load_positions(fusion, fusion.order, entry,
+                           [&](int u) { return min(first + u * THREADS, places - 1); });
+#pragma unroll
+        for (int u = 0; u < U; u++) {
+            int64_t k = first + u * THREADS;
+            if (k <= fusion.rows && (offset[2 * u] > entries || offset[2 * u] < offset[2 * u + 1]))
+                bad_offset = min(bad_offset, k);
+            if (k < places && entry[u] >= entries && k >= offset_at(fusion, 0) &&
+                k < offset_at(fusion, fusion.rows))
+                bad_place = min(bad_place, k);
+        }
+    }
+    if (!__syncthreads_or(min(bad_offset, bad_place) < INT64_MAX))
+        return 0;
+    if (reports && min(bad_offset, bad_place) < INT64_MAX)
+        report(params, bad_offset < INT64_MAX ? bad_offset : rank_of_place(fusion, bad_place));
+    return __syncthreads_or(bad_offset < INT64_MAX) ? BAD_OFFSETS : BAD_ORDER;
+}
+
+__global__ void __launch_bounds__(THREADS) check_kernel(const __grid_constant__ Head head)
+{
+    const Params &params = head.params();
+    admit_later_work();
+    leave_verdict(params.verdicts, check(params, blockIdx.x, gridDim.x, true));
+}
+
+// The block's rows that have something to store. Their places are held within the entries, since
+// the offsets may yet turn out bad.
+struct Rows {
+    int first[THREADS], end[THREADS];
+    uint8_t row[THREADS];
+    int in_warp[THREADS / WARP];
+
+    // For all threads, each with the ends of its row. Returns how many there are.
+    NDMI_DEVICE_INLINE int list(bool wanted, int own_first, int own_end)
+    {
+        uint32_t mask = __ballot_sync(ALL_LANES, wanted), lane = threadIdx.x % WARP;
+        if (lane == 0)
+            in_warp[threadIdx.x / WARP] = __popc(mask);
+        __syncthreads();
+        int place = __popc(mask & ((1U << lane) - 1)), count = 0;
+#pragma unroll
+        for (int warp = 0; warp < THREADS / WARP; warp++) {
+            place += warp < threadIdx.x / WARP ? in_warp[warp] : 0;
+            count += in_warp[warp];
+        }
+        if (wanted) {
+            first[place] = own_first;
+            end[place] = own_end;
+            row[place] = static_cast<uint8_t>(threadIdx.x);
+        }
+        __syncthreads();
+        return count;
+    }
+};
+
+// The pieces of some places, place by place.
+template <class A> struct Stage {
+    using Loaded = typename A::Loaded;
+    static constexpr int U = NDMI_STREAM_UNROLL(Loaded::bytes);
+    alignas(16) Loaded piece[U * THREADS];
+    bool takes_part[U * THREADS];
+
+    // For all threads. Returns whether all places take part.
+    NDMI_DEVICE_INLINE bool load(const Params &params, int first, int end, int64_t first_piece)
+    {
+        const ndmi_fusion &fusion = params.fusion;
+        auto item = [](int u) { return static_cast<int>(threadIdx.x) + u * THREADS; };
+        auto place = [&](int u) { return first + divide(item(u), params.strip); };
+        uint64_t entry[U];
+#pragma unroll
+        for (int u = 0; u < U; u++)
+            entry[u] = min(place(u), end - 1);
+        if (fusion.order.data)
+            load_positions(fusion, fusion.order, entry, [&](int u) { return entry[u]; });
+        Loaded in[U];
+        bool all_take_part = true;
+#pragma unroll
+        for (int u = 0; u < U; u++) {
+            int64_t number = first_piece + item(u) - (place(u) - first) * extent_of(params.strip);
+            bool is_entry = entry[u] < static_cast<uint64_t>(fusion.entries);
+            const char *src = params.src + static_cast<int64_t>(entry[u]) * fusion.src.stride +
+                              number * A::N * params.line.stride[NDMI_SRC];
+            in[u] = A::load(params,
+                            or_nothing(is_entry && place(u) < end && number < params.pieces, src));
+            takes_part[item(u)] = is_entry;
+            all_take_part &= is_entry;
+        }
+#pragma unroll
+        for (int u = 0; u < U; u++)
+            in[u].store(reinterpret_cast<char *>(&piece[item(u)]));
+        return __syncthreads_and(all_take_part);
+    }
+
+    // Applies `count` pieces, `step` apart.
+    NDMI_DEVICE_INLINE void apply(Total<A, false> &total, int first, int count, int step,
+                                  bool all_take_part) const
+    {
+        A::with_operation(total.params.op, [&](auto combine) {
+            auto apply_one = [&](int at) {
+                typename A::Sum term[A::N];
+                A::unpack(total.params, Loaded::load(reinterpret_cast<const char *>(&piece[at])),
+                          term);
+                total.apply(term, 0, combine);
+            };
+#pragma unroll(A::N > 1 ? 4 : 8)
+            for (int k = 0; k < (all_take_part ? count : 0); k++)
+                apply_one(first + k * step);
+#pragma unroll 1
+            for (int k = 0; k < count && !all_take_part; k++)
+                if (takes_part[first + k * step])
+                    apply_one(first + k * step);
+        });
+    }
+};
+
+template <class A>
+__global__ void NDMI_LAUNCH_BOUNDS(THREADS, 4) stream_kernel(const __grid_constant__ Head head)
+{
+    const Params &params = head.params();
+    __shared__ Rows rows;
+    __shared__ Stage<A> stage;
+    const ndmi_fusion &fusion = params.fusion;
+    int strip = extent_of(params.strip), part = divide(static_cast<int>(blockIdx.x), params.strips);
+    int64_t first_row = int64_t{part} * params.block_rows;
+    int64_t first_piece = int64_t{blockIdx.x - part * params.strips.value} * strip;
+    if (!params.verdicts)
+        await_earlier_work();
+    bool has_row = threadIdx.x < params.block_rows && first_row + threadIdx.x < fusion.rows;
+    uint64_t ends[2];
+    load_positions(fusion, fusion.offsets, ends,
+                   [&](int u) { return has_row ? first_row + threadIdx.x + u : 0; });
+    int verdict = params.verdicts ? -1 : check(params, 0, 1, blockIdx.x == 0);
+    if (verdict > 0 && blockIdx.x == 0 && threadIdx.x == 0)
+        seal_open_report(params.log);
+    auto judge = [&] {
+        return verdict = verdict < 0 ? await_verdict(params.verdicts, params.log) : verdict;
+    };
+    map(ends, ends, [&](uint64_t end) { return min(end, static_cast<uint64_t>(fusion.entries)); });
+    int listed = rows.list(has_row && (ends[0] < ends[1] || fusion.start == NDM_CLEAR),
+                           static_cast<int>(ends[0]), static_cast<int>(ends[1]));
+
+    int team = divide(static_cast<int>(threadIdx.x), params.strip),
+        member = threadIdx.x - team * strip;
+    int teams = divide(THREADS, params.strip), places = divide(Stage<A>::U * THREADS, params.strip);
+    for (int done = 0; done < listed; done += teams) {
+        bool owns = team < teams && done + team < listed && first_piece + member < params.pieces;
+        int mine = owns ? done + team : done, end = rows.end[min(done + teams, listed) - 1];
+        Site site = {first_row + rows.row[mine], 0, (first_piece + member) * A::N};
+        Total<A, false> total(params, owns ? site.dst(params) : nullptr);
+        for (int first = rows.first[done]; first < end; first += places) {
+            bool all_take_part = stage.load(params, first, min(first + places, end), first_piece);
+            if (judge() & BAD_OFFSETS)
+                break;
+            int from = max(rows.first[mine], first), to = min(rows.end[mine], first + places);
+            if (owns)
+                stage.apply(total, (from - first) * strip + member, to - from, strip,
+                            all_take_part);
+            __syncthreads();
+        }
+        if (judge() && !fusion.reads)
+            return;
+        if (owns)
+            total.store(site, fusion.entries);
+    }
+    judge();
+}
+
+template <int W> auto kernel_for_width(const Params &params)
+{
+    return params.piece_bytes == 16 ? stream_kernel<TypedArithmetic<W, 16 / W>>
+                                    : stream_kernel<TypedArithmetic<W, 1>>;
+}
+
+} // namespace
+
+cudaError_t ndmi_launch_stream_check(const ndmi_launch *launch, cudaStream_t stream)
+{
+    return start(check_kernel, Head::of(launch), launch, stream);
+}
+
+cudaError_t ndmi_launch_move_stream(const ndmi_launch *launch, cudaStream_t stream)
+{
+    const auto &params = params_of<Params>(launch);
+    int width = params.op.widths[NDMI_SRC];
+    auto kernel = width == 2   ? kernel_for_width<2>(params)
+                  : width == 4 ? kernel_for_width<4>(params)
+                               : kernel_for_width<8>(params);
+    return start(kernel, Head::of(launch), launch, stream);
+}
