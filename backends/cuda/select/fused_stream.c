@@ -7,8 +7,7 @@ static bool is_plain(const ndmi_fused_params *params, const ndmi_selection *s)
     const ndmi_fusion *fusion = &params->fusion;
     return fusion->grouping == NDMI_BY_OFFSETS && params->op.reduction && params->piece_bytes &&
            !fusion->term_count && !fusion->weight && !fusion->arg && !fusion->count.data &&
-           !fusion->src.count && !fusion->dst_row.count && s->plan->loop.rank == 1 &&
-           fusion->rows > 0 &&
+           !fusion->src.count && s->plan->loop.rank == 1 && fusion->rows > 0 &&
            ndmi_max(fusion->entries, ndmi_product(fusion->rows, params->pieces)) <= INT32_MAX / 2;
 }
 
@@ -45,8 +44,9 @@ bool ndmi_select_stream(ndmi_selection *s)
         checked <= MAX_SELF_CHECKED && entries * params->line.extent <= MAX_SMALL_SCATTER;
     if (!checks_itself) {
         params->verdicts = (uint8_t *)ndmi_reserve(s, NDMI_VERDICTS);
-        ndmi_launch *check = ndmi_add_item_launch(s->route, NDMI_CUDA_STREAM_CHECK, params, checked,
-                                                  NDMI_FUSED_UNROLL);
+        ndmi_launch *check = ndmi_add_item_launch(
+            s->route, NDMI_CUDA_STREAM_CHECK, params, checked,
+            checked <= (int64_t)NDMI_VERDICTS * NDMI_THREADS ? 1 : NDMI_FUSED_UNROLL);
         check->blocks = ndmi_min(check->blocks, NDMI_VERDICTS);
     }
     start_early(ndmi_add_launch(s->route, NDMI_CUDA_MOVE_STREAM, params,

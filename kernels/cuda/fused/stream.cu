@@ -8,31 +8,10 @@
 // to memory, however the lengths vary. It needs the check's verdict only after those.
 #include "kernels/cuda/fused/total.cuh"
 
-#include <cstring>
-
 namespace
 {
 
 using Params = ndmi_fused_params;
-
-// A launch's cost grows with its parameters. These moves have no terms and no axes, which are most
-// of them, and come last.
-struct alignas(Params) Head {
-    char bytes[offsetof(Params, fusion.term)];
-
-    static Head of(const ndmi_launch *launch)
-    {
-        Head head;
-        memcpy(head.bytes, launch->params, sizeof head.bytes);
-        return head;
-    }
-
-    NDMI_DEVICE_INLINE const Params &params() const
-    {
-        return reinterpret_cast<const Params &>(*this);
-    }
-};
-
 constexpr int BAD_ORDER = 1, BAD_OFFSETS = 2;
 
 template <int U, class Place>
@@ -50,9 +29,9 @@ static __device__ __noinline__ void report(const Params &params, int64_t rank)
 }
 
 // For all threads of a block, which is one of `blocks` that share the work. Gives its verdict.
+template <int U>
 NDMI_DEVICE_INLINE int check(const Params &params, int block, int blocks, bool reports)
 {
-    constexpr int U = NDMI_FUSED_UNROLL;
     const ndmi_fusion &fusion = params.fusion;
     int64_t entries = fusion.entries, places = fusion.order.data ? entries : 0;
     int64_t bad_offset = INT64_MAX, bad_place = INT64_MAX;
@@ -83,11 +62,11 @@ NDMI_DEVICE_INLINE int check(const Params &params, int block, int blocks, bool r
     return __syncthreads_or(bad_offset < INT64_MAX) ? BAD_OFFSETS : BAD_ORDER;
 }
 
-__global__ void __launch_bounds__(THREADS) check_kernel(const __grid_constant__ Head head)
+template <int U>
+__global__ void __launch_bounds__(THREADS) check_kernel(const __grid_constant__ Params params)
 {
-    const Params &params = head.params();
     admit_later_work();
-    leave_verdict(params.verdicts, check(params, blockIdx.x, gridDim.x, true));
+    leave_verdict(params.verdicts, check<U>(params, blockIdx.x, gridDim.x, true));
 }
 
 // The block's rows that have something to store. Their places are held within the entries, since
@@ -123,11 +102,21 @@ struct Rows {
 // The pieces of some places, place by place.
 template <class A> struct Stage {
     using Loaded = typename A::Loaded;
-    static constexpr int U = NDMI_STREAM_UNROLL(Loaded::bytes);
-    alignas(16) Loaded piece[U * THREADS];
-    bool takes_part[U * THREADS];
+    static constexpr int UNROLL = NDMI_STREAM_UNROLL(Loaded::bytes);
+    alignas(16) Loaded piece[UNROLL * THREADS];
+    bool takes_part[UNROLL * THREADS];
 
-    // For all threads. Returns whether all places take part.
+    // For all threads. Returns whether all places take part. The time of a few is that of their
+    // instructions.
+    NDMI_DEVICE_INLINE bool load(const Params &params, int first, int end, int64_t first_piece)
+    {
+        int items = (end - first) * extent_of(params.strip);
+        return items <= THREADS       ? load<1>(params, first, end, first_piece)
+               : items <= 2 * THREADS ? load<2>(params, first, end, first_piece)
+                                      : load<UNROLL>(params, first, end, first_piece);
+    }
+
+    template <int U>
     NDMI_DEVICE_INLINE bool load(const Params &params, int first, int end, int64_t first_piece)
     {
         const ndmi_fusion &fusion = params.fusion;
@@ -181,9 +170,8 @@ template <class A> struct Stage {
 };
 
 template <class A>
-__global__ void NDMI_LAUNCH_BOUNDS(THREADS, 4) stream_kernel(const __grid_constant__ Head head)
+__global__ void NDMI_LAUNCH_BOUNDS(THREADS, 4) stream_kernel(const __grid_constant__ Params params)
 {
-    const Params &params = head.params();
     __shared__ Rows rows;
     __shared__ Stage<A> stage;
     const ndmi_fusion &fusion = params.fusion;
@@ -196,7 +184,10 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, 4) stream_kernel(const __grid_consta
     uint64_t ends[2];
     load_positions(fusion, fusion.offsets, ends,
                    [&](int u) { return has_row ? first_row + threadIdx.x + u : 0; });
-    int verdict = params.verdicts ? -1 : check(params, 0, 1, blockIdx.x == 0);
+    int verdict = params.verdicts ? -1
+                  : max(fusion.rows + 1, fusion.entries) <= THREADS
+                      ? check<1>(params, 0, 1, blockIdx.x == 0)
+                      : check<NDMI_FUSED_UNROLL>(params, 0, 1, blockIdx.x == 0);
     if (verdict > 0 && blockIdx.x == 0 && threadIdx.x == 0)
         seal_open_report(params.log);
     auto judge = [&] {
@@ -208,7 +199,8 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, 4) stream_kernel(const __grid_consta
 
     int team = divide(static_cast<int>(threadIdx.x), params.strip),
         member = threadIdx.x - team * strip;
-    int teams = divide(THREADS, params.strip), places = divide(Stage<A>::U * THREADS, params.strip);
+    int teams = divide(THREADS, params.strip),
+        places = divide(Stage<A>::UNROLL * THREADS, params.strip);
     for (int done = 0; done < listed; done += teams) {
         bool owns = team < teams && done + team < listed && first_piece + member < params.pieces;
         int mine = owns ? done + team : done, end = rows.end[min(done + teams, listed) - 1];
@@ -242,7 +234,8 @@ template <int W> auto kernel_for_width(const Params &params)
 
 cudaError_t ndmi_launch_stream_check(const ndmi_launch *launch, cudaStream_t stream)
 {
-    return start(check_kernel, Head::of(launch), launch, stream);
+    return start(launch->unroll == 1 ? check_kernel<1> : check_kernel<NDMI_FUSED_UNROLL>,
+                 params_of<Params>(launch), launch, stream);
 }
 
 cudaError_t ndmi_launch_move_stream(const ndmi_launch *launch, cudaStream_t stream)
@@ -252,5 +245,5 @@ cudaError_t ndmi_launch_move_stream(const ndmi_launch *launch, cudaStream_t stre
     auto kernel = width == 2   ? kernel_for_width<2>(params)
                   : width == 4 ? kernel_for_width<4>(params)
                                : kernel_for_width<8>(params);
-    return start(kernel, Head::of(launch), launch, stream);
+    return start(kernel, params, launch, stream);
 }
