@@ -38,7 +38,7 @@ typedef struct ndmi_rows_params {
 /* Vectors for each thread. A cast has registers for only two. */
 #define NDMI_ROWS_UNROLL(casts) ((casts) ? 2 : 4)
 
-/* The unroll is NDMI_ELEMENTS_UNROLL, or 1 for a layout of up to NDMI_SMALL_COPY_AXES. */
+/* The unroll is NDMI_ELEMENTS_UNROLL. In few_elements it is 1, with up to NDMI_SMALL_COPY_AXES. */
 typedef struct ndmi_elements_params {
     char *dst;
     const char *src;
