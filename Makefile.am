@@ -15,7 +15,7 @@ libndmove_la_SOURCES =
 libndmove_la_LIBADD = $(HWLOC_LIBS) $(CUDA_LIBS)
 # The library stays loaded after dlclose, since OpenMP's idle threads and CUDA still run code of it.
 libndmove_la_LDFLAGS = -version-info $(NDM_LIBRARY_VERSION) -no-undefined -export-symbols-regex '^ndm_' \
-	-Wl,-z,nodelete
+	-Wl,-z,nodelete $(AM_LDFLAGS)
 
 pkginclude_HEADERS = include/ndmove/dlpack.h include/ndmove/ndmove.h
 pkgconfigdir = $(libdir)/pkgconfig
@@ -26,6 +26,7 @@ dist_man_MANS = man/ndmove.1
 noinst_PROGRAMS =
 noinst_LTLIBRARIES =
 EXTRA_DIST = README.md CHANGELOG.md CONTRIBUTING.md bootstrap quickstart docs bindings ruff.toml \
+	MANIFEST.in make-wheel pyproject.toml setup.py \
 	bench/host_time.py bench/peers.py bench/sidebyside bench/tests
 CLEANFILES =
 
@@ -42,5 +43,5 @@ include abi/Makefile.inc
 # Whole folders are distributed, and Python leaves its builds and caches in them.
 dist-hook:
 	chmod -R u+w $(distdir)
-	rm -rf $(distdir)/bindings/python/build
+	cd $(distdir)/bindings/python && rm -rf build ndmove/_native ndmove/*.so
 	find $(distdir) \( -name __pycache__ -o -name '.*_cache' -o -name '*.egg-info' \) -prune -exec rm -rf {} +

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
 
 def pkg_config(question: str) -> list[str]:
@@ -20,8 +21,21 @@ def pkg_config(question: str) -> list[str]:
     return shlex.split(answer.stdout)
 
 
+class BuildWithLauncher(build_ext):
+    """Points `python -m ndmove` at the command that was installed with the library."""
+
+    def run(self) -> None:
+        super().run()
+        folder = shlex.quote(pkg_config("--variable=exec_prefix")[0] + "/bin")
+        launcher = Path(self.get_ext_fullpath("ndmove._ndmove")).parent / "_native" / "ndmove"
+        launcher.parent.mkdir(exist_ok=True)
+        launcher.write_text(f'#!/bin/sh\nPATH={folder}:$PATH exec ndmove "$@"\n')
+        launcher.chmod(0o755)
+
+
 setup(
     version=pkg_config("--modversion")[0],
+    cmdclass={"build_ext": BuildWithLauncher},
     ext_modules=[
         Extension(
             "ndmove._ndmove",
