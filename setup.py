@@ -42,7 +42,10 @@ def require_tools(options: list[str]) -> None:
 
 def run(*command: str, folder: Path) -> None:
     if subprocess.run(command, cwd=folder).returncode != 0:
-        raise SystemExit(f"ndmove: {command[0]} failed, for the reason above.")
+        raise SystemExit(
+            f"ndmove: {command[0]} failed, for the reason above. "
+            "To give configure options through pip, set NDM_CONFIGURE_FLAGS."
+        )
 
 
 def configure(tree: Path) -> str:
