@@ -27,6 +27,7 @@ select_sources = \
 	backends/cuda/select/copy_tile_layout.c \
 	backends/cuda/select/copy_tile_memo.c \
 	backends/cuda/select/copy_tile_shape.c \
+	backends/cuda/select/dot.c \
 	backends/cuda/select/fused.c \
 	backends/cuda/select/fused_stream.c \
 	backends/cuda/select/gather.c \

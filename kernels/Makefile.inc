@@ -22,6 +22,8 @@ libndmove_la_SOURCES += \
 	kernels/cpu/copy/tile_plan.h \
 	kernels/cpu/copy/tile_shape.c \
 	kernels/cpu/copy/tile_shuffle.c \
+	kernels/cpu/fused/dot.c \
+	kernels/cpu/fused/dot.h \
 	kernels/cpu/fused/entries.c \
 	kernels/cpu/fused/fused.h \
 	kernels/cpu/fused/narrow.c \
@@ -78,6 +80,7 @@ cuda_sources = \
 	kernels/cuda/copy/tile.cu \
 	kernels/cuda/copy/window.cu \
 	kernels/cuda/fused/check.cu \
+	kernels/cuda/fused/dot.cu \
 	kernels/cuda/fused/entries.cu \
 	kernels/cuda/fused/positions.cu \
 	kernels/cuda/fused/segments.cu \

@@ -1,5 +1,6 @@
 libndmove_la_SOURCES += \
 	src/core/arith.h \
+	src/core/dot.h \
 	src/core/dtype.c \
 	src/core/dtype.h \
 	src/core/error.c \
@@ -29,6 +30,7 @@ libndmove_la_SOURCES += \
 	src/machine/topology.h \
 	src/ops/batch.c \
 	src/ops/copy.c \
+	src/ops/dot.c \
 	src/ops/index.c \
 	src/ops/index.h \
 	src/ops/index_as_move.c \

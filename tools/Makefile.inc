@@ -7,6 +7,7 @@ tools_libverify_la_SOURCES = \
 	tools/verify/generator/compose.c \
 	tools/verify/generator/compose.h \
 	tools/verify/generator/compose_batch.c \
+	tools/verify/generator/compose_dot.c \
 	tools/verify/generator/compose_move.c \
 	tools/verify/generator/compose_window.c \
 	tools/verify/generator/draw.h \
@@ -23,6 +24,7 @@ tools_libverify_la_SOURCES = \
 	tools/verify/oracle/box.h \
 	tools/verify/oracle/case.h \
 	tools/verify/oracle/cast.c \
+	tools/verify/oracle/dot.c \
 	tools/verify/oracle/index_value.h \
 	tools/verify/oracle/move.c \
 	tools/verify/oracle/operation.c \

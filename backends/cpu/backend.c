@@ -127,6 +127,11 @@ static bool take_fault(ndmi_queue *queue, bool deferred, ndmi_index_fault *fault
     return true;
 }
 
+static bool has_deferred_fault(const ndmi_queue *queue)
+{
+    return ((const ndmi_cpu_queue *)queue)->has_fault[true];
+}
+
 static const char *const kernel_names[NDMI_CPU_KERNELS + 1] = {
     [NDMI_CPU_LINES] = "cpu.lines",
     [NDMI_CPU_SQUARE] = "cpu.square",
@@ -137,6 +142,7 @@ static const char *const kernel_names[NDMI_CPU_KERNELS + 1] = {
     [NDMI_CPU_MOVE_ENTRIES] = "cpu.move_entries",
     [NDMI_CPU_GROUP] = "cpu.group",
     [NDMI_CPU_NONZERO] = "cpu.nonzero",
+    [NDMI_CPU_DOT] = "cpu.dot",
     [NDMI_CPU_CHECK] = "cpu.check",
     [NDMI_CPU_GATHER_ROWS] = "cpu.gather_rows",
     [NDMI_CPU_GATHER_CELLS] = "cpu.gather_cells",
@@ -169,6 +175,8 @@ const ndmi_backend ndmi_cpu_backend = {
     .copy = ndmi_cpu_copy,
     .index = ndmi_cpu_index,
     .nonzero = ndmi_cpu_nonzero,
+    .dot = ndmi_cpu_dot,
     .index_scratch = ndmi_cpu_index_scratch,
     .take_fault = take_fault,
+    .has_deferred_fault = has_deferred_fault,
 };

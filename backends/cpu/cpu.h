@@ -16,6 +16,7 @@ enum {
     NDMI_CPU_MOVE_ENTRIES,
     NDMI_CPU_GROUP,
     NDMI_CPU_NONZERO,
+    NDMI_CPU_DOT,
     NDMI_CPU_CHECK,
     NDMI_CPU_GATHER_ROWS,
     NDMI_CPU_GATHER_CELLS,
@@ -90,5 +91,6 @@ ndm_status ndmi_cpu_copy(ndmi_queue *queue, ndmi_copy_plan *plan);
 ndm_status ndmi_cpu_index(ndmi_queue *queue, ndmi_index_plan *plan);
 ndm_status ndmi_cpu_index_scratch(ndmi_queue *queue, const ndmi_index_plan *plan, int64_t *bytes);
 ndm_status ndmi_cpu_nonzero(ndmi_queue *queue, const ndmi_nonzero_plan *plan);
+ndm_status ndmi_cpu_dot(ndmi_queue *queue, const ndmi_dot_plan *plan);
 
 #endif

@@ -1,5 +1,6 @@
-/* Runs fused moves, ndm_group and ndm_nonzero. */
+/* Runs fused moves, ndm_group, ndm_nonzero and ndm_index_dot. */
 #include "backends/cpu/index.h"
+#include "kernels/cpu/fused/dot.h"
 #include "src/core/arith.h"
 #include "src/core/error.h"
 
@@ -138,5 +139,20 @@ ndm_status ndmi_cpu_nonzero(ndmi_queue *queue, const ndmi_nonzero_plan *plan)
         ndmi_cpu_run(queue, ndmi_cpu_pad_nonzero, &params, padding,
                      ndmi_cpu_threads_for(queue, ndmi_product(padding, sizeof(int64_t))));
     ndmi_store_position(plan->count.data, plan->count.dtype, total);
+    return NDM_OK;
+}
+
+ndm_status ndmi_cpu_dot(ndmi_queue *queue, const ndmi_dot_plan *plan)
+{
+    ndmi_cpu_dot_params params = {plan, ((const ndmi_cpu_queue *)queue)->simd, NDMI_NO_POSITION};
+    int64_t bytes = ndmi_product(ndmi_max(plan->length, NDMI_DOT_PARTIALS),
+                                 2 * (int64_t)ndmi_width(plan->cast.from));
+    ndmi_note_kernel(queue, NDMI_CPU_DOT);
+    ndmi_cpu_run(queue, ndmi_cpu_dot_rows, &params, plan->entries,
+                 ndmi_cpu_threads_for(queue, ndmi_product(plan->entries * plan->heads, bytes)));
+    if (params.first_bad != NDMI_NO_POSITION) {
+        ndmi_index_fault fault = ndmi_dot_fault(plan, params.first_bad);
+        ndmi_cpu_keep_fault(queue, plan->deferred, &fault);
+    }
     return NDM_OK;
 }

@@ -180,6 +180,12 @@ static bool take_fault(ndmi_queue *queue, bool deferred, ndmi_index_fault *fault
     return true;
 }
 
+static bool has_deferred_fault(const ndmi_queue *queue)
+{
+    const volatile ndmi_fault_report *report = &((const ndmi_cuda_queue *)queue)->reports[true];
+    return report->state != NDMI_NO_FAULT;
+}
+
 #define NAME(constant, name, launcher, optional) "cuda." #name,
 static const char *const kernel_names[] = {NDMI_CUDA_KERNEL_LIST(NAME) "cuda.transfer", NULL};
 
@@ -218,6 +224,8 @@ const ndmi_backend ndmi_cuda_backend = {
     .copy_many = ndmi_cuda_copy_many,
     .index = ndmi_cuda_index,
     .nonzero = ndmi_cuda_nonzero,
+    .dot = ndmi_cuda_dot,
     .index_scratch = ndmi_cuda_index_scratch,
     .take_fault = take_fault,
+    .has_deferred_fault = has_deferred_fault,
 };

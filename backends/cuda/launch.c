@@ -171,3 +171,12 @@ ndm_status ndmi_cuda_nonzero(ndmi_queue *queue, const ndmi_nonzero_plan *plan)
     ndmi_return_scratch(queue, scratch, route.scratch_bytes);
     return status;
 }
+
+ndm_status ndmi_cuda_dot(ndmi_queue *queue, const ndmi_dot_plan *plan)
+{
+    ndmi_fault_log log = start_log(queue, plan->deferred, ndmi_dot_can_fail(plan));
+    ndmi_route route;
+    ndm_status status = ndmi_select_dot(&route, plan, &log);
+    return status == NDM_OK ? run_index(queue, &route, NULL, &log)
+                            : explain(status, queue, plan->entries * plan->heads);
+}

@@ -55,5 +55,6 @@ ndm_status ndmi_cuda_copy_many(ndmi_queue *queue, ndmi_copy_plan *plans, int cou
 ndm_status ndmi_cuda_index(ndmi_queue *queue, ndmi_index_plan *plan);
 ndm_status ndmi_cuda_index_scratch(ndmi_queue *queue, const ndmi_index_plan *plan, int64_t *bytes);
 ndm_status ndmi_cuda_nonzero(ndmi_queue *queue, const ndmi_nonzero_plan *plan);
+ndm_status ndmi_cuda_dot(ndmi_queue *queue, const ndmi_dot_plan *plan);
 
 #endif

@@ -24,7 +24,8 @@ const char *ndm_version(void);
 /* ---- Statuses ----
  *
  * A call that fails has written nothing and its context still works, with two exceptions:
- * NDM_ERR_DEVICE, and a bad index in a read: ndm_index_select, ndm_gather, or a move like them.
+ * NDM_ERR_DEVICE, and a bad index in a read: ndm_index_select, ndm_gather, a move like them, or
+ * ndm_index_dot.
  * With several faults, the status is the first of ARGUMENT, DTYPE, SHAPE, OVERLAP, INDEX. */
 
 typedef int32_t ndm_status;
@@ -182,6 +183,10 @@ ndm_status ndm_wait_device(ndm_context *ctx);
 /* Sets *done to whether the context's stream has finished its work, without waiting. Bad indices
  * are left for ndm_sync. */
 ndm_status ndm_query(ndm_context *ctx, int32_t *done);
+
+/* 1 if an NDM_ASYNC call has met a bad index so far, for ndm_sync to report; else 0. It does not
+ * wait or call the driver, so it is cheap enough to ask before every call, also under capture. */
+int32_t ndm_has_bad_index(ndm_context *ctx);
 
 /* ---- Events ----
  *
@@ -379,6 +384,14 @@ typedef struct ndm_move_parts {
  * there bad entries are skipped, and bad offsets make every row empty. `parts` may be NULL. */
 ndm_status ndm_move(ndm_context *ctx, const ndm_view *dst, const ndm_view *src,
                     const ndm_move_parts *parts, const ndm_options *opt);
+
+/* dst[e, h] = the sum over c of a[a_index[e], h, c] * b[b_index[e], h, c], where the axis h may be
+ * left out. That is the gradient of a move's weights. a and b have one dtype of f16, bf16, f32 and
+ * f64. So has dst, and it is f64 only if they are. docs/move.md gives the order of the sum. Bad
+ * indices give zero bits and NDM_ERR_INDEX. */
+ndm_status ndm_index_dot(ndm_context *ctx, const ndm_view *dst, const ndm_view *a,
+                         const ndm_view *b, const ndm_view *a_index, const ndm_view *b_index,
+                         const ndm_options *opt);
 
 /* The outputs of the next two are i32 or i64. Positions and offsets count from index_base. Padding
  * is the end position, one past the last. */

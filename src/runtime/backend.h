@@ -2,6 +2,7 @@
 #ifndef NDMI_BACKEND_H
 #define NDMI_BACKEND_H
 
+#include "src/core/dot.h"
 #include "src/plan/fused.h"
 #include "src/plan/packing.h"
 
@@ -130,6 +131,7 @@ struct ndmi_backend {
     ndm_status (*copy_many)(ndmi_queue *queue, ndmi_copy_plan *plans, int count); /* optional */
     ndm_status (*index)(ndmi_queue *queue, ndmi_index_plan *plan);
     ndm_status (*nonzero)(ndmi_queue *queue, const ndmi_nonzero_plan *plan);
+    ndm_status (*dot)(ndmi_queue *queue, const ndmi_dot_plan *plan);
 
     /* For a plain plan: the bytes of plan->scratch with which `index` cannot fail for want of
      * memory. */
@@ -138,6 +140,8 @@ struct ndmi_backend {
     /* After `wait`: gives and forgets the earliest bad index among the deferred calls, or among
      * the others. */
     bool (*take_fault)(ndmi_queue *queue, bool deferred, ndmi_index_fault *fault);
+    /* Whether a deferred call has met one so far. Needs neither `wait` nor `enter`. */
+    bool (*has_deferred_fault)(const ndmi_queue *queue);
 };
 
 /* Only the registry and the backends themselves use these names. */

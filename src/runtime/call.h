@@ -6,7 +6,7 @@
 #include "src/runtime/context.h"
 
 /* A move may copy each of its indices three times. */
-enum { NDMI_MAX_OPERANDS = 4, NDMI_MAX_TEMPORARIES = 16 + 6 * NDM_MAX_INDICES };
+enum { NDMI_MAX_OPERANDS = 5, NDMI_MAX_TEMPORARIES = 16 + 6 * NDM_MAX_INDICES };
 
 typedef struct ndmi_call ndmi_call;
 

@@ -211,6 +211,16 @@ ndm_status ndm_sync(ndm_context *ctx)
     return ndmi_visit(__func__, ctx, sync_entered, NULL);
 }
 
+int32_t ndm_has_bad_index(ndm_context *ctx)
+{
+    if (!ctx)
+        return 0;
+    pthread_mutex_lock(&ctx->turn);
+    bool found = ctx->has_deferred || ctx->own->backend->has_deferred_fault(ctx->own);
+    pthread_mutex_unlock(&ctx->turn);
+    return found;
+}
+
 ndm_status ndm_wait_device(ndm_context *ctx)
 {
     if (!ctx)

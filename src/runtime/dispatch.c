@@ -132,3 +132,12 @@ ndm_status ndmi_dispatch_nonzero(ndmi_queue *queue, const ndmi_nonzero_plan *pla
         snprintf(work.text, sizeof work.text, "mask %s", by_axis(&plan->layout, NDMI_ROLES).text);
     return logged(queue, queue->backend->nonzero(queue, plan), &work);
 }
+
+ndm_status ndmi_dispatch_dot(ndmi_queue *queue, const ndmi_dot_plan *plan)
+{
+    description work;
+    if (queue->logs)
+        snprintf(work.text, sizeof work.text, "%s, %" PRId64 " products of length %" PRId64,
+                 ndm_dtype_name(plan->cast.from), plan->entries * plan->heads, plan->length);
+    return logged(queue, queue->backend->dot(queue, plan), &work);
+}

@@ -12,5 +12,6 @@ ndm_status ndmi_dispatch_copies(ndmi_queue *queue, ndmi_copy_plan *plans, int co
 ndm_status ndmi_dispatch_index(ndmi_queue *queue, ndmi_index_plan *plan);
 
 ndm_status ndmi_dispatch_nonzero(ndmi_queue *queue, const ndmi_nonzero_plan *plan);
+ndm_status ndmi_dispatch_dot(ndmi_queue *queue, const ndmi_dot_plan *plan);
 
 #endif

@@ -151,6 +151,24 @@ static void compose_positions(input *in, op_call *call)
     }
 }
 
+static void compose_dot(input *in, op_call *call)
+{
+    enum { ENTRIES, HEADS, LENGTH, ROWS };
+    int64_t n[NDM_MAX_RANK];
+    int32_t dtype = NDM_F16 + choose(in, 4), rank = 2 + choose(in, 2);
+    choose_extents(in, ROWS + 2, n);
+    call->view[DST] = (ndm_view){.dtype = dtype, .rank = rank - 1, .shape = {n[ENTRIES], n[HEADS]}};
+    choose_layout(in, &call->view[DST]);
+    for (int side = 0; side < 2; side++) {
+        ndm_view *rows = &call->view[DOT_A + side], *index = &call->view[DOT_A_INDEX + side];
+        *rows = (ndm_view){.dtype = dtype, .rank = rank, .shape = {n[ROWS + side], n[HEADS]}};
+        rows->shape[rank - 1] = n[LENGTH];
+        choose_layout(in, rows);
+        *index = (ndm_view){.rank = 1, .shape = {n[ENTRIES]}};
+        lay_out_index(in, index);
+    }
+}
+
 static void compose_window(input *in, op_call *call)
 {
     ndm_view *dst = &call->view[DST], *src = &call->view[SRC];
@@ -197,6 +215,8 @@ static void compose(input *in, op_call *call)
         compose_move(in, call);
     } else if (op_lists_positions(call->kind)) {
         compose_positions(in, call);
+    } else if (call->kind == OP_INDEX_DOT) {
+        compose_dot(in, call);
     } else if (call->kind == OP_COPY_BATCH) {
         compose_batch(in, call);
     } else {
@@ -229,6 +249,8 @@ static bool is_quick(const op_call *call)
     }
     if (op_lists_positions(call->kind))
         steps += extent_product(&call->view[INPUT]);
+    if (call->kind == OP_INDEX_DOT)
+        steps *= extent_product(&call->view[DOT_A]);
     if (call->kind == OP_MOVE) {
         /* Indices that differ in shape may broadcast to the product of their sizes. */
         const ndm_view *last = move_view(call, MOVE_SRC);
@@ -267,6 +289,13 @@ static ndm_status skip_nonzero(ndmi_queue *queue, const ndmi_nonzero_plan *plan)
     return NDM_OK;
 }
 
+static ndm_status skip_dot(ndmi_queue *queue, const ndmi_dot_plan *plan)
+{
+    (void)queue;
+    REQUIRE(plan->entries > 0 && plan->heads > 0);
+    return NDM_OK;
+}
+
 static ndm_status alloc_little(ndmi_queue *queue, int64_t bytes, void **memory)
 {
     REQUIRE(bytes > 0);
@@ -281,6 +310,7 @@ static ndm_status invoke(const op_call *call, bool runs)
     idle.copy_many = NULL;
     idle.index = skip_indexing;
     idle.nonzero = skip_nonzero;
+    idle.dot = skip_dot;
     idle.alloc = alloc_little;
     REQUIRE(ndm_open(&ctx, "cpu") == NDM_OK);
     if (!runs)

@@ -15,7 +15,7 @@ typedef enum place { PAGEABLE, PINNED, DEVICE, PLACES } place;
 /* What has been refused so far. A batch's operands count as its DST and its SRC. So do a move's
  * outputs and its source, and its other parts count as its INDEX. */
 typedef struct coverage {
-    bool refused[OP_KINDS][WINDOW_OPERANDS][PLACES];
+    bool refused[OP_KINDS][DOT_OPERANDS][PLACES];
     int places;
 } coverage;
 

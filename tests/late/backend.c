@@ -9,11 +9,11 @@ typedef ndm_status open_function(ndmi_queue **, const char *);
 open_function real_open __asm__("__real_ndmi_open_queue"), open_late_too
     __asm__("__wrap_ndmi_open_queue");
 
-enum { TRANSFER, COPY, WINDOW, BATCH, GATHER, SCATTER, FUSED, NONZERO, KERNELS };
+enum { TRANSFER, COPY, WINDOW, BATCH, GATHER, SCATTER, FUSED, NONZERO, DOT, KERNELS };
 
 static const char *const kernel_names[KERNELS + 1] = {
-    "late.transfer", "late.copy",    "late.window", "late.batch",
-    "late.gather",   "late.scatter", "late.fused",  "late.nonzero"};
+    "late.transfer", "late.copy",  "late.window",  "late.batch", "late.gather",
+    "late.scatter",  "late.fused", "late.nonzero", "late.dot"};
 
 late_counts late_seen;
 static const char *broken_rule;
@@ -181,6 +181,12 @@ static ndm_status nonzero(ndmi_queue *queue, const ndmi_nonzero_plan *plan)
     return submit(queue, &(late_step){.kind = STEP_NONZERO, .nonzero = *plan});
 }
 
+static ndm_status dot(ndmi_queue *queue, const ndmi_dot_plan *plan)
+{
+    ndmi_note_kernel(queue, DOT);
+    return submit(queue, &(late_step){.kind = STEP_DOT, .dot = *plan});
+}
+
 static ndm_status index_scratch(ndmi_queue *queue, const ndmi_index_plan *plan, int64_t *bytes)
 {
     (void)queue, (void)plan;
@@ -196,6 +202,11 @@ static bool take_fault(ndmi_queue *queue, bool deferred, ndmi_index_fault *fault
     *fault = late->fault[deferred];
     late->has_fault[deferred] = false;
     return true;
+}
+
+static bool has_deferred_fault(const ndmi_queue *queue)
+{
+    return ((const late_queue *)queue)->has_fault[true];
 }
 
 /* The slots that only the registry calls are left out. */
@@ -222,8 +233,10 @@ static const ndmi_backend late_backend = {
     .copy_many = copy_many,
     .index = move_indexed,
     .nonzero = nonzero,
+    .dot = dot,
     .index_scratch = index_scratch,
     .take_fault = take_fault,
+    .has_deferred_fault = has_deferred_fault,
 };
 
 ndm_status open_late_too(ndmi_queue **queue, const char *spec)

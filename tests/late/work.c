@@ -128,11 +128,30 @@ static void add_nonzero(accesses *all, const ndmi_nonzero_plan *plan)
         add_access(all, &plan->layout, NDMI_SRC, plan->mask, ndmi_unit_dtype(plan->width), false);
 }
 
+static void add_dot(accesses *all, const ndmi_dot_plan *plan)
+{
+    ndmi_layout dst = {2,
+                       {{plan->entries, {plan->entry_stride}}, {plan->heads, {plan->head_stride}}}};
+    if (plan->dst)
+        add_access(all, &dst, NDMI_DST, plan->dst, plan->cast.to, true);
+    for (const ndmi_dot_side *side = plan->side; side < plan->side + 2; side++) {
+        ndmi_layout rows = {3,
+                            {{side->rule.extent, {0, side->row_stride}},
+                             {plan->heads, {0, side->head_stride}},
+                             {plan->length, {0, side->step}}}};
+        add_vector(all, &side->index, plan->entries, NDMI_SRC);
+        if (plan->dst && ndmi_layout_count(&rows) > 0)
+            add_access(all, &rows, NDMI_SRC, side->rows, plan->cast.from, true);
+    }
+}
+
 static accesses accesses_of(const late_step *step)
 {
     accesses all = {0};
     if (step->kind == STEP_NONZERO)
         add_nonzero(&all, &step->nonzero);
+    else if (step->kind == STEP_DOT)
+        add_dot(&all, &step->dot);
     else if (step->kind == STEP_INDEX && step->index.fusion)
         add_fusion(&all, step);
     else if (step->kind == STEP_INDEX)
@@ -202,6 +221,8 @@ static ndm_status work_on_cpu(ndmi_queue *cpu, late_step *step)
 {
     if (step->kind == STEP_NONZERO)
         return cpu->backend->nonzero(cpu, &step->nonzero);
+    if (step->kind == STEP_DOT)
+        return cpu->backend->dot(cpu, &step->dot);
     if (step->kind == STEP_INDEX) {
         step->index.fusion = step->index.fusion ? &step->fusion : NULL;
         return cpu->backend->index(cpu, &step->index);

@@ -131,6 +131,17 @@ static uint64_t check_nonzero(rng *r, const ndmi_device *device)
     return check_launches(&route, device);
 }
 
+static uint64_t check_dot(rng *r, const ndmi_device *device)
+{
+    ndmi_dot_plan plan = {.entries = INT64_C(1) << rng_below(r, 32),
+                          .heads = rng_between(r, 1, 16),
+                          .length = rng_between(r, 0, 256),
+                          .cast = {NDM_F32, NDM_F32}};
+    ndmi_route route;
+    REQUIRE(ndmi_select_dot(&route, &plan, &no_log) == NDM_OK && route.scratch_bytes == 0);
+    return check_launches(&route, device);
+}
+
 /* Appending 32 tokens to a cache, and combining 32 tokens from 8 experts each. */
 static void check_decoding_step(const ndmi_device *device)
 {
@@ -161,7 +172,7 @@ static void check_card(ndmi_device device)
             device.kernels_off |= (uint64_t)(is_optional[k] && rng_one_in(&r, 3)) << k;
         reached |= check_copy(&r, &device, memo) | check_indexing(&r, &device);
         reached |= check_move(&r, &device);
-        reached |= check_nonzero(&r, &device);
+        reached |= check_nonzero(&r, &device) | check_dot(&r, &device);
     }
     for (int k = 0; k < NDMI_CUDA_TRANSFER; k++)
         if (!(reached >> k & 1))

@@ -75,7 +75,8 @@ static void spoil_view(op_kind kind, int k)
 
 static bool is_tested_here(op_kind kind)
 {
-    return kind != OP_COPY_BATCH && kind != OP_MOVE && !op_lists_positions(kind);
+    return kind != OP_COPY_BATCH && kind != OP_MOVE && kind != OP_INDEX_DOT &&
+           !op_lists_positions(kind);
 }
 
 START_TEST(malformed_views)

@@ -1,4 +1,4 @@
-/* Bad input to ndm_move, ndm_group and ndm_nonzero. */
+/* Bad input to ndm_move, ndm_group, ndm_nonzero and ndm_index_dot. */
 #include "tests/unit/suite.h"
 
 static const float before[6] = {1, 2, 3, 4, 5, 6};
@@ -118,8 +118,32 @@ START_TEST(malformed_lists_of_positions)
 }
 END_TEST
 
+START_TEST(malformed_dot_products)
+{
+    ndm_view *dst = own_array(before, NDM_F32, SHAPE(2, 3));
+    const ndm_view *rows = own_array(NULL, NDM_F32, SHAPE(4, 3, 5)), *index = INTEGERS(0, 1),
+                   *doubles = own_array(NULL, NDM_F64, SHAPE(4, 3, 5)),
+                   *flat = own_array(NULL, NDM_F32, SHAPE(4, 5));
+    FAILS(ndm_index_dot(ctx, dst, rows, rows, index, NULL, NULL), NDM_ERR_ARGUMENT,
+          "b_index is NULL");
+    FAILS(ndm_index_dot(ctx, dst, index, index, index, index, NULL), NDM_ERR_DTYPE,
+          "a has dtype i32");
+    FAILS(ndm_index_dot(ctx, dst, rows, doubles, index, index, NULL), NDM_ERR_DTYPE,
+          "must have one");
+    FAILS(ndm_index_dot(ctx, dst, doubles, doubles, index, index, NULL), NDM_ERR_DTYPE,
+          "both or neither");
+    FAILS(ndm_index_dot(ctx, dst, rows, rows, flat, index, NULL), NDM_ERR_DTYPE, "a_index");
+    FAILS(ndm_index_dot(ctx, dst, rows, flat, index, index, NULL), NDM_ERR_SHAPE, "differ only");
+    FAILS(ndm_index_dot(ctx, dst, flat, flat, index, index, NULL), NDM_ERR_SHAPE, "middle axis");
+    FAILS(ndm_index_dot(ctx, dst, rows, rows, index, INTEGERS(0), NULL), NDM_ERR_SHAPE,
+          "b_index has shape");
+    HOLDS(dst, before);
+}
+END_TEST
+
 void move_error_tests(void)
 {
+    run_on_each_backend(malformed_dot_products);
     run_on_each_backend(parts_that_do_not_go_together);
     run_on_each_backend(parts_of_the_wrong_dtype);
     run_on_each_backend(parts_of_the_wrong_shape);

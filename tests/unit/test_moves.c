@@ -119,7 +119,9 @@ static void expect_grouped_sums(int64_t rows, int64_t entries, int64_t width, rn
     for (int64_t k = 0; k < entries * width; k++)
         x[k] = (float)rng_between(r, -99999, 99999) / 77;
     for (int64_t e = 0; e < entries; e++)
-        to[e] = (int32_t)(rng_one_in(r, 3) ? rows / 2 : rng_between(r, 0, rows - 1));
+        to[e] = (int32_t)(rng_one_in(r, 3)   ? rows / 2
+                          : rng_one_in(r, 2) ? rng_between(r, 0, 29)
+                                             : rng_between(r, 0, rows - 1));
     ndm_view *src = own_array(x, NDM_F32, SHAPE(entries, width));
     ndm_view *dst = own_array(want, NDM_F32, SHAPE(rows, width));
     ndm_view *on_host = host_array(places, NDM_I32, SHAPE(entries));
@@ -155,6 +157,7 @@ START_TEST(grouped_sums_keep_their_order_among_crowded_and_empty_rows)
         expect_grouped_sums(30, 2000, widths[k], &r);
         expect_grouped_sums(900, 20000, widths[k], &r);
         expect_grouped_sums(9000, 700, widths[k], &r);
+        expect_grouped_sums(70001, 40000, widths[k] % 60, &r);
     }
 }
 END_TEST
@@ -244,8 +247,43 @@ START_TEST(an_expanded_index_takes_scratch_for_its_rows_alone)
 }
 END_TEST
 
+/* In f32, 2^24 + 1 is 2^24. A plain loop would give 0, and a fused multiply-add 2^-11 + 2^-24. */
+START_TEST(a_dot_product_has_its_documented_order)
+{
+    float rows[3][34] = {{[0] = 0x1p24F, [1] = 1, [32] = -0x1p24F, [33] = 1},
+                         {[0] = -1, [32] = 1 + 0x1p-12F}};
+    for (int c = 0; c < 34; c++)
+        rows[2][c] = 1;
+    ndm_view *table = own_array(rows, NDM_F32, SHAPE(3, 34)),
+             *dst = own_array(NULL, NDM_F32, SHAPE(3));
+    const ndm_view *one = own_array((int32_t[]){0, 1, 3}, NDM_I32, SHAPE(3));
+    float signs[2][34] = {{[0] = 1, [32] = 1 + 0x1p-12F}};
+    memcpy(signs[1], rows[2], sizeof signs[1]);
+    FAILS(ndm_index_dot(ctx, dst, table, own_array(signs, NDM_F32, SHAPE(2, 34)), one,
+                        own_array((int8_t[]){-1, 0, 0}, NDM_I8, SHAPE(3)), NULL),
+          NDM_ERR_INDEX, "a_index has value 3 at position 2");
+    HOLDS(dst, ((float[]){2, 0x1p-11F, 0}));
+}
+END_TEST
+
+START_TEST(a_bad_index_can_be_seen_without_a_wait)
+{
+    ndm_view *dst = own_array(NULL, NDM_F32, SHAPE(1)), *src = own_array(NULL, NDM_F32, SHAPE(2));
+    ndm_options async = {.flags = NDM_ASYNC};
+    for (int32_t row = 1; row <= 2; row++) {
+        OK(ndm_index_select(ctx, dst, src, 0, own_array(&row, NDM_I32, SHAPE(1)), &async));
+        OK(ndm_wait_device(ctx));
+        ck_assert_int_eq(ndm_has_bad_index(ctx), row == 2);
+    }
+    FAILS(ndm_sync(ctx), NDM_ERR_INDEX, "value 2");
+    ck_assert(!ndm_has_bad_index(ctx) && !ndm_has_bad_index(NULL));
+}
+END_TEST
+
 void move_tests(void)
 {
+    run_on_each_backend(a_dot_product_has_its_documented_order);
+    run_on_each_backend(a_bad_index_can_be_seen_without_a_wait);
     run_on_each_backend(a_mean_without_self_leaves_unnamed_elements);
     run_on_each_backend(a_product_is_rounded_before_it_is_added);
     run_on_each_backend(arg_is_the_first_entry_that_gives_the_result);

@@ -202,10 +202,30 @@ START_TEST(a_replayed_sum_is_whole_or_absent)
 }
 END_TEST
 
+START_TEST(a_token_goes_into_a_cache_of_gigabytes_in_one_launch)
+{
+    enum { HEADS = 3, WIDTH = 8 };
+    ndm_view cache, slot;
+    float token[HEADS * WIDTH];
+    for (int k = 0; k < HEADS * WIDTH; k++)
+        token[k] = (float)k + 1;
+    OK(ndm_alloc(ctx, &cache, NDM_F32, SHAPE(HEADS, 40000000, WIDTH)));
+    OK(ndm_index_copy(ctx, &cache, own_array(token, NDM_F32, SHAPE(HEADS, 1, WIDTH)), 1,
+                      own_array((int32_t[]){5}, NDM_I32, SHAPE(1)), NULL));
+    ck_assert_uint_eq(uses_of("cuda.assign_small"), 1);
+    ndm_view *got = own_array(NULL, NDM_F32, SHAPE(HEADS, WIDTH));
+    OK(ndm_view_select(&slot, &cache, 1, 5));
+    OK(ndm_copy(ctx, got, &slot, NULL));
+    HOLDS(got, token);
+    ndm_free(ctx, &cache);
+}
+END_TEST
+
 #endif
 
 void scatter_route_tests(void)
 {
+    WITH_CUDA(a_token_goes_into_a_cache_of_gigabytes_in_one_launch);
     WITH_CUDA(routes_by_histogram_match_the_oracle);
     WITH_CUDA(routes_by_small_assignment_match_the_oracle);
     WITH_CUDA(routes_by_atomics_match_the_oracle);

@@ -86,6 +86,8 @@ effort least_effort(const test_case *c, bool on_gpu)
         return NO_EFFORT;
     if (op_lists_positions(call.kind))
         return A_KERNEL;
+    if (call.kind == OP_INDEX_DOT)
+        return call.view[DST].shape[0] > 0 ? A_KERNEL : NO_EFFORT;
     if (call.kind == OP_MOVE || call.reduction == NDM_MEAN || call.options.start)
         return effort_of_move(c, &call, on_gpu);
     if (op_has_index(call.kind))

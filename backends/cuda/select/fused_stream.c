@@ -20,9 +20,8 @@ bool ndmi_select_stream(ndmi_selection *s)
     int64_t rows = fusion->rows, entries = fusion->entries, pieces = params->pieces;
     bool is_sparse = rows > entries && fusion->start != NDM_CLEAR;
     bool is_large = entries * params->line.extent > MAX_STREAMED_ELEMENTS;
-    /* A long segment would be one chain here. */
-    bool may_crowd = params->spreads_long_segments && entries / rows >= MIN_LONG_FUSED_SEGMENT;
-    if ((is_large && !is_sparse && pieces >= TEAM_BATCH) || may_crowd)
+    /* A long segment is one chain here, even if its order cannot show. */
+    if ((is_large && !is_sparse && pieces >= TEAM_BATCH) || params->spreads_long_segments)
         return false;
     /* Wider strips look at fewer empty rows, and narrower ones get through a long segment sooner.
      */
@@ -31,11 +30,14 @@ bool ndmi_select_stream(ndmi_selection *s)
 
     /* A block's places should fit its stage, with room for chance, and small calls should spread.
      */
-    int64_t items = (int64_t)NDMI_THREADS * NDMI_STREAM_UNROLL(params->piece_bytes) * 3 / 4;
-    items = ndmi_min(items, ndmi_max(entries * pieces / s->device->multiprocessors, NDMI_THREADS));
+    int64_t stage = (int64_t)NDMI_THREADS * NDMI_STREAM_UNROLL(params->piece_bytes);
+    int64_t items = ndmi_min(stage * 3 / 4,
+                             ndmi_max(entries * pieces / s->device->multiprocessors, NDMI_THREADS));
     int64_t block_rows = items / strip * rows / ndmi_max(entries, 1);
     params->block_rows =
         (int32_t)ndmi_max(ndmi_min(block_rows, NDMI_THREADS / (is_sparse ? 1 : strip)), 1);
+    params->crowded_places =
+        (uint64_t)(CROWDED_STAGES * ndmi_max(stage / strip, params->block_rows * entries / rows));
     params->strip = ndmi_divisor_of(strip);
     params->strips = ndmi_divisor_of(strips);
 

@@ -69,6 +69,7 @@ typedef struct ndmi_route {
         ndmi_segmented_params segmented;
         ndmi_fused_params fused;
         ndmi_nonzero_params nonzero;
+        ndmi_cuda_dot_params dot;
     };
     union {
         ndmi_merge_params merge;
@@ -93,6 +94,8 @@ ndm_status ndmi_select_index(ndmi_route *route, const ndmi_index_plan *plan,
 
 /* With NULL scratch, this only gives the route's scratch_bytes. */
 ndm_status ndmi_select_nonzero(ndmi_route *route, const ndmi_nonzero_plan *plan, char *scratch);
+
+ndm_status ndmi_select_dot(ndmi_route *route, const ndmi_dot_plan *plan, const ndmi_fault_log *log);
 
 /* Empties a route. */
 void ndmi_start_route(ndmi_route *route);

@@ -115,8 +115,9 @@ static ndm_status reduce(ndmi_selection *s)
 {
     bool is_free_sum = s->plan->any_order && s->op.reduction == NDM_SUM && !s->op.cast.saturate;
     s->order_is_free = (order_cannot_show(&s->op) || is_free_sum) && s->op.kind != NDMI_REDUCER_ANY;
-    bool prefers_atomics =
-        allows_atomics(s) && s->row_length <= MAX_ATOMIC_ROW / accumulator_width(&s->op);
+    /* A product has no atomic, and a loop of exchanges queues on a hot element. */
+    bool prefers_atomics = s->op.reduction != NDM_PROD && allows_atomics(s) &&
+                           s->row_length <= MAX_ATOMIC_ROW / accumulator_width(&s->op);
     if (ndmi_select_small_reduction(s) ||
         (order_cannot_show(&s->op) &&
          (ndmi_select_histogram(s) || (prefers_atomics && ndmi_select_atomics(s)))) ||

@@ -1,15 +1,6 @@
 /* Routes for ordered reductions whose table is cut into buckets of rows, one for each block. */
 #include "backends/cuda/select/select.h"
 
-/* So that no common step between the rows named leaves most buckets empty. */
-static int64_t prime_up_to(int64_t most)
-{
-    for (int64_t factor = 2; factor * factor <= most; factor++)
-        if (most % factor == 0)
-            most--, factor = 1;
-    return most;
-}
-
 /* Fills in all but the tiles, for about so many blocks, and with `spare` bytes of shared memory
  * left over. False if the table does not suit. */
 static bool cut_table(ndmi_bucket_params *params, const ndmi_selection *s, int64_t blocks,
@@ -21,7 +12,9 @@ static bool cut_table(ndmi_bucket_params *params, const ndmi_selection *s, int64
     int32_t width = accumulator_width(&s->op);
     int64_t items = s->entry_count * s->row_length, bins = ndmi_product(keys.count, s->row_length);
     int64_t strips = ndmi_ceil_div(s->row_length, NDMI_MAX_STRIP);
-    int64_t strip = ndmi_ceil_div(s->row_length, strips);
+    /* Few rows have long chains, and a narrower strip gets through one sooner. */
+    int64_t strip = ndmi_ceil_div(s->row_length, ndmi_max(strips, blocks / 2 / keys.count));
+    strips = ndmi_ceil_div(s->row_length, strip);
     int64_t fitting = (max_ordered_bins(s->device, width) - spare / (width + 1) - 1) / strip;
     if (s->op.kind == NDMI_REDUCER_ANY || s->plan->far_table || fitting < 1 ||
         bins > ndmi_max(ndmi_product(items, MAX_LOADED_BINS_PER_ENTRY),
@@ -31,7 +24,7 @@ static bool cut_table(ndmi_bucket_params *params, const ndmi_selection *s, int64
         blocks, ndmi_ceil_div(ndmi_max(items, bins / MAX_LOADED_BINS_PER_ENTRY), MIN_BLOCK_ITEMS));
     int64_t buckets =
         ndmi_max(ndmi_min(blocks / strips, keys.count), ndmi_ceil_div(2 * keys.count, fitting));
-    buckets = prime_up_to(ndmi_min(buckets, NDMI_SPLIT_QUEUES));
+    buckets = ndmi_min(buckets, NDMI_SPLIT_QUEUES);
     /* Where the table is much of the traffic, a bucket has whole sectors of it. */
     params->grain = strip > 1 || bins * BUSY_ROW_ENTRIES < items ? 0 : SECTOR_GRAIN;
     int64_t bucket_keys = ndmi_ceil_div(keys.count, buckets << params->grain) << params->grain;

@@ -32,7 +32,8 @@ bool ndmi_select_small_assignment(ndmi_selection *s)
                          (uint64_t)operands->table_stride);
     ndmi_number_entries(&items, 1);
     for (ndmi_axis *axis = items.axis; axis < items.axis + items.rank; axis++)
-        axis->stride[NDMI_DST] *= axis->stride[NDMI_INDEX] == 0;
+        axis->stride[NDMI_DST] = /* in units, to reach across a large cache */
+            axis->stride[NDMI_INDEX] ? 0 : axis->stride[NDMI_DST] / ndmi_width(operands->cast.to);
     ndmi_layout_merge(&items);
     params->slot_bits = ndmi_bit_length((uint64_t)(2 * s->entry_count - 1));
     int64_t bytes = NDMI_ASSIGN_SMALL_BYTES(s->entry_count, params->slot_bits);

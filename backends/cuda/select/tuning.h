@@ -242,6 +242,7 @@ enum {
 
     /* Elements. With more, wide rows keep their teams busy, and need no stage in shared memory. */
     MAX_STREAMED_ELEMENTS = 1 << 22,
+    CROWDED_STAGES = 4, /* they take about as long as sharing the rows out again */
     /* Offsets, or places of an order, that each block checks in less time than a launch takes. */
     MAX_SELF_CHECKED = 2048
 };

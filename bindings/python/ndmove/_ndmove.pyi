@@ -15,6 +15,7 @@ from typing_extensions import Buffer
 from ndmove._flat import Flat
 
 __version__: str
+_AS_TORCH_KERNEL: object
 
 # Only that the method exists: each library declares it in its own way.
 class _DLPack(Protocol):
@@ -224,6 +225,19 @@ def move(
     stream: object = None,
     asynchronous: bool = False,
 ) -> None: ...
+def index_dot(
+    dst: _Array,
+    a: _Source,
+    b: _Source,
+    a_index: _Index,
+    b_index: _Index,
+    *,
+    index_mode: _IndexMode = "check",
+    index_base: Literal[0, 1] = 0,
+    saturate: bool = False,
+    stream: object = None,
+    asynchronous: bool = False,
+) -> None: ...
 def group(
     order: _Array,
     offsets: _Array,
@@ -253,14 +267,25 @@ def to_device(
     asynchronous: bool = False,
 ) -> Tensor: ...
 def to_host(
-    src: _Source, dtype: object = None, *, saturate: bool = False, stream: object = None
+    src: _Source,
+    dtype: object = None,
+    *,
+    pinned: bool = False,
+    saturate: bool = False,
+    stream: object = None,
 ) -> Tensor: ...
 def empty(
-    shape: _Shape, dtype: object, *, device: object = None, stream: object = None
+    shape: _Shape,
+    dtype: object,
+    *,
+    device: object = None,
+    pinned: bool = False,
+    stream: object = None,
 ) -> Tensor: ...
 def sync() -> None: ...
 def trim() -> None: ...
 def set_threads(threads: int | None, /) -> None: ...
 def get_threads() -> int: ...
+def _has_bad_index() -> bool: ...
 def _event_is_done(event: object, /) -> bool: ...
 def _event_wait(event: object, /) -> None: ...

@@ -31,6 +31,10 @@ enum { HOST = -1, ANY_GPU = -2 };
 extern PyObject *arrays_module, *frameworks_module, *held_module, *names_module;
 extern PyTypeObject *flat_type; /* ndmove.Flat */
 
+/* ndmove.torch gives this as `stream`. The call then acts as one of PyTorch's own kernels: it is
+ * queued on the current stream, takes scratch from PyTorch, and leaves autograd to its caller. */
+extern PyObject *as_torch_kernel;
+
 /* ---- arguments.c ---- */
 
 /* Raises the exception that goes with a status, unless that is NDM_OK. */
@@ -60,12 +64,17 @@ typedef enum parameter {
     P_CLEAR,
     P_POSITIONS,
     P_MASK,
+    P_A,
+    P_B,
+    P_A_INDEX,
+    P_B_INDEX,
     P_DST_START,
     P_SRC_START,
     P_EXTENT,
     P_SHAPE,
     P_DTYPE,
     P_DEVICE,
+    P_PINNED,
     P_INDEX_MODE,
     P_INDEX_BASE,
     P_ANY_ORDER,
@@ -128,6 +137,7 @@ void leave_context(loan *lent);
 void return_context(loan *lent);
 
 PyObject *py_sync(PyObject *module, PyObject *unused);
+PyObject *py_has_bad_index(PyObject *module, PyObject *unused);
 PyObject *py_trim(PyObject *module, PyObject *unused);
 PyObject *py_set_threads(PyObject *module, PyObject *threads);
 PyObject *py_get_threads(PyObject *module, PyObject *unused);
@@ -179,6 +189,7 @@ typedef struct recent_answers {
     type_facts facts;
     const operand *with_stream; /* the last of that type whose stream was asked for */
     bool has_no_tangents;
+    bool is_below_autograd;
 } recent_answers;
 
 /* Finds an operand's device and stream, and unless it stays PENDING, its view. */
@@ -207,6 +218,23 @@ bool is_plain_torch(PyObject *tensor, const ndm_view *view, recent_answers *rece
 
 /* Tells autograd that the tensors of a list have been written. */
 bool note_torch_writes(PyObject *tensors);
+
+/* The scratch of one call, from PyTorch's allocator on its current stream. Needs no GIL. */
+typedef struct torch_scratch {
+    const dl_exchange_api *api;
+    int device;
+    struct scratch_block *blocks; /* starts as NULL */
+} torch_scratch;
+ndm_allocator torch_allocator(torch_scratch *scratch);
+
+/* ---- pinned.c ---- */
+
+/* The context that pins memory for a GPU. It lasts as long as the process. */
+ndm_context *pinning_context(int device);
+
+/* A dense tensor that is not initialised. Needs no GIL. */
+ndm_status new_pinned_tensor(ndm_context *pinner, ndm_tensor **out, int32_t dtype, int32_t rank,
+                             const int64_t *shape);
 
 /* ---- streams.c ---- */
 
@@ -263,7 +291,9 @@ typedef struct call {
     int32_t result_dtype; /* for a call with no destination, or 0 */
     bool fills;           /* a source on the host is read during the call */
     bool writes_despite_bad_index;
-    void *detail; /* the operation's own */
+    bool is_torch_kernel;
+    const dl_exchange_api *exchange; /* that of its last array */
+    void *detail;                    /* the operation's own */
 } call;
 
 /* Parses the arguments, and reads the options and the stream. */
@@ -296,6 +326,7 @@ PyObject *end_call(call *c, bool fine);
 /* ---- moves.c ---- */
 
 PyObject *call_move(arguments args);
+PyObject *call_index_dot(arguments args);
 PyObject *call_group(arguments args);
 PyObject *call_nonzero(arguments args);
 

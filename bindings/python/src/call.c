@@ -8,6 +8,8 @@ bool begin_call(call *c, arguments args, const signature *expected)
 {
     if (!parse_arguments(args, expected, c->given))
         return false;
+    if ((c->is_torch_kernel = c->given[P_STREAM] == as_torch_kernel))
+        c->given[P_STREAM] = NULL;
     c->streams.is_given = c->given[P_STREAM] && c->given[P_STREAM] != Py_None;
     return read_options(c->given, &c->options) &&
            read_stream(c->given[P_STREAM], &c->streams.stream) && release_finished();
@@ -22,7 +24,7 @@ operand *add_operand(call *c, PyObject *object, role as, const char *name, Py_ss
 
 bool locate_operands(call *c)
 {
-    recent_answers recent = {0};
+    recent_answers recent = {.is_below_autograd = c->is_torch_kernel};
     c->device = HOST;
     for (operand *each = c->operands; each < c->operands + c->count; each++) {
         if (!locate_operand(each, &recent))
@@ -30,6 +32,9 @@ bool locate_operands(call *c)
         if (c->device < 0 && each->device != HOST)
             c->device = each->device;
     }
+    c->exchange = recent.facts.api;
+    if (c->is_torch_kernel && c->device != HOST)
+        c->options.flags |= NDM_ASYNC;
     return c->device != ANY_GPU || current_gpu(&c->device);
 }
 
@@ -81,9 +86,20 @@ static preparation prepare(const call *c)
         if (each->kind == OWN && each->device == c->device)
             found.own = unwrap_tensor(each->given);
         found.holds = found.holds || (is_queued && needs_holding(each, c->streams.stream));
-        found.writes_torch |= each->is_torch && each->role == DESTINATION;
+        found.writes_torch |= each->is_torch && each->role == DESTINATION && !c->is_torch_kernel;
     }
     return found;
+}
+
+static ndm_status run_with_torch_scratch(ndm_context *ctx, call *c,
+                                         ndm_status (*operation)(ndm_context *, call *))
+{
+    torch_scratch scratch = {c->exchange, c->device};
+    ndm_allocator allocator = torch_allocator(&scratch);
+    ndm_set_allocator(ctx, &allocator);
+    ndm_status status = operation(ctx, c);
+    ndm_set_allocator(ctx, NULL);
+    return status;
 }
 
 static ndm_status run_on_gpu(ndm_context *ctx, call *c,
@@ -95,7 +111,8 @@ static ndm_status run_on_gpu(ndm_context *ctx, call *c,
     if (status == NDM_OK && prepared->own)
         status = ndm_tensor_order_stream(prepared->own, streams->stream);
     if (status == NDM_OK)
-        status = operation(ctx, c);
+        status = c->is_torch_kernel && c->exchange ? run_with_torch_scratch(ctx, c, operation)
+                                                   : operation(ctx, c);
     if (status != NDM_OK || !(c->options.flags & NDM_ASYNC) ||
         !(prepared->holds || streams->other_count))
         return status;

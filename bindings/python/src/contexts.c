@@ -179,6 +179,20 @@ PyObject *py_sync(PyObject *module, PyObject *unused)
     return settle_contexts(ndm_sync);
 }
 
+/* A context that another thread is using is left for a later look. */
+PyObject *py_has_bad_index(PyObject *module, PyObject *unused)
+{
+    bool found = false;
+    (void)module, (void)unused;
+    for (loan *each = contexts; each && !found; each = each->next) {
+        if (pthread_mutex_trylock(&each->in_use) == 0) {
+            found = ndm_has_bad_index(each->ctx);
+            pthread_mutex_unlock(&each->in_use);
+        }
+    }
+    return PyBool_FromLong(found);
+}
+
 PyObject *py_trim(PyObject *module, PyObject *unused)
 {
     (void)module, (void)unused;

@@ -10,12 +10,17 @@
 
 enum { DL_MAJOR = 1, DL_MINOR = 1 };
 enum { DL_CPU = 1, DL_CUDA = 2, DL_MANAGED = 13 };
+enum { DL_INT, DL_UINT };
 enum { DL_IS_COPIED = 2 };
 
 typedef struct dl_tensor {
     void *data;
     int32_t device_type, device_id;
-    uint64_t rest[4];
+    int32_t rank;
+    uint8_t type_code, type_bits;
+    uint16_t type_lanes;
+    int64_t *shape, *strides;
+    uint64_t byte_offset;
 } dl_tensor;
 
 typedef struct dl_managed {
@@ -36,7 +41,9 @@ typedef struct dl_versioned {
 typedef struct dl_exchange_api {
     uint32_t major, minor;
     const struct dl_exchange_api *older;
-    void (*allocate)(void);
+    /* This one needs no GIL, and tells `fail` in place of raising. */
+    int (*allocate)(dl_tensor *like, dl_versioned **out, void *user,
+                    void (*fail)(void *user, const char *kind, const char *message));
     int (*export_managed)(void *object, dl_versioned **out);
     void (*import_managed)(void);
     int (*borrow)(void *object, dl_tensor *out); /* may be NULL */

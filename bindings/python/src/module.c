@@ -3,6 +3,7 @@
 
 PyObject *arrays_module, *frameworks_module, *held_module, *names_module;
 PyTypeObject *flat_type;
+PyObject *as_torch_kernel;
 
 static bool init_parts(void)
 {
@@ -11,6 +12,7 @@ static bool init_parts(void)
            (held_module = PyImport_ImportModule("ndmove._held")) &&
            (names_module = PyImport_ImportModule("ndmove._names")) &&
            (flat_type = (PyTypeObject *)PyObject_GetAttrString(arrays_module, "Flat")) &&
+           (as_torch_kernel = PyObject_CallNoArgs((PyObject *)&PyBaseObject_Type)) &&
            init_arguments() && init_operands() && init_held() && init_contexts();
 }
 
@@ -22,6 +24,7 @@ PyMODINIT_FUNC PyInit__ndmove(void)
     PyObject *type = init_parts() ? create_tensor_type() : NULL;
     PyObject *module = type ? PyModule_Create(&definition) : NULL;
     if (module && (PyModule_AddObjectRef(module, "Tensor", type) != 0 ||
+                   PyModule_AddObjectRef(module, "_AS_TORCH_KERNEL", as_torch_kernel) != 0 ||
                    PyModule_AddStringConstant(module, "__version__", ndm_version()) != 0))
         Py_CLEAR(module);
     return module;

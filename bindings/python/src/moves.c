@@ -1,4 +1,4 @@
-/* move, group and nonzero. */
+/* move, index_dot, group and nonzero. */
 #include "binding.h"
 
 typedef struct move {
@@ -95,6 +95,32 @@ PyObject *call_move(arguments args)
     while (m.flat_count > 0)
         Py_DECREF(m.flat_indices[--m.flat_count]);
     return result;
+}
+
+static ndm_status run_index_dot(ndm_context *ctx, call *c)
+{
+    const ndm_view *views = c->views;
+    return ndm_index_dot(ctx, &views[0], &views[1], &views[2], &views[3], &views[4], &c->options);
+}
+
+static int32_t same_dtype(int32_t dst_dtype) { return dst_dtype; }
+
+PyObject *call_index_dot(arguments args)
+{
+    static const signature expected = {
+        5,
+        5,
+        {P_DST, P_A, P_B, P_A_INDEX, P_B_INDEX, P_INDEX_MODE, P_INDEX_BASE, COMMON_PARAMETERS}};
+    DECLARE_CALL_OF(c, 5);
+    if (!begin_call(&c, args, &expected))
+        return NULL;
+    c.writes_despite_bad_index = true;
+    add_operand(&c, c.given[P_DST], DESTINATION, "dst", -1);
+    add_operand(&c, c.given[P_A], SOURCE, "a", -1);
+    add_operand(&c, c.given[P_B], SOURCE, "b", -1)->target = same_dtype;
+    add_operand(&c, c.given[P_A_INDEX], INDEX, "a_index", -1);
+    add_operand(&c, c.given[P_B_INDEX], INDEX, "b_index", -1);
+    return end_call(&c, take_and_run(&c, run_index_dot));
 }
 
 static ndm_status run_group(ndm_context *ctx, call *c)

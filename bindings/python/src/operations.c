@@ -42,13 +42,29 @@ static ndm_status run_indexing(ndm_context *ctx, call *c)
                      : op->reducing(ctx, dst, src, op->axis, index, op->reduction, &c->options);
 }
 
+/* PyTorch's order is (input, dim, index, source). A number as src is fine, but an axis must be one.
+ */
+static bool check_order(arguments args, bool reduces)
+{
+    if (args.positional < 3 || !PyLong_CheckExact(args.values[1]) || PyLong_Check(args.values[2]))
+        return true;
+    bool has_length = PyObject_Length(args.values[2]) >= 0 ||
+                      (PyErr_Clear(), unwrap_tensor(args.values[2]) != NULL);
+    return !has_length ||
+           PyErr_Format(
+               PyExc_TypeError,
+               "the arguments are in PyTorch's order, but ndmove takes the destination and "
+               "the source first: %s(dst, src, axis, index%s)",
+               args.function, reduces ? ", reduction" : "");
+}
+
 static PyObject *indexed(arguments args, indexing op)
 {
     static const signature plain = {4, 4, {P_DST, P_SRC, P_AXIS, P_INDEX, INDEX_PARAMETERS}};
     static const signature reducing = {
         5, 5, {P_DST, P_SRC, P_AXIS, P_INDEX, P_REDUCTION, P_INCLUDE_SELF, INDEX_PARAMETERS}};
     DECLARE_CALL(c);
-    if (!begin_call(&c, args, op.plain ? &plain : &reducing) ||
+    if (!check_order(args, !op.plain) || !begin_call(&c, args, op.plain ? &plain : &reducing) ||
         !read_int32(c.given[P_AXIS], "axis", &op.axis) ||
         !read_reduction(c.given[P_REDUCTION], &op.reduction))
         return NULL;
@@ -167,14 +183,30 @@ static PyObject *copy_batch(arguments args)
 /* ---- new tensors ---- */
 
 typedef struct creation {
-    int device;     /* of the result */
-    integers shape; /* if there is no source */
+    int device;          /* of the result */
+    integers shape;      /* if there is no source */
+    ndm_context *pinner; /* if the result is to be pinned */
     ndm_tensor *result;
 } creation;
+
+static ndm_status create_pinned(ndm_context *ctx, call *c, creation *made)
+{
+    const ndm_view *src = &c->views[0];
+    if (c->count == 0)
+        return new_pinned_tensor(made->pinner, &made->result, c->result_dtype, made->shape.count,
+                                 made->shape.values);
+    ndm_status status =
+        new_pinned_tensor(made->pinner, &made->result,
+                          c->result_dtype ? c->result_dtype : src->dtype, src->rank, src->shape);
+    return status == NDM_OK ? ndm_copy(ctx, ndm_tensor_view(made->result), src, &c->options)
+                            : status;
+}
 
 static ndm_status run_creation(ndm_context *ctx, call *c)
 {
     creation *made = c->detail;
+    if (made->pinner)
+        return create_pinned(ctx, c, made);
     if (c->count == 0)
         return ndm_tensor_empty(ctx, &made->result, c->result_dtype, made->shape.count,
                                 made->shape.values);
@@ -195,6 +227,19 @@ static ndm_tensor *create(call *c, creation *made, bool located)
     return NULL;
 }
 
+/* Pinned memory lies on the host, near the GPU that the call would use. With no GPU it is ordinary.
+ */
+static bool choose_place(call *c, creation *made, bool on_host)
+{
+    int pins = c->given[P_PINNED] ? PyObject_IsTrue(c->given[P_PINNED]) : 0, gpu = HOST;
+    if (pins <= 0)
+        return pins == 0 &&
+               (on_host || choose_device(c->given[P_DEVICE], c->device, &made->device));
+    return choose_device(c->given[P_DEVICE], c->device, &gpu) &&
+           (gpu != HOST || choose_device(NULL, HOST, &gpu)) &&
+           (gpu == HOST || (made->pinner = pinning_context(gpu)));
+}
+
 static PyObject *new_tensor(arguments args, const signature *expected, bool on_host)
 {
     creation made = {HOST};
@@ -206,8 +251,7 @@ static PyObject *new_tensor(arguments args, const signature *expected, bool on_h
         return PyErr_Format(PyExc_TypeError, "dtype is None: give a name such as 'f32'");
     if (c.given[P_SRC])
         add_operand(&c, c.given[P_SRC], SOURCE, "src", -1);
-    bool located = locate_operands(&c) &&
-                   (on_host || choose_device(c.given[P_DEVICE], c.device, &made.device));
+    bool located = locate_operands(&c) && choose_place(&c, &made, on_host);
     ndm_tensor *result = create(&c, &made, located);
     return result ? wrap_tensor(result) : NULL;
 }
@@ -220,8 +264,8 @@ ndm_tensor *copy_tensor(PyObject *tensor, int device)
 }
 
 static const signature to_device = {1, 2, {P_SRC, P_DTYPE, P_DEVICE, COMMON_PARAMETERS}};
-static const signature to_host = {1, 2, {P_SRC, P_DTYPE, P_SATURATE, P_STREAM}};
-static const signature empty = {2, 2, {P_SHAPE, P_DTYPE, P_DEVICE, P_STREAM}};
+static const signature to_host = {1, 2, {P_SRC, P_DTYPE, P_PINNED, P_SATURATE, P_STREAM}};
+static const signature empty = {2, 2, {P_SHAPE, P_DTYPE, P_DEVICE, P_PINNED, P_STREAM}};
 
 /* ---- the table ---- */
 
@@ -247,6 +291,7 @@ DEFINE(scatter_add, indexed(args, (indexing){ndm_scatter_add}))
 DEFINE(index_reduce, indexed(args, (indexing){.reducing = ndm_index_reduce}))
 DEFINE(scatter_reduce, indexed(args, (indexing){.reducing = ndm_scatter_reduce}))
 DEFINE(move, call_move(args))
+DEFINE(index_dot, call_index_dot(args))
 DEFINE(group, call_group(args))
 DEFINE(nonzero, call_nonzero(args))
 DEFINE(to_device, new_tensor(args, &to_device, false))
@@ -289,6 +334,9 @@ PyMethodDef module_functions[] = {
         "For each entry e in order: dst[dst_index[e]] (op)= weight[e] * src[src_index[e]].\n\n"
         "An index is an array or a Flat, and a tuple of them stands for several leading axes. "
         "With `offsets` in place of dst_index, row s takes entries offsets[s] to offsets[s+1]-1."),
+    ENTRY(index_dot, "dst, a, b, a_index, b_index, *, index_mode='check', index_base=0, " COMMON,
+          "dst[e, h] = (a[a_index[e], h] * b[b_index[e], h]).sum(), in one order. h may be left "
+          "out."),
     ENTRY(group,
           "order, offsets, index, *, index_mode='check', index_base=0, stream=None, "
           "asynchronous=False",
@@ -298,10 +346,11 @@ PyMethodDef module_functions[] = {
           "count."),
     ENTRY(to_device, "src, dtype=None, *, device=None, " COMMON,
           "A dense copy on `device`: by default src's GPU, or else the best device present."),
-    ENTRY(to_host, "src, dtype=None, *, saturate=False, stream=None",
+    ENTRY(to_host, "src, dtype=None, *, pinned=False, saturate=False, stream=None",
           "A dense copy in host memory."),
-    ENTRY(empty, "shape, dtype, *, device=None, stream=None",
-          "A dense tensor that is not initialised: by default on the best device present."),
+    ENTRY(empty, "shape, dtype, *, device=None, pinned=False, stream=None",
+          "A dense tensor that is not initialised: by default on the best device present, and if "
+          "pinned on the host."),
     {"sync", py_sync, METH_NOARGS,
      "sync()\n--\n\nWait for the GPUs in use, and raise a bad index from any thread's asynchronous "
      "calls."},
@@ -313,6 +362,7 @@ PyMethodDef module_functions[] = {
      "restores the default."},
     {"get_threads", py_get_threads, METH_NOARGS,
      "get_threads()\n--\n\nThe most threads that a call from this thread uses on the host."},
+    {"_has_bad_index", py_has_bad_index, METH_NOARGS, NULL},
     {"_event_is_done", py_event_is_done, METH_O, NULL},
     {"_event_wait", py_event_wait, METH_O, NULL},
     {NULL}};

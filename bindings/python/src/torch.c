@@ -59,6 +59,8 @@ static PyObject *ask(PyObject *object, int method) { return methods[method](obje
 
 static bool is_outside_autograd(PyObject *tensor, recent_answers *recent)
 {
+    if (recent->is_below_autograd)
+        return true;
     if (!recent->has_no_tangents)
         recent->has_no_tangents =
             as_integer(PyObject_GetAttr(forward_ad, dual_level_name)) < 0 && !PyErr_Occurred();

@@ -185,3 +185,14 @@ def test_each_threads_default_stream_is_a_stream_of_its_own(stream):
     thread.start()
     thread.join()
     assert (other == 5).all()
+
+
+def test_a_download_into_pinned_memory_does_not_wait():
+    src, pinned = torch.arange(N, device="cuda"), ndmove.empty(N, "i64", pinned=True)
+    stall(0)
+    ndmove.copy(pinned, src, asynchronous=True)
+    assert not torch.cuda.default_stream().query()
+    ndmove.sync()
+    for result in pinned, ndmove.to_host(src, pinned=True):
+        assert torch.from_dlpack(result).is_pinned()
+        assert torch.equal(torch.from_dlpack(result), src.cpu())

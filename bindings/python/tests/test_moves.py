@@ -276,3 +276,13 @@ threading.Thread(target=work).start()
 def test_a_move_fits_a_small_stack(threads):
     output = subprocess.check_output([sys.executable, "-c", SMALL_STACK, threads], text=True)
     assert output == "8.0 8.0\n" * 4
+
+
+def test_index_dot_agrees_with_einsum(device):
+    rng = np.random.default_rng(0)
+    a, b = rng.random((7, 3, 70)), rng.random((5, 3, 70))
+    rows = rng.integers(-7, 7, 40), rng.integers(5, size=40).astype(np.uint8)
+    result = ndmove.empty((40, 3), "f64", device=device)
+    ndmove.index_dot(result, *placed((a, b, *rows), device))
+    want = np.einsum("ehc,ehc->eh", a[rows[0]], b[rows[1]])
+    np.testing.assert_allclose(np.asarray(ndmove.to_host(result)), want, rtol=1e-14)

@@ -1,31 +1,36 @@
-"""The recipes in docs/move.md, as they stand. They use a GPU if there is one."""
+"""The recipes in docs/move.md and docs/torch.md, as they stand. They use a GPU if there is one."""
 
 import re
 from pathlib import Path
 
 import pytest
 from gpu_support import needs_gpu
+from torch_support import torch
 
-torch = pytest.importorskip("torch")
+import ndmove.torch
 
 ROOT = Path(__file__).parents[3]
-PAGE = (ROOT / "docs" / "move.md").read_text()
+each_page = pytest.mark.parametrize(("page", "result"), [("move.md", "kept"), ("torch.md", "most")])
 
 
-def run_recipes():
-    names = {}
+def run_recipes(page, result):
+    names, text = {}, (ROOT / "docs" / page).read_text()
+    ndmove.torch.report(reset=True)
     try:
-        exec("\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)), names)
+        exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), names)
     finally:
         torch.set_default_device(None)
-    return names["kept"].device.type
+        ndmove.torch.disable()
+    return names[result].device.type
 
 
-def test_the_recipes_hold_on_the_cpu(monkeypatch):
+@each_page
+def test_the_recipes_hold_on_the_cpu(monkeypatch, page, result):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    assert run_recipes() == "cpu"
+    assert run_recipes(page, result) == "cpu"
 
 
 @needs_gpu
-def test_the_recipes_hold_on_the_gpu():
-    assert run_recipes() == "cuda"
+@each_page
+def test_the_recipes_hold_on_the_gpu(page, result):
+    assert run_recipes(page, result) == "cuda"

@@ -207,3 +207,22 @@ assert ndmove.get_threads() == 1
 
 def test_torch_set_num_threads_holds_for_every_thread():
     subprocess.run([sys.executable, "-c", THREADS], check=True)
+
+
+def test_pytorchs_order_of_arguments_is_answered_with_ours():
+    table, index = torch.zeros(3), torch.tensor([1])
+    for function, arguments in [
+        (ndmove.index_add, (table, 0, index, torch.ones(1))),
+        (ndmove.scatter_reduce, (table, 0, index, torch.ones(1), "sum")),
+        (ndmove.gather, (table, 0, index)),
+    ]:
+        with pytest.raises(TypeError, match=rf"{function.__name__}\(dst, src, axis, index"):
+            function(*arguments)
+    ndmove.index_add(table, 2, torch.tensor(0), index)
+    assert table.tolist() == [0, 2, 0]
+
+
+def test_pinned_results_are_on_the_host_with_or_without_a_gpu():
+    copied = torch.from_dlpack(ndmove.to_host(torch.arange(6).view(2, 3).t(), "bf16", pinned=True))
+    assert copied.tolist() == [[0, 3], [1, 4], [2, 5]]
+    assert ndmove.empty((2, 0), "i8", pinned=True).device == "cpu"

@@ -27,6 +27,7 @@
     X(MOVE_STREAM, move_stream, move_stream, true)                      \
     X(GROUP, group, group, false)                                       \
     X(NONZERO, nonzero, nonzero, false)                                 \
+    X(DOT, dot, dot, false)                                             \
     X(DENSE, dense, dense, true)                                        \
     X(ROWS, rows, rows, true)                                           \
     X(REGISTER_TRANSPOSE, register_transpose, register_transpose, true) \

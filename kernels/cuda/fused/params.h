@@ -1,10 +1,10 @@
-/* The parameters of fused moves, of ndm_group and of ndm_nonzero. src/core/fusion.h explains the
- * words. */
+/* The parameters of fused moves, ndm_group, ndm_nonzero and ndm_index_dot. src/core/fusion.h
+ * explains the words. */
 #ifndef NDMI_CUDA_FUSED_PARAMS_H
 #define NDMI_CUDA_FUSED_PARAMS_H
 
 #include "kernels/cuda/scatter/params.h"
-#include "src/core/fusion.h"
+#include "src/core/dot.h"
 
 /* The zeroed counters at the start of scratch. The first three are those of a sorted reduction. */
 enum { NDMI_ANY_BAD, NDMI_SHORT_COUNT, NDMI_LONG_COUNT, NDMI_BAD_OFFSETS, NDMI_SUSPECTED };
@@ -57,6 +57,7 @@ typedef struct ndmi_fused_params {
     /* In move_stream, a block takes `block_rows` rows, and a strip of `strip` pieces of each. It
      * checks all offsets and the order itself if there are no verdicts. */
     int32_t block_rows;
+    uint64_t crowded_places; /* so many rows with more than these are too much for a block */
     ndmi_divisor strip, strips;
     uint8_t *verdicts;
 
@@ -79,5 +80,13 @@ typedef struct ndmi_nonzero_params {
     ndmi_copy_calculator calc;
 } ndmi_nonzero_params;
 enum { NDMI_NONZERO_UNROLL = NDMI_WARP };
+
+typedef struct ndmi_cuda_dot_params {
+    ndmi_dot_plan plan;
+    ndmi_fault_log log;
+    uint64_t heads_magic;
+    bool loads_vectors;
+} ndmi_cuda_dot_params;
+enum { NDMI_DOT_TEAM = 8 };
 
 #endif

@@ -6,13 +6,16 @@
 // Neighbouring rows own neighbouring places. So a block loads the pieces of all of those at once,
 // whoever owns them, and each owner then takes its own from shared memory. That makes three trips
 // to memory, however the lengths vary. It needs the check's verdict only after those.
+//
+// Blocks start with equal numbers of rows. If the check finds too many places among some
+// neighbours, they all share the rows out again, by their places as well.
 #include "kernels/cuda/fused/total.cuh"
 
 namespace
 {
 
 using Params = ndmi_fused_params;
-constexpr int BAD_ORDER = 1, BAD_OFFSETS = 2;
+constexpr int BAD_ORDER = 1, BAD_OFFSETS = 2, CROWDED = 4;
 
 template <int U, class Place>
 NDMI_DEVICE_INLINE void load_positions(const ndmi_fusion &fusion, const ndmi_vector &vector,
@@ -35,12 +38,14 @@ NDMI_DEVICE_INLINE int check(const Params &params, int block, int blocks, bool r
     const ndmi_fusion &fusion = params.fusion;
     int64_t entries = fusion.entries, places = fusion.order.data ? entries : 0;
     int64_t bad_offset = INT64_MAX, bad_place = INT64_MAX;
+    bool crowded = false;
     for (int64_t first = int64_t{block} * (U * THREADS) + threadIdx.x;
          first <= fusion.rows || first < places; first += int64_t{blocks} * (U * THREADS)) {
-        uint64_t offset[2 * U] = {}, entry[U] = {};
+        uint64_t offset[3 * U] = {}, entry[U] = {};
         if (first <= fusion.rows)
             load_positions(fusion, fusion.offsets, offset, [&](int u) {
-                return min(max(first + u / 2 * THREADS - u % 2, int64_t{0}), fusion.rows);
+                int back = u % 3 < 2 ? u % 3 : params.block_rows;
+                return min(max(first + u / 3 * THREADS - back, int64_t{0}), fusion.rows);
             });
         if (first < places)
             load_positions(fusion, fusion.order, entry,
@@ -48,18 +53,39 @@ NDMI_DEVICE_INLINE int check(const Params &params, int block, int blocks, bool r
 #pragma unroll
         for (int u = 0; u < U; u++) {
             int64_t k = first + u * THREADS;
-            if (k <= fusion.rows && (offset[2 * u] > entries || offset[2 * u] < offset[2 * u + 1]))
+            if (k <= fusion.rows && (offset[3 * u] > entries || offset[3 * u] < offset[3 * u + 1]))
                 bad_offset = min(bad_offset, k);
+            crowded |= offset[3 * u] - offset[3 * u + 2] > params.crowded_places;
             if (k < places && entry[u] >= entries && k >= offset_at(fusion, 0) &&
                 k < offset_at(fusion, fusion.rows))
                 bad_place = min(bad_place, k);
         }
     }
-    if (!__syncthreads_or(min(bad_offset, bad_place) < INT64_MAX))
+    bool bad = min(bad_offset, bad_place) < INT64_MAX;
+    if (!__syncthreads_or(bad || crowded))
         return 0;
-    if (reports && min(bad_offset, bad_place) < INT64_MAX)
+    if (reports && bad)
         report(params, bad_offset < INT64_MAX ? bad_offset : rank_of_place(fusion, bad_place));
-    return __syncthreads_or(bad_offset < INT64_MAX) ? BAD_OFFSETS : BAD_ORDER;
+    return __syncthreads_or(bad_offset < INT64_MAX) ? BAD_OFFSETS
+           : __syncthreads_or(bad)                  ? BAD_ORDER
+                                                    : CROWDED;
+}
+
+// For all threads. The first row of a part, where all rows together weigh as much as all places.
+static __device__ __noinline__ int first_balanced_row(const Params &params, int part)
+{
+    const ndmi_fusion &fusion = params.fusion;
+    int64_t weight_before = 2 * fusion.entries * part * params.block_rows;
+    int low = 0, high = static_cast<int>(fusion.rows);
+    while (low < high) {
+        int step = (high - low + THREADS - 1) / THREADS, row = low + threadIdx.x * step;
+        int lighter = __syncthreads_count(row < high && offset_at(fusion, row) * fusion.rows +
+                                                                row * fusion.entries <
+                                                            weight_before);
+        high = min(high, low + lighter * step);
+        low += max((lighter - 1) * step + 1, 0);
+    }
+    return low;
 }
 
 template <int U>
@@ -169,27 +195,32 @@ template <class A> struct Stage {
     }
 };
 
+NDMI_DEVICE_INLINE int own_part(const Params &params)
+{
+    return divide(static_cast<int>(blockIdx.x), params.strips);
+}
+
+// Reduces a strip of up to THREADS rows, unless the verdict turns out to be CROWDED alone. A
+// verdict is negative until it is known.
 template <class A>
-__global__ void NDMI_LAUNCH_BOUNDS(THREADS, 4) stream_kernel(const __grid_constant__ Params params)
+NDMI_DEVICE_INLINE void reduce_rows(const Params &params, int first_row, int end_row, int &verdict)
 {
     __shared__ Rows rows;
     __shared__ Stage<A> stage;
     const ndmi_fusion &fusion = params.fusion;
-    int strip = extent_of(params.strip), part = divide(static_cast<int>(blockIdx.x), params.strips);
-    int64_t first_row = int64_t{part} * params.block_rows;
-    int64_t first_piece = int64_t{blockIdx.x - part * params.strips.value} * strip;
-    if (!params.verdicts)
-        await_earlier_work();
-    bool has_row = threadIdx.x < params.block_rows && first_row + threadIdx.x < fusion.rows;
+    int first_piece =
+        (blockIdx.x - own_part(params) * extent_of(params.strips)) * extent_of(params.strip);
+    bool has_row = first_row + threadIdx.x < end_row;
     uint64_t ends[2];
     load_positions(fusion, fusion.offsets, ends,
                    [&](int u) { return has_row ? first_row + threadIdx.x + u : 0; });
-    int verdict = params.verdicts ? -1
-                  : max(fusion.rows + 1, fusion.entries) <= THREADS
+    if (verdict < 0 && !params.verdicts) {
+        verdict = max(fusion.rows + 1, fusion.entries) <= THREADS
                       ? check<1>(params, 0, 1, blockIdx.x == 0)
                       : check<NDMI_FUSED_UNROLL>(params, 0, 1, blockIdx.x == 0);
-    if (verdict > 0 && blockIdx.x == 0 && threadIdx.x == 0)
-        seal_open_report(params.log);
+        if (verdict > 0 && blockIdx.x == 0 && threadIdx.x == 0)
+            seal_open_report(params.log);
+    }
     auto judge = [&] {
         return verdict = verdict < 0 ? await_verdict(params.verdicts, params.log) : verdict;
     };
@@ -197,18 +228,18 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, 4) stream_kernel(const __grid_consta
     int listed = rows.list(has_row && (ends[0] < ends[1] || fusion.start == NDM_CLEAR),
                            static_cast<int>(ends[0]), static_cast<int>(ends[1]));
 
-    int team = divide(static_cast<int>(threadIdx.x), params.strip),
+    int strip = extent_of(params.strip), team = divide(static_cast<int>(threadIdx.x), params.strip),
         member = threadIdx.x - team * strip;
     int teams = divide(THREADS, params.strip),
         places = divide(Stage<A>::UNROLL * THREADS, params.strip);
     for (int done = 0; done < listed; done += teams) {
         bool owns = team < teams && done + team < listed && first_piece + member < params.pieces;
         int mine = owns ? done + team : done, end = rows.end[min(done + teams, listed) - 1];
-        Site site = {first_row + rows.row[mine], 0, (first_piece + member) * A::N};
+        Site site = {first_row + rows.row[mine], 0, int64_t{first_piece + member} * A::N};
         Total<A, false> total(params, owns ? site.dst(params) : nullptr);
         for (int first = rows.first[done]; first < end; first += places) {
             bool all_take_part = stage.load(params, first, min(first + places, end), first_piece);
-            if (judge() & BAD_OFFSETS)
+            if (judge() & BAD_OFFSETS || verdict == CROWDED)
                 break;
             int from = max(rows.first[mine], first), to = min(rows.end[mine], first + places);
             if (owns)
@@ -216,12 +247,32 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, 4) stream_kernel(const __grid_consta
                             all_take_part);
             __syncthreads();
         }
-        if (judge() && !fusion.reads)
+        if (judge() == CROWDED || (verdict && !fusion.reads))
             return;
         if (owns)
             total.store(site, fusion.entries);
     }
     judge();
+}
+
+// Out of line, since its loop would cost the usual way registers.
+template <class A> __device__ __noinline__ void reduce_balanced_rows(const Params &params)
+{
+    int end = first_balanced_row(params, own_part(params) + 1), verdict = 0;
+    for (int row = first_balanced_row(params, own_part(params)); row < end; row += THREADS)
+        reduce_rows<A>(params, row, end, verdict);
+}
+
+template <class A>
+__global__ void NDMI_LAUNCH_BOUNDS(THREADS, 4) stream_kernel(const __grid_constant__ Params params)
+{
+    int first = own_part(params) * params.block_rows, verdict = -1;
+    if (!params.verdicts)
+        await_earlier_work();
+    reduce_rows<A>(params, first,
+                   min(first + params.block_rows, static_cast<int>(params.fusion.rows)), verdict);
+    if (verdict == CROWDED)
+        reduce_balanced_rows<A>(params);
 }
 
 template <int W> auto kernel_for_width(const Params &params)

@@ -65,6 +65,7 @@ struct Entries {
     NDMI_DEVICE_INLINE void move(Load load, Store store) const
     {
         int step = static_cast<int>(gridDim.x) * threads(), end = params.items.count;
+        int64_t unit = ndmi_width(params.operands.cast.to);
         for (int first = blockIdx.x * threads() + threadIdx.x; first < end; first += U * step) {
             decltype(load(nullptr)) in[U];
             char *dst[U];
@@ -77,7 +78,8 @@ struct Entries {
             for (int u = 0; u < U; u++) {
                 int entry = offset[u][NDMI_INDEX];
                 bool moves = first + u * step < end && !idle[entry];
-                dst[u] = moves ? params.operands.dst + row[entry] + offset[u][NDMI_DST] : nullptr;
+                dst[u] =
+                    moves ? params.operands.dst + row[entry] + offset[u][NDMI_DST] * unit : nullptr;
                 if (moves)
                     in[u] = load(params.operands.src + offset[u][NDMI_SRC]);
             }

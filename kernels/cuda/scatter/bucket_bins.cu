@@ -22,13 +22,20 @@ NDMI_DEVICE_INLINE uint32_t pack(int low, int high) { return low | high << 16; }
 NDMI_DEVICE_INLINE int low_half(uint32_t word) { return static_cast<int>(word & 0xFFFF); }
 NDMI_DEVICE_INLINE int high_half(uint32_t word) { return static_cast<int>(word >> 16); }
 
+// Buckets take the rows in turn. Each turn starts at another bucket, so that no step between the
+// rows named keeps to a few of them.
+NDMI_DEVICE_INLINE int first_bucket(int turn, int buckets)
+{
+    return static_cast<int>(__umulhi(turn * 0x9E3779B9U, buckets));
+}
+
 // The buckets of U entries, WARP apart, and their keys within those. The bucket is negative for an
 // entry that is skipped or lies from `end` on. Returns whether some entry of the index is bad.
 template <int U>
 NDMI_DEVICE_INLINE bool find_buckets(const Params &params, int first, int end, int (&bucket)[U],
                                      int (&key)[U])
 {
-    int offset[U][3] = {}, coordinate[U];
+    int offset[U][3] = {}, coordinate[U], buckets = extent_of(params.buckets);
     uint64_t value[U];
 #pragma unroll
     for (int u = 0; u < U; u++)
@@ -40,7 +47,8 @@ NDMI_DEVICE_INLINE bool find_buckets(const Params &params, int first, int end, i
     for (int u = 0; u < U; u++) {
         int whole = params.first_key + offset[u][NDMI_DST] + coordinate[u] * params.key_step;
         int turn = divide(whole >> params.grain, params.buckets);
-        bucket[u] = (whole >> params.grain) - turn * extent_of(params.buckets);
+        bucket[u] = (whole >> params.grain) - turn * buckets + first_bucket(turn, buckets);
+        bucket[u] -= bucket[u] < buckets ? 0 : buckets;
         bucket[u] = coordinate[u] < 0 || first + u * WARP >= end ? -1 : bucket[u];
         key[u] = turn << params.grain | (whole & ((1 << params.grain) - 1));
     }
@@ -158,7 +166,8 @@ template <class R> struct Bucket {
     NDMI_DEVICE_INLINE char *element(int bin) const
     {
         int key = divide(bin, params.strip), column = bin - key * strip;
-        key += ((key >> params.grain) * (buckets - 1) + number) << params.grain;
+        int turn = key >> params.grain, in_turn = number - first_bucket(turn, buckets);
+        key += (turn * (buckets - 1) + in_turn + (in_turn < 0 ? buckets : 0)) << params.grain;
         if (key >= params.keys || column >= columns)
             return nullptr;
         return params.dst + key * params.key_bytes + room.column[column][NDMI_DST];

@@ -26,4 +26,8 @@ void compose_positions(rng *r, test_case *c, int scale);
 void draw_move_values(rng *r, const test_case *c);
 void draw_position_values(rng *r, const op_call *call);
 
+/* Takes a call with the rows' dtype in view[DST]. */
+void compose_dot(rng *r, test_case *c, int scale);
+void draw_dot_values(rng *r, const op_call *call);
+
 #endif

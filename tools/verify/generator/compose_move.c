@@ -189,19 +189,6 @@ bool compose_move(rng *r, test_case *c, const case_kind *kind, int scale)
     return true;
 }
 
-static void draw_each_value(rng *r, const ndm_view *view, term_recipe recipe)
-{
-    enum { CHOICES = 251 };
-    uint8_t choices[CHOICES * 16];
-    int width = bytes_of(view->dtype);
-    int64_t used = rng_one_in(r, 4) ? 3 : CHOICES; /* few values make ties for a min or max */
-    draw_terms(r, choices, CHOICES, view->dtype, recipe);
-    box b = box_of(view);
-    for (int64_t left = box_count(&b); left > 0; left--, box_step(&b))
-        memcpy(element_at(view, b.at, b.rank), choices + rng_between(r, 0, used - 1) * width,
-               (size_t)width);
-}
-
 static void write_integer(const ndm_view *vector, int64_t k, int64_t value)
 {
     write_bits(element_at(vector, &k, 1), bytes_of(vector->dtype), (uint64_t)value);

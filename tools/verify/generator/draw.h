@@ -42,6 +42,9 @@ typedef struct term_recipe {
 } term_recipe;
 void draw_terms(rng *r, uint8_t *bytes, int64_t count, int32_t dtype, term_recipe recipe);
 
+/* The same for the elements of a view, which may repeat. */
+void draw_each_value(rng *r, const ndm_view *view, term_recipe recipe);
+
 typedef enum index_pattern {
     UNIFORM,
     DISTINCT,

@@ -1,6 +1,6 @@
 /* Values for reductions that everyday numbers would make trivial, or depend on the order. */
 #include "tools/verify/generator/draw.h"
-#include "tools/verify/oracle/oracle.h"
+#include "tools/verify/oracle/box.h"
 
 #include <math.h>
 #include <string.h>
@@ -81,4 +81,17 @@ void draw_terms(rng *r, uint8_t *bytes, int64_t count, int32_t dtype, term_recip
         memcpy(bytes + k * width, (dice & rare_mask ? usual : rare)[(dice >> 32) % CHOICES],
                (size_t)width);
     }
+}
+
+void draw_each_value(rng *r, const ndm_view *view, term_recipe recipe)
+{
+    enum { VALUES = 251 };
+    uint8_t choices[VALUES * 16];
+    int width = bytes_of(view->dtype);
+    int64_t used = rng_one_in(r, 4) ? 3 : VALUES; /* few values make ties for a min or max */
+    draw_terms(r, choices, VALUES, view->dtype, recipe);
+    box b = box_of(view);
+    for (int64_t left = box_count(&b); left > 0; left--, box_step(&b))
+        memcpy(element_at(view, b.at, b.rank), choices + rng_between(r, 0, used - 1) * width,
+               (size_t)width);
 }

@@ -118,7 +118,9 @@ static bool draw_contents(rng *r, const test_case *c, const case_kind *kind)
         draw_move_values(r, c);
     if (op_lists_positions(call.kind))
         draw_position_values(r, &call);
-    if (call.kind == OP_MOVE || op_lists_positions(call.kind))
+    if (call.kind == OP_INDEX_DOT)
+        draw_dot_values(r, &call);
+    if (call.kind == OP_MOVE || op_lists_positions(call.kind) || call.kind == OP_INDEX_DOT)
         return true;
     bool must_be_exact = (call.options.flags & NDM_ANY_ORDER) && order_affects_rounding(&call);
     if (op_reduction(&call))
@@ -207,8 +209,8 @@ static bool compose(rng *r, test_case *c, const case_kind *kind, int scale, bool
         return compose_batch(r, c, kind, scale);
     if (kind->op == OP_MOVE)
         return compose_move(r, c, kind, scale);
-    if (op_lists_positions(kind->op)) {
-        compose_positions(r, c, scale);
+    if (op_lists_positions(kind->op) || kind->op == OP_INDEX_DOT) {
+        (kind->op == OP_INDEX_DOT ? compose_dot : compose_positions)(r, c, scale);
         return true;
     }
     if (is_aimed(kind))

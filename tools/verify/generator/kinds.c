@@ -72,5 +72,6 @@ const case_kind case_kinds[] = {
     {OP_MOVE, SEGMENTS, FLOATS, DENSE, DENSE},
     {OP_GROUP, SMALL, SAME_DTYPE, ANY_FEATURES, ANY_FEATURES},
     {OP_NONZERO, SMALL, SAME_DTYPE, ANY_FEATURES, ANY_FEATURES},
+    {OP_INDEX_DOT, SMALL, FLOATS, ANY_FEATURES, ANY_FEATURES},
 };
 const int case_kind_count = sizeof case_kinds / sizeof *case_kinds;

@@ -14,6 +14,7 @@ static const struct {
     [OP_MOVE] = {"move", NULL},
     [OP_GROUP] = {"group", NULL},
     [OP_NONZERO] = {"nonzero", NULL},
+    [OP_INDEX_DOT] = {"index_dot", NULL},
     [OP_INDEX_SELECT] = {"index_select", ndm_index_select},
     [OP_GATHER] = {"gather", ndm_gather},
     [OP_INDEX_COPY] = {"index_copy", ndm_index_copy},
@@ -50,11 +51,14 @@ operand_name op_operand_name(const op_call *call, int operand)
                                  call->kind == OP_COPY_WINDOW ? "dst_start" : "index", "src_start"};
     static const char *const lists[2][OPERANDS] = {{"order", "offsets", "index"},
                                                    {"positions", "count", "mask"}};
+    static const char *const in_dot[DOT_OPERANDS] = {"dst", "a", "b", "a_index", "b_index"};
     operand_name name;
     if (call->kind == OP_MOVE)
         return name_in_move(call, operand);
     if (op_lists_positions(call->kind))
         snprintf(name.text, sizeof name.text, "%s", lists[call->kind == OP_NONZERO][operand]);
+    else if (call->kind == OP_INDEX_DOT)
+        snprintf(name.text, sizeof name.text, "%s", in_dot[operand]);
     else if (call->kind == OP_COPY_BATCH)
         snprintf(name.text, sizeof name.text, "%s[%d]", operand < call->pairs ? "dsts" : "srcs",
                  operand % call->pairs);
@@ -97,6 +101,9 @@ ndm_status op_invoke(ndm_context *ctx, const op_call *call)
                               call->boxes ? call->boxes + call->pairs : NULL, &call->options);
     if (call->kind == OP_MOVE)
         return invoke_move(ctx, call);
+    if (call->kind == OP_INDEX_DOT)
+        return ndm_index_dot(ctx, &view[DST], &view[DOT_A], &view[DOT_B], &view[DOT_A_INDEX],
+                             &view[DOT_B_INDEX], &call->options);
     if (op_lists_positions(call->kind))
         return (call->kind == OP_GROUP ? ndm_group : ndm_nonzero)(
             ctx, &view[POSITIONS], &view[TOTALS], &view[INPUT], &call->options);

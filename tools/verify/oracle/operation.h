@@ -13,6 +13,7 @@ typedef enum op_kind {
     OP_MOVE,
     OP_GROUP,
     OP_NONZERO,
+    OP_INDEX_DOT,
     OP_INDEX_SELECT,
     OP_GATHER,
     OP_INDEX_COPY,
@@ -28,6 +29,8 @@ enum { DST, SRC, INDEX, OPERANDS };
 enum { DST_START = INDEX, SRC_START, WINDOW_OPERANDS }; /* in place of an index */
 
 enum { POSITIONS, TOTALS, INPUT }; /* order, offsets and index; or positions, count and mask */
+
+enum { DOT_A = SRC, DOT_B, DOT_A_INDEX, DOT_B_INDEX, DOT_OPERANDS };
 
 /* A move's operands, in the order in which those that it has are numbered. */
 typedef enum move_part {
@@ -48,7 +51,7 @@ typedef struct op_call {
     int32_t axis;
     int32_t reduction; /* for the operations that take one */
     ndm_options options;
-    ndm_view view[WINDOW_OPERANDS];
+    ndm_view view[DOT_OPERANDS];
 
     int64_t extent[NDM_MAX_RANK]; /* a window's */
     bool at_origin[2];            /* whether the start of DST, or of SRC, is passed as NULL */
@@ -99,6 +102,8 @@ static inline int op_operand_count(const op_call *call)
 {
     if (call->kind == OP_COPY_WINDOW)
         return WINDOW_OPERANDS;
+    if (call->kind == OP_INDEX_DOT)
+        return DOT_OPERANDS;
     if (call->kind == OP_MOVE)
         return move_operand(call, MOVE_PARTS);
     return op_has_index(call->kind) || op_lists_positions(call->kind) ? OPERANDS

@@ -168,6 +168,8 @@ oracle_verdict oracle_run(const op_call *call)
     op_call copy;
     if (call->kind == OP_MOVE)
         return oracle_move(call);
+    if (call->kind == OP_INDEX_DOT)
+        return oracle_dot(call);
     if (op_lists_positions(call->kind))
         return oracle_list_positions(call);
     if (op_has_index(call->kind))

@@ -75,8 +75,9 @@ typedef struct oracle_verdict {
 /* Carries out a well-formed call on host views. No input may overlap the destination. */
 oracle_verdict oracle_run(const op_call *call);
 
-/* Its parts for OP_MOVE, and for OP_GROUP and OP_NONZERO. */
+/* Its parts for OP_MOVE, for OP_INDEX_DOT, and for OP_GROUP and OP_NONZERO. */
 oracle_verdict oracle_move(const op_call *call);
+oracle_verdict oracle_dot(const op_call *call);
 oracle_verdict oracle_list_positions(const op_call *call);
 
 /* Restates a window as a copy between its two boxes. False if it copies nothing: it is empty, or a

@@ -1,0 +1,157 @@
+"""Puts ndmove's kernels in the place of PyTorch's, and takes them away again."""
+
+import threading
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._prims_common.wrappers import _maybe_resize_out
+
+from ndmove.torch import _aten, _compile
+from ndmove.torch._aten import DeclinedError, overlaps, require
+
+Kernel = Callable[..., Any]
+
+# Each has a functional, an in-place and an out form: its name, its overload, and that of the last.
+_WRITES: list[tuple[Kernel, str, str, str]] = [
+    (_aten.index_add, "index_add", "", "out"),
+    (_aten.index_reduce, "index_reduce", "", "out"),
+    (_aten.index_copy, "index_copy", "", "out"),
+    (_aten.scatter, "scatter", ".src", "src_out"),
+    (_aten.scatter, "scatter", ".value", "value_out"),
+    (_aten.scatter, "scatter", ".reduce", "reduce_out"),
+    (_aten.scatter, "scatter", ".value_reduce", "value_reduce_out"),
+    (_aten.scatter_add, "scatter_add", "", "out"),
+    (_aten.scatter_reduce, "scatter_reduce", ".two", "two_out"),
+]
+
+
+@dataclass
+class Report:
+    """Numbers of calls: those that ndmove took by operation, the others by operation and reason."""
+
+    taken: Counter[str] = field(default_factory=Counter)
+    fell_back: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+    def __str__(self) -> str:
+        lines = [f"{calls:9} {name}" for name, calls in self.taken.most_common()]
+        lines += [
+            f"{calls:9} {name} fell back to PyTorch: {reason}"
+            for (name, reason), calls in self.fell_back.most_common()
+        ]
+        return "\n".join(lines or ["no calls"])
+
+
+_counts = Report()
+_switching = threading.Lock()
+_library: torch.library.Library | None = None
+
+
+def report(*, reset: bool = False) -> Report:
+    """What has become of the calls under `enable()`, since the start or the last reset."""
+    so_far = Report(_counts.taken.copy(), _counts.fell_back.copy())
+    if reset:
+        _counts.taken.clear()
+        _counts.fell_back.clear()
+    return so_far
+
+
+def _forms_of(write: Kernel) -> tuple[Kernel, Kernel, Kernel]:
+    def in_place(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        write(self, *args, **kwargs)
+        return self
+
+    def functional(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        return in_place(self.clone(memory_format=torch.contiguous_format), *args, **kwargs)
+
+    def into_out(self: Tensor, *args: Any, out: Tensor, **kwargs: Any) -> Tensor:
+        require(out.dtype == self.dtype and out.device == self.device)
+        require(not any(isinstance(arg, Tensor) and overlaps(out, arg) for arg in args))
+        result = functional(self, *args, **kwargs)
+        return _maybe_resize_out(out, result.shape).copy_(result)
+
+    return functional, in_place, into_out
+
+
+def _kernels() -> Iterator[tuple[str, Kernel]]:
+    for write, name, overload, out in _WRITES:
+        names = (name + overload, f"{name}_{overload}", f"{name}.{out}")
+        yield from zip(names, _forms_of(write), strict=True)
+    yield "_index_put_impl_", _forms_of(_aten.index_put)[1]  # every form of index_put ends here
+    yield "embedding_dense_backward", _aten.embedding_dense_backward
+    yield "index_select", _aten.index_select
+    yield "gather", _aten.gather
+
+
+def _with_fallback(name: str, kernel: Kernel, original: Any) -> Kernel:
+    def dispatched(keys: object, *args: Any, **kwargs: Any) -> Any:
+        try:
+            result = kernel(*args, **kwargs)
+        # The base module refuses with the last three, and has then written nothing.
+        except (DeclinedError, TypeError, ValueError, NotImplementedError) as error:
+            reason = str(error)
+        else:
+            _counts.taken[name] += 1
+            return result
+        result = original.call_boxed(keys, *args, **kwargs)
+        if reason:
+            _counts.fell_back[name, reason] += 1
+        return result
+
+    return dispatched
+
+
+def _register() -> torch.library.Library:
+    library = torch.library.Library("aten", "IMPL")
+    for key in ["CPU", "CUDA"] if torch.version.cuda else ["CPU"]:
+        for name, kernel in _kernels():
+            original = torch.library.get_kernel(f"aten::{name}", key)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+                library.impl(name, _with_fallback(name, kernel, original), key, with_keyset=True)
+    return library
+
+
+def _switch(on: bool) -> bool:
+    """Returns what the state was."""
+    global _library
+    with _switching:
+        was_on = _library is not None
+        if on and not was_on:
+            _compile.keep_kernels()
+            _library = _register()
+        elif _library and not on:
+            _library._destroy()
+            _library = None
+            _compile.release_kernels()
+    return was_on
+
+
+class _Switched(AbstractContextManager[None]):
+    def __init__(self, on: bool) -> None:
+        self._was_on = _switch(on)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        _switch(self._was_on)
+
+
+def enable() -> AbstractContextManager[None]:
+    """Run PyTorch's scatters and gathers in ndmove, on all threads; in a `with`, until its end."""
+    return _Switched(True)
+
+
+def disable() -> AbstractContextManager[None]:
+    """Give the operations back to PyTorch; in a `with`, until its end."""
+    return _Switched(False)
+
+
+def is_enabled() -> bool:
+    return _library is not None
