@@ -178,5 +178,5 @@ ndm_status ndmi_cuda_dot(ndmi_queue *queue, const ndmi_dot_plan *plan)
     ndmi_route route;
     ndm_status status = ndmi_select_dot(&route, plan, &log);
     return status == NDM_OK ? run_index(queue, &route, NULL, &log)
-                            : explain(status, queue, plan->entries * plan->heads);
+                            : explain(status, queue, plan->entries);
 }

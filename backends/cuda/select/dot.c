@@ -14,11 +14,11 @@ static bool lies_in_vectors(const ndmi_dot_plan *plan, const ndmi_dot_side *side
 ndm_status ndmi_select_dot(ndmi_route *route, const ndmi_dot_plan *plan, const ndmi_fault_log *log)
 {
     ndmi_start_route(route);
-    route->dot = (ndmi_cuda_dot_params){*plan, *log, ndmi_magic_of(plan->heads),
+    route->dot = (ndmi_cuda_dot_params){*plan, *log,
                                         lies_in_vectors(plan, &plan->side[0]) &&
                                             lies_in_vectors(plan, &plan->side[1])};
     route->leaves_report_open = ndmi_dot_can_fail(plan);
     ndmi_add_launch(route, NDMI_CUDA_DOT, &route->dot,
-                    ndmi_ceil_div(plan->entries * plan->heads, NDMI_THREADS / NDMI_DOT_TEAM));
+                    ndmi_ceil_div(plan->entries, NDMI_THREADS / NDMI_DOT_TEAM));
     return ndmi_check_grids(route);
 }

@@ -115,9 +115,8 @@ bool read_int32(PyObject *object, const char *name, int32_t *number)
     return !PyErr_Occurred();
 }
 
-/* Gives the number from `first` to `last` whose name the object is. */
-static bool find_name(PyObject *object, const char *const *names, int32_t first, int32_t last,
-                      int32_t *number)
+bool find_name(PyObject *object, const char *const *names, int32_t first, int32_t last,
+               int32_t *number)
 {
     for (int32_t k = first; k <= last && PyUnicode_Check(object); k++) {
         if (PyUnicode_CompareWithASCIIString(object, names[k]) == 0) {

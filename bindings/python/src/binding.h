@@ -111,6 +111,10 @@ bool read_reduction(PyObject *object, int32_t *reduction);
 bool read_dtype(PyObject *object, int32_t *dtype);
 bool read_stream(PyObject *object, void **stream);
 
+/* Gives the number from `first` to `last` whose name the object is. Never raises. */
+bool find_name(PyObject *object, const char *const *names, int32_t first, int32_t last,
+               int32_t *number);
+
 bool read_options(PyObject *const given[PARAMETERS], ndm_options *options);
 
 /* One for each axis, from a sequence or from a lone integer. */
@@ -135,6 +139,9 @@ loan *borrow_context(int device);
 ndm_context *enter_context(loan *lent);
 void leave_context(loan *lent);
 void return_context(loan *lent);
+
+/* Whether an asynchronous call has met one so far. Does not wait. */
+bool has_bad_index(void);
 
 PyObject *py_sync(PyObject *module, PyObject *unused);
 PyObject *py_has_bad_index(PyObject *module, PyObject *unused);
@@ -216,8 +223,13 @@ bool init_torch(void);
 /* Whether a tensor's meaning is all in the bytes of its view, and those exist. Never raises. */
 bool is_plain_torch(PyObject *tensor, const ndm_view *view, recent_answers *recent);
 
+/* Whether it is neither a negated nor a conjugated view. */
+bool has_no_sign_bits(PyObject *tensor);
+
 /* Tells autograd that the tensors of a list have been written. */
 bool note_torch_writes(PyObject *tensors);
+
+/* ---- torch_scratch.c ---- */
 
 /* The scratch of one call, from PyTorch's allocator on its current stream. Needs no GIL. */
 typedef struct torch_scratch {
@@ -226,6 +238,10 @@ typedef struct torch_scratch {
     struct scratch_block *blocks; /* starts as NULL */
 } torch_scratch;
 ndm_allocator torch_allocator(torch_scratch *scratch);
+
+/* ---- torch_kernels.c ---- */
+
+PyObject *py_torch_kernel(PyObject *module, PyObject *parts);
 
 /* ---- pinned.c ---- */
 

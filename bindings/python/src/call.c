@@ -97,9 +97,7 @@ static ndm_status run_with_torch_scratch(ndm_context *ctx, call *c,
     torch_scratch scratch = {c->exchange, c->device};
     ndm_allocator allocator = torch_allocator(&scratch);
     ndm_set_allocator(ctx, &allocator);
-    ndm_status status = operation(ctx, c);
-    ndm_set_allocator(ctx, NULL);
-    return status;
+    return operation(ctx, c);
 }
 
 static ndm_status run_on_gpu(ndm_context *ctx, call *c,

@@ -80,10 +80,11 @@ ndm_context *enter_context(loan *lent)
     return lent->ctx;
 }
 
-/* The context does not keep the stream, which its owner may destroy. */
+/* The context keeps neither the stream, which its owner may destroy, nor the call's allocator. */
 void leave_context(loan *lent)
 {
     ndm_set_stream(lent->ctx, NULL);
+    ndm_set_allocator(lent->ctx, NULL);
     pthread_mutex_unlock(&lent->in_use);
 }
 
@@ -180,17 +181,22 @@ PyObject *py_sync(PyObject *module, PyObject *unused)
 }
 
 /* A context that another thread is using is left for a later look. */
-PyObject *py_has_bad_index(PyObject *module, PyObject *unused)
+bool has_bad_index(void)
 {
     bool found = false;
-    (void)module, (void)unused;
     for (loan *each = contexts; each && !found; each = each->next) {
         if (pthread_mutex_trylock(&each->in_use) == 0) {
             found = ndm_has_bad_index(each->ctx);
             pthread_mutex_unlock(&each->in_use);
         }
     }
-    return PyBool_FromLong(found);
+    return found;
+}
+
+PyObject *py_has_bad_index(PyObject *module, PyObject *unused)
+{
+    (void)module, (void)unused;
+    return PyBool_FromLong(has_bad_index());
 }
 
 PyObject *py_trim(PyObject *module, PyObject *unused)

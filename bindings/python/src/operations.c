@@ -362,6 +362,7 @@ PyMethodDef module_functions[] = {
      "restores the default."},
     {"get_threads", py_get_threads, METH_NOARGS,
      "get_threads()\n--\n\nThe most threads that a call from this thread uses on the host."},
+    {"_torch_kernel", py_torch_kernel, METH_VARARGS, NULL},
     {"_has_bad_index", py_has_bad_index, METH_NOARGS, NULL},
     {"_event_is_done", py_event_is_done, METH_O, NULL},
     {"_event_wait", py_event_wait, METH_O, NULL},

@@ -82,9 +82,9 @@ static bool lies_in_storage(PyObject *tensor, const ndm_view *view)
     return bytes > 0 && low >= (uintptr_t)start && high <= (uintptr_t)(start + bytes);
 }
 
-static bool has_no_sign_bits(PyObject *tensor)
+bool has_no_sign_bits(PyObject *tensor)
 {
-    PyObject *address = PyObject_GetAttr(tensor, impl_name);
+    PyObject *address = can_tell_plain ? PyObject_GetAttr(tensor, impl_name) : NULL;
     const uint64_t *impl = address ? PyLong_AsVoidPtr(address) : NULL;
     Py_XDECREF(address);
     return impl && !(impl[keys_word] & sign_keys);
@@ -105,7 +105,7 @@ bool is_plain_torch(PyObject *tensor, const ndm_view *view, recent_answers *rece
     bool is_empty = false;
     for (int axis = 0; axis < view->rank; axis++)
         is_empty |= view->shape[axis] == 0;
-    bool plain = can_tell_plain && has_no_sign_bits(tensor) && has_own_dtype(tensor, view) &&
+    bool plain = has_no_sign_bits(tensor) && has_own_dtype(tensor, view) &&
                  is_outside_autograd(tensor, recent) && (is_empty || lies_in_storage(tensor, view));
     if (!plain)
         PyErr_Clear();

@@ -14,7 +14,7 @@ from torch.utils._pytree import tree_map
 NAMES = [
     *("index_add", "index_reduce", "index_copy", "scatter", "scatter_add", "scatter_reduce"),
     *("index_put", "nn.functional.embedding", "index_select", "gather", "__getitem__"),
-    "take_along_dim",
+    *("take_along_dim", "clone", "contiguous"),
 ]
 OPERATIONS = [op for op in op_db if op.name in NAMES]
 each_operation = pytest.mark.parametrize("op", OPERATIONS, ids=lambda op: op.full_name)
@@ -79,7 +79,7 @@ def test_samples_give_pytorchs_results_and_gradients(op, device):
             torch.testing.assert_close(mine, theirs, equal_nan=True, msg=note.__add__)
             assert mine[0].stride() == theirs[0].stride(), note
     done = nt.report()
-    assert done.taken
+    assert done.taken or (device == "cpu" and op.name in ("clone", "contiguous"))
     # Exact results need no order.
     assert all(reason.startswith("dtype") for _, reason in done.fell_back), done
 

@@ -100,6 +100,25 @@ def test_an_integer_mean_rounds_down(enabled, device):
     assert sevens.scatter_reduce(0, index, terms, "mean").tolist() == [1, 7, 6]
 
 
+@needs_cuda
+def test_copies_keep_their_layouts_and_signs():
+    def copies():
+        return [
+            *(view.clone() for view in views),
+            *(view.contiguous() for view in views),
+            *(view.clone(memory_format=torch.channels_last) for view in views),
+        ]
+
+    x = torch.randn(2, 3, 40, 50, dtype=torch.complex64, device="cuda")
+    views = [x.mT, x.mH, x.real[..., ::2], x.conj().imag, x[:, :1].expand_as(x), x[:0], x.real > 0]
+    want = copies()
+    nt.report(reset=True)
+    with nt.enable():
+        got = copies()
+    torch.testing.assert_close(got, want, rtol=0, atol=0, check_stride=True)
+    assert nt.report().taken["clone"] >= 10
+
+
 def test_the_switch_nests_and_reaches_every_thread():
     def taken():
         nt.report(reset=True)
@@ -135,6 +154,9 @@ MISTAKES = [
     lambda x, i: x.index_add_(2, i, torch.ones(2, 3)),
     lambda x, i: x.index_add_(0, i, x[:2]),
     lambda x, i: x[:1].expand(4, 3).index_add_(0, i, torch.ones(2, 3)),
+    lambda x, i: x.index_select(0, i[None]),
+    lambda x, i: x.gather(0, i),
+    lambda x, i: x[i.float()],
     lambda x, i: x.index_copy_(0, i.int(), torch.ones(2, 3)),
     lambda x, i: x.scatter_add_(0, i[:, None], torch.ones(1, 3)),
     lambda x, i: x.scatter_reduce_(0, i[:, None], torch.ones(2, 3), "add"),

@@ -1,4 +1,4 @@
-// ndm_index_dot. A team of threads takes one head of one entry, and each of them has a few
+// ndm_index_dot. A team of threads takes one entry, and each of them has a few
 // neighbouring partial sums, so that it loads them as one vector.
 #include "kernels/cuda/common/index.cuh"
 #include "kernels/cuda/fused/params.h"
@@ -62,25 +62,31 @@ __device__ __noinline__ void report_entry(const ndmi_cuda_dot_params &params, in
     report_fault(params.log, entry, ndmi_dot_fault(&params.plan, entry));
 }
 
+NDMI_DEVICE_INLINE int64_t row_of(const ndmi_dot_side &side, int64_t entry)
+{
+    uint64_t value[1];
+    load_integers(side.index.data, side.index.dtype, value,
+                  [&](int) { return entry * side.index.step; });
+    return resolve(side.rule, value[0]);
+}
+
 template <int W>
 __global__ void __launch_bounds__(THREADS)
     dot_kernel(const __grid_constant__ ndmi_cuda_dot_params params)
 {
     const ndmi_dot_plan &plan = params.plan;
     const ndmi_dot_side &a = plan.side[0], &b = plan.side[1];
-    int64_t team = first_item<1>() / NDMI_DOT_TEAM,
-            entry = divide(team, plan.heads, params.heads_magic), head = team - entry * plan.heads;
     int member = static_cast<int>(threadIdx.x % NDMI_DOT_TEAM);
-    bool exists = entry < plan.entries;
-    int64_t a_row = exists ? ndmi_dot_row(&a, entry) : NDMI_SKIPPED,
-            b_row = exists ? ndmi_dot_row(&b, entry) : NDMI_SKIPPED;
-
-    Number<W> sum[OWN] = {};
-    if (a_row >= 0 && b_row >= 0 && plan.dst) {
-        const char *a_line = a.rows + a_row * a.row_stride + head * a.head_stride,
-                   *b_line = b.rows + b_row * b.row_stride + head * b.head_stride;
+    // Teams past the end repeat the last entry, so that whole warps can shuffle.
+    int64_t team = first_item<1>() / NDMI_DOT_TEAM, entry = min(team, plan.entries - 1);
+    int64_t a_row = row_of(a, entry), b_row = row_of(b, entry);
+    int64_t length = a_row >= 0 && b_row >= 0 ? plan.length : 0;
+    bool leads = member == 0 && team == entry;
+    const char *a_line = a.rows + a_row * a.row_stride, *b_line = b.rows + b_row * b.row_stride;
+    for (int64_t head = 0; plan.dst && head < plan.heads; head++) {
+        Number<W> sum[OWN] = {};
 #pragma unroll 2
-        for (int64_t first = member * OWN; first < plan.length; first += NDMI_DOT_PARTIALS) {
+        for (int64_t first = member * OWN; first < length; first += NDMI_DOT_PARTIALS) {
             Number<W> x[OWN], y[OWN];
             load_numbers<W>(params, a_line, a.step, first, x);
             load_numbers<W>(params, b_line, b.step, first, y);
@@ -88,16 +94,16 @@ __global__ void __launch_bounds__(THREADS)
             for (int k = 0; k < OWN; k++)
                 sum[k] += x[k] * y[k];
         }
+        Number<W> total = (sum[0] + sum[1]) + (sum[2] + sum[3]);
+        for (int distance = 1; distance < NDMI_DOT_TEAM; distance *= 2)
+            total += __shfl_xor_sync(ALL_LANES, total, distance);
+        if (leads)
+            store_total(plan.cast, plan.dst + entry * plan.entry_stride + head * plan.head_stride,
+                        total);
+        a_line += a.head_stride;
+        b_line += b.head_stride;
     }
-    Number<W> total = (sum[0] + sum[1]) + (sum[2] + sum[3]);
-    for (int distance = 1; distance < NDMI_DOT_TEAM; distance *= 2)
-        total += __shfl_xor_sync(ALL_LANES, total, distance);
-    if (!exists || member != 0)
-        return;
-    if (plan.dst)
-        store_total(plan.cast, plan.dst + entry * plan.entry_stride + head * plan.head_stride,
-                    total);
-    if (head == 0 && (a_row == NDMI_BAD || b_row == NDMI_BAD))
+    if (leads && (a_row == NDMI_BAD || b_row == NDMI_BAD))
         report_entry(params, entry);
 }
 

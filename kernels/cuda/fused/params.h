@@ -84,7 +84,6 @@ enum { NDMI_NONZERO_UNROLL = NDMI_WARP };
 typedef struct ndmi_cuda_dot_params {
     ndmi_dot_plan plan;
     ndmi_fault_log log;
-    uint64_t heads_magic;
     bool loads_vectors;
 } ndmi_cuda_dot_params;
 enum { NDMI_DOT_TEAM = 8 };

@@ -32,20 +32,21 @@ static __device__ __noinline__ void report(const Params &params, int64_t rank)
 }
 
 // For all threads of a block, which is one of `blocks` that share the work. Gives its verdict.
-template <int U>
+template <int U, bool SEEKS_CROWDS = false>
 NDMI_DEVICE_INLINE int check(const Params &params, int block, int blocks, bool reports)
 {
     const ndmi_fusion &fusion = params.fusion;
     int64_t entries = fusion.entries, places = fusion.order.data ? entries : 0;
     int64_t bad_offset = INT64_MAX, bad_place = INT64_MAX;
+    constexpr int N = 2 + SEEKS_CROWDS; // offsets for each row: its own, and some before it
     bool crowded = false;
     for (int64_t first = int64_t{block} * (U * THREADS) + threadIdx.x;
          first <= fusion.rows || first < places; first += int64_t{blocks} * (U * THREADS)) {
-        uint64_t offset[3 * U] = {}, entry[U] = {};
+        uint64_t offset[N * U] = {}, entry[U] = {};
         if (first <= fusion.rows)
             load_positions(fusion, fusion.offsets, offset, [&](int u) {
-                int back = u % 3 < 2 ? u % 3 : params.block_rows;
-                return min(max(first + u / 3 * THREADS - back, int64_t{0}), fusion.rows);
+                int back = u % N < 2 ? u % N : params.block_rows;
+                return min(max(first + u / N * THREADS - back, int64_t{0}), fusion.rows);
             });
         if (first < places)
             load_positions(fusion, fusion.order, entry,
@@ -53,9 +54,10 @@ NDMI_DEVICE_INLINE int check(const Params &params, int block, int blocks, bool r
 #pragma unroll
         for (int u = 0; u < U; u++) {
             int64_t k = first + u * THREADS;
-            if (k <= fusion.rows && (offset[3 * u] > entries || offset[3 * u] < offset[3 * u + 1]))
+            if (k <= fusion.rows && (offset[N * u] > entries || offset[N * u] < offset[N * u + 1]))
                 bad_offset = min(bad_offset, k);
-            crowded |= offset[3 * u] - offset[3 * u + 2] > params.crowded_places;
+            if constexpr (SEEKS_CROWDS)
+                crowded |= offset[N * u] - offset[N * u + 2] > params.crowded_places;
             if (k < places && entry[u] >= entries && k >= offset_at(fusion, 0) &&
                 k < offset_at(fusion, fusion.rows))
                 bad_place = min(bad_place, k);
@@ -72,7 +74,7 @@ NDMI_DEVICE_INLINE int check(const Params &params, int block, int blocks, bool r
 }
 
 // For all threads. The first row of a part, where all rows together weigh as much as all places.
-static __device__ __noinline__ int first_balanced_row(const Params &params, int part)
+NDMI_DEVICE_INLINE int first_balanced_row(const Params &params, int part)
 {
     const ndmi_fusion &fusion = params.fusion;
     int64_t weight_before = 2 * fusion.entries * part * params.block_rows;
@@ -92,7 +94,7 @@ template <int U>
 __global__ void __launch_bounds__(THREADS) check_kernel(const __grid_constant__ Params params)
 {
     admit_later_work();
-    leave_verdict(params.verdicts, check<U>(params, blockIdx.x, gridDim.x, true));
+    leave_verdict(params.verdicts, check<U, true>(params, blockIdx.x, gridDim.x, true));
 }
 
 // The block's rows that have something to store. Their places are held within the entries, since
@@ -202,19 +204,19 @@ NDMI_DEVICE_INLINE int own_part(const Params &params)
 
 // Reduces a strip of up to THREADS rows, unless the verdict turns out to be CROWDED alone. A
 // verdict is negative until it is known.
-template <class A>
+template <class A, bool CHECKS>
 NDMI_DEVICE_INLINE void reduce_rows(const Params &params, int first_row, int end_row, int &verdict)
 {
     __shared__ Rows rows;
     __shared__ Stage<A> stage;
     const ndmi_fusion &fusion = params.fusion;
-    int first_piece =
-        (blockIdx.x - own_part(params) * extent_of(params.strips)) * extent_of(params.strip);
+    int64_t first_piece =
+        int64_t{blockIdx.x - own_part(params) * params.strips.value} * extent_of(params.strip);
     bool has_row = first_row + threadIdx.x < end_row;
     uint64_t ends[2];
     load_positions(fusion, fusion.offsets, ends,
                    [&](int u) { return has_row ? first_row + threadIdx.x + u : 0; });
-    if (verdict < 0 && !params.verdicts) {
+    if constexpr (CHECKS) {
         verdict = max(fusion.rows + 1, fusion.entries) <= THREADS
                       ? check<1>(params, 0, 1, blockIdx.x == 0)
                       : check<NDMI_FUSED_UNROLL>(params, 0, 1, blockIdx.x == 0);
@@ -222,7 +224,8 @@ NDMI_DEVICE_INLINE void reduce_rows(const Params &params, int first_row, int end
             seal_open_report(params.log);
     }
     auto judge = [&] {
-        return verdict = verdict < 0 ? await_verdict(params.verdicts, params.log) : verdict;
+        return verdict =
+                   !CHECKS && verdict < 0 ? await_verdict(params.verdicts, params.log) : verdict;
     };
     map(ends, ends, [&](uint64_t end) { return min(end, static_cast<uint64_t>(fusion.entries)); });
     int listed = rows.list(has_row && (ends[0] < ends[1] || fusion.start == NDM_CLEAR),
@@ -235,7 +238,7 @@ NDMI_DEVICE_INLINE void reduce_rows(const Params &params, int first_row, int end
     for (int done = 0; done < listed; done += teams) {
         bool owns = team < teams && done + team < listed && first_piece + member < params.pieces;
         int mine = owns ? done + team : done, end = rows.end[min(done + teams, listed) - 1];
-        Site site = {first_row + rows.row[mine], 0, int64_t{first_piece + member} * A::N};
+        Site site = {first_row + rows.row[mine], 0, (first_piece + member) * A::N};
         Total<A, false> total(params, owns ? site.dst(params) : nullptr);
         for (int first = rows.first[done]; first < end; first += places) {
             bool all_take_part = stage.load(params, first, min(first + places, end), first_piece);
@@ -255,30 +258,40 @@ NDMI_DEVICE_INLINE void reduce_rows(const Params &params, int first_row, int end
     judge();
 }
 
-// Out of line, since its loop would cost the usual way registers.
-template <class A> __device__ __noinline__ void reduce_balanced_rows(const Params &params)
+template <class A> NDMI_DEVICE_INLINE void reduce_balanced_rows(const Params &params)
 {
     int end = first_balanced_row(params, own_part(params) + 1), verdict = 0;
+#pragma unroll 1
     for (int row = first_balanced_row(params, own_part(params)); row < end; row += THREADS)
-        reduce_rows<A>(params, row, end, verdict);
+        reduce_rows<A, false>(params, row, end, verdict);
 }
 
-template <class A>
-__global__ void NDMI_LAUNCH_BOUNDS(THREADS, 4) stream_kernel(const __grid_constant__ Params params)
+// With CHECKS, there are so few entries that each block checks them all.
+template <class A, bool CHECKS>
+__global__ void NDMI_LAUNCH_BOUNDS(THREADS, CHECKS ? 3 : 4)
+    stream_kernel(const __grid_constant__ Params params)
 {
     int first = own_part(params) * params.block_rows, verdict = -1;
-    if (!params.verdicts)
+    if (CHECKS)
         await_earlier_work();
-    reduce_rows<A>(params, first,
-                   min(first + params.block_rows, static_cast<int>(params.fusion.rows)), verdict);
-    if (verdict == CROWDED)
-        reduce_balanced_rows<A>(params);
+    reduce_rows<A, CHECKS>(params, first,
+                           min(first + params.block_rows, static_cast<int>(params.fusion.rows)),
+                           verdict);
+    if constexpr (!CHECKS) {
+        if (verdict == CROWDED)
+            reduce_balanced_rows<A>(params);
+    }
+}
+
+template <class A> auto kernel_for(const Params &params)
+{
+    return params.verdicts ? stream_kernel<A, false> : stream_kernel<A, true>;
 }
 
 template <int W> auto kernel_for_width(const Params &params)
 {
-    return params.piece_bytes == 16 ? stream_kernel<TypedArithmetic<W, 16 / W>>
-                                    : stream_kernel<TypedArithmetic<W, 1>>;
+    return params.piece_bytes == 16 ? kernel_for<TypedArithmetic<W, 16 / W>>(params)
+                                    : kernel_for<TypedArithmetic<W, 1>>(params);
 }
 
 } // namespace

@@ -223,23 +223,3 @@ def embedding_dense_backward(
         run(ndmove.index_add, counts, counts.new_ones(()), 0, indices, index_mode=mode)
         result /= counts.clamp_(min=1).unsqueeze(1)
     return result
-
-
-def index_select(self: Tensor, dim: int, index: Tensor) -> Tensor:
-    shape = list(self.shape)
-    if not shape or index.ndim != 1 or not -len(shape) <= dim < len(shape):
-        raise DeclinedError
-    _check_table(self, index, _COPIED_DTYPES)
-    shape[dim] = len(index)
-    result = self.new_empty(shape)
-    run(ndmove.index_select, result, self, dim, index, index_mode="strict")
-    return result
-
-
-def gather(self: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
-    if self.ndim == 0 or index.ndim == 0:
-        raise DeclinedError
-    _check_table(self, index, _SUMMED_DTYPES)
-    result = self.new_empty(index.shape)
-    run(ndmove.gather, result, self, dim, index, index_mode="strict")
-    return result

@@ -20,10 +20,16 @@ def sync() -> None:
         raise BadIndexError(f"in an earlier operation on the GPU, {error}") from None
 
 
+def raise_pending() -> None:
+    """For when a bad index has been met. An error would spoil a capture, so it is left for later."""
+    if not (torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()):
+        sync()
+
+
 def run(function: Callable[..., None], *operands: object, **options: object) -> None:
     """Call a function of the base module, unless an earlier one has met a bad index by now."""
-    if _ndmove._has_bad_index() and not torch.cuda.is_current_stream_capturing():
-        sync()
+    if _ndmove._has_bad_index():
+        raise_pending()
     try:
         function(*operands, stream=_ndmove._AS_TORCH_KERNEL, **options)
     except IndexError as error:

@@ -1,5 +1,6 @@
 """Puts ndmove's kernels in the place of PyTorch's, and takes them away again."""
 
+import functools
 import threading
 import warnings
 from collections import Counter
@@ -12,8 +13,10 @@ import torch
 from torch import Tensor
 from torch._prims_common.wrappers import _maybe_resize_out
 
+from ndmove import _ndmove
 from ndmove.torch import _aten, _compile
 from ndmove.torch._aten import DeclinedError, overlaps, require
+from ndmove.torch._calls import BadIndexError, raise_pending
 
 Kernel = Callable[..., Any]
 
@@ -29,6 +32,11 @@ _WRITES: list[tuple[Kernel, str, str, str]] = [
     (_aten.scatter_add, "scatter_add", "", "out"),
     (_aten.scatter_reduce, "scatter_reduce", ".two", "two_out"),
 ]
+
+# These are taken for speed alone, and only in their common forms. Any C++ code may clone a tensor of
+# the CPU, also on a thread that must not wait for Python.
+_READS = {"CPU": ["index_select", "gather", "index.Tensor"]}
+_READS["CUDA"] = [*_READS["CPU"], "clone"]
 
 
 @dataclass
@@ -78,18 +86,16 @@ def _forms_of(write: Kernel) -> tuple[Kernel, Kernel, Kernel]:
     return functional, in_place, into_out
 
 
-def _kernels() -> Iterator[tuple[str, Kernel]]:
+def _writing_kernels() -> Iterator[tuple[str, Kernel]]:
     for write, name, overload, out in _WRITES:
         names = (name + overload, f"{name}_{overload}", f"{name}.{out}")
         yield from zip(names, _forms_of(write), strict=True)
     yield "_index_put_impl_", _forms_of(_aten.index_put)[1]  # every form of index_put ends here
     yield "embedding_dense_backward", _aten.embedding_dense_backward
-    yield "index_select", _aten.index_select
-    yield "gather", _aten.gather
 
 
-def _with_fallback(name: str, kernel: Kernel, original: Any) -> Kernel:
-    def dispatched(keys: object, *args: Any, **kwargs: Any) -> Any:
+def _with_fallback(name: str, kernel: Kernel, original: Kernel) -> Kernel:
+    def dispatched(*args: Any, **kwargs: Any) -> Any:
         try:
             result = kernel(*args, **kwargs)
         # The base module refuses with the last three, and has then written nothing.
@@ -98,22 +104,40 @@ def _with_fallback(name: str, kernel: Kernel, original: Any) -> Kernel:
         else:
             _counts.taken[name] += 1
             return result
-        result = original.call_boxed(keys, *args, **kwargs)
+        result = original(*args, **kwargs)
         if reason:
             _counts.fell_back[name, reason] += 1
         return result
 
-    return dispatched
+    # Dynamo would trace it, if it is called after a graph break.
+    untraced: Kernel = torch.compiler.disable(dispatched)
+    return untraced
+
+
+def _original(name: str, key: str) -> Kernel:
+    keys = torch._C.DispatchKeySet(getattr(torch.DispatchKey, key))
+    return functools.partial(torch.library.get_kernel(f"aten::{name}", key).call_boxed, keys)
+
+
+def _with_common_forms(name: str, general: Kernel) -> Kernel:
+    """Puts the extension's own kernel in front, if it has one."""
+    exchange = Tensor.__dlpack_c_exchange_api__
+    kernel: Kernel = _ndmove._torch_kernel(
+        name, general, _counts.taken, exchange, raise_pending, BadIndexError, torch.empty_like
+    )
+    return kernel
 
 
 def _register() -> torch.library.Library:
     library = torch.library.Library("aten", "IMPL")
     for key in ["CPU", "CUDA"] if torch.version.cuda else ["CPU"]:
-        for name, kernel in _kernels():
-            original = torch.library.get_kernel(f"aten::{name}", key)
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-                library.impl(name, _with_fallback(name, kernel, original), key, with_keyset=True)
+        kernels = {name: _original(name, key) for name in _READS[key]}
+        for name, kernel in _writing_kernels():
+            kernels[name] = _with_fallback(name, kernel, _original(name, key))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+            for name, kernel in kernels.items():
+                library.impl(name, _with_common_forms(name, kernel), key)
     return library
 
 
