@@ -25,7 +25,7 @@ bin_PROGRAMS = ndmove
 dist_man_MANS = man/ndmove.1
 noinst_PROGRAMS =
 noinst_LTLIBRARIES =
-EXTRA_DIST = README.md CHANGELOG.md CONTRIBUTING.md bootstrap quickstart docs bindings ruff.toml \
+EXTRA_DIST = README.md CHANGELOG.md CONTRIBUTING.md bootstrap quickstart docs bindings mypy.ini ruff.toml \
 	MANIFEST.in make-wheel pyproject.toml setup.py \
 	bench/host_time.py bench/peers.py bench/sidebyside bench/tests
 CLEANFILES =

@@ -87,7 +87,7 @@ def test_subscripts_follow_numpy(enabled, device):
             want, got = np.zeros((3, 4, 5, 6)), torch.zeros(3, 4, 5, 6, device=device).double()
             want[key] = values
             parts = tuple(torch.tensor(k) if isinstance(k, np.ndarray) else k for k in key)
-            got[parts] = torch.tensor(values, device=device) if values.ndim else 0.5
+            got[parts] = torch.tensor(values, device=device if values.ndim else "cpu")
             assert np.array_equal(got.cpu().numpy(), want), key
     assert nt.report().taken["_index_put_impl_"] == 21
 

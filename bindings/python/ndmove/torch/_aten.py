@@ -33,7 +33,7 @@ def require(condition: object, reason: str = "arguments that ndmove does not tak
 
 def overlaps(one: Tensor, other: Tensor) -> bool:
     """As far as PyTorch can tell, which is only for dense tensors."""
-    if not torch._C._is_alias_of(one, other):
+    if not torch._C._is_alias_of(one, other):  # type: ignore[attr-defined]
         return False
     is_dense = torch.ops.aten.is_non_overlapping_and_dense
     return bool(

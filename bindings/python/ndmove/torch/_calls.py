@@ -21,7 +21,7 @@ def sync() -> None:
 
 
 def raise_pending() -> None:
-    """For when a bad index has been met. An error would spoil a capture, so it is left for later."""
+    """For when a bad index has been met. An error would spoil a capture, so there it waits."""
     if not (torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()):
         sync()
 

@@ -12,7 +12,7 @@ import torch
 _SCATTERS = ("scatter", "index_put")  # it turns the other writes into these, or leaves them alone
 _CACHE_TAG = "+ndmove"
 
-_replaced: dict[object, Callable[..., Any]] = {}
+_replaced: dict[Any, Callable[..., Any]] = {}
 _watching_since_release = False
 
 
@@ -46,7 +46,7 @@ def keep_kernels() -> None:
     torch.compiler.config.cache_key_tag += _CACHE_TAG
 
     # Code that was compiled without this must go. A reset drops the callback too.
-    callbacks = torch._dynamo.callback_handler
+    callbacks = torch._dynamo.callback.callback_handler
     is_watched = _note_compilation in callbacks.start_callbacks
     if is_watched:
         callbacks.remove_start_callback(_note_compilation)
@@ -64,5 +64,5 @@ def release_kernels() -> None:
     torch.compiler.config.cache_key_tag = torch.compiler.config.cache_key_tag.replace(
         _CACHE_TAG, ""
     )
-    torch._dynamo.callback_handler.register_start_callback(_note_compilation)
+    torch._dynamo.callback.callback_handler.register_start_callback(_note_compilation)
     _watching_since_release = True

@@ -40,7 +40,7 @@ def _find_extremes(
     leading = list(range(len(axes)))
     out, arg, src, index = (each.movedim(axes, leading) for each in (out, arg, src, index))
     entries = src.shape[: len(axes)]
-    indices = [index[(..., *[0] * (src.ndim - len(axes)))].expand(entries)]
+    indices = [index.view(index.shape[: len(axes)]).expand(entries)]
     for axis in leading[1:]:
         coordinates = torch.arange(entries[axis], device=src.device)
         indices.append(coordinates.view(-1, *[1] * (len(axes) - axis - 1)))

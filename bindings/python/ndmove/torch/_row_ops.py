@@ -125,11 +125,11 @@ def _save_move(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor])
     ctx.save_for_backward(src, weight, dst_index, src_index, offsets, output[1], *groups)
 
 
-def _rows_of_entries(ctx: Any, offsets: Tensor | None, device: torch.device) -> Tensor:
+def _rows_of_entries(rows: int, count: int, offsets: Tensor | None, device: torch.device) -> Tensor:
     """Entries outside the offsets get rows that do not exist."""
-    entries = torch.arange(ctx.entries, device=device)
+    entries = torch.arange(count, device=device)
     if offsets is None:
-        return entries * ctx.rows // max(ctx.entries, 1)
+        return entries * rows // max(count, 1)
     return torch.searchsorted(offsets.contiguous(), entries, right=True) - 1
 
 
@@ -145,7 +145,7 @@ def _gradients_of_sum(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | N
         counts = move(ones, None, ctx.rows, "sum", dst_index, src_index, offsets, groups, True)[0]
         grad = grad / counts.clamp(min=1)[(..., *[None] * (grad.ndim - 1))]
     if dst_index is None:
-        dst_index = _rows_of_entries(ctx, offsets, grad.device)
+        dst_index = _rows_of_entries(ctx.rows, ctx.entries, offsets, grad.device)
     of_src = of_weight = None
     if ctx.needs_input_grad[0]:
         back = groups[GROUPING:] + groups[:GROUPING]

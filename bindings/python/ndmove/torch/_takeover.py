@@ -33,8 +33,8 @@ _WRITES: list[tuple[Kernel, str, str, str]] = [
     (_aten.scatter_reduce, "scatter_reduce", ".two", "two_out"),
 ]
 
-# These are taken for speed alone, and only in their common forms. Any C++ code may clone a tensor of
-# the CPU, also on a thread that must not wait for Python.
+# These are taken for speed alone, and only in their common forms. Any C++ code may clone a tensor
+# of the CPU, also on a thread that must not wait for Python.
 _READS = {"CPU": ["index_select", "gather", "index.Tensor"]}
 _READS["CUDA"] = [*_READS["CPU"], "clone"]
 
@@ -81,7 +81,8 @@ def _forms_of(write: Kernel) -> tuple[Kernel, Kernel, Kernel]:
         require(out.dtype == self.dtype and out.device == self.device)
         require(not any(isinstance(arg, Tensor) and overlaps(out, arg) for arg in args))
         result = functional(self, *args, **kwargs)
-        return _maybe_resize_out(out, result.shape).copy_(result)
+        _maybe_resize_out(out, result.shape)
+        return out.copy_(result)
 
     return functional, in_place, into_out
 
