@@ -27,7 +27,7 @@ noinst_PROGRAMS =
 noinst_LTLIBRARIES =
 EXTRA_DIST = README.md CHANGELOG.md CONTRIBUTING.md bootstrap quickstart docs bindings mypy.ini ruff.toml \
 	MANIFEST.in make-wheel pyproject.toml setup.py \
-	bench/host_time.py bench/peers.py bench/sidebyside bench/tests
+	bench/host_time.py bench/peers.py bench/programs.py bench/sidebyside bench/tests
 CLEANFILES =
 
 include cmake/Makefile.inc

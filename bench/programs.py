@@ -164,7 +164,7 @@ def main() -> None:
         compare_on(name, options.device, options.repeat)
     if options.llama:
         steps = dict.fromkeys(("default", "enable"), llama(options.device)[1])
-        print_table("ms", {"Llama": time_steps(steps, 21, 5)})
+        print_table("ms", {"Llama": time_steps(steps, 61, 2)})
     print(f"\n{ndmove.torch.report()}")
 
 
