@@ -7,6 +7,7 @@ It needs torch_geometric, and for the Llama, transformers.
 
 import argparse
 import contextlib
+import random
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -18,7 +19,7 @@ import torch_geometric.nn
 import ndmove.torch
 import ndmove.torch.pyg
 
-Step = Callable[[], None]
+Step = Callable[[], object]
 Program = tuple[torch.nn.Module, Step]
 
 GRAPHS = {"large": (170_000, 1_200_000, 128), "small": (2_708, 10_556, 64)}
@@ -35,7 +36,8 @@ CLASSES = 16
 @contextlib.contextmanager
 def in_mode(mode: str) -> Iterator[None]:
     torch.use_deterministic_algorithms(mode == "deterministic", warn_only=True)
-    with ndmove.torch.enable() if mode in ("enable", "aggregate") else ndmove.torch.disable():
+    is_on = mode not in ("default", "deterministic")
+    with ndmove.torch.enable(copies=mode == "copies") if is_on else ndmove.torch.disable():
         yield
     torch.use_deterministic_algorithms(False)
 
@@ -84,8 +86,8 @@ def llama(device: str) -> Program:
 def time_steps(steps: dict[str, Step], rounds: int, count: int) -> dict[str, float]:
     """The median in ms. The modes take turns, so that a change in the machine meets them all."""
     times: dict[str, list[float]] = {mode: [] for mode in steps}
-    for _ in range(rounds):
-        for mode, step in steps.items():
+    for turn in range(rounds):
+        for mode, step in random.Random(turn).sample(list(steps.items()), len(steps)):
             with in_mode(mode):
                 step()
                 synchronize()
@@ -141,7 +143,7 @@ def compare_on(name: str, device: str, repeat: int) -> None:
     graph, times = GRAPHS[name], {}
     for layer in LAYERS:
         steps = {mode: gnn(layer, graph, mode, device)[1] for mode in MODES}
-        times[layer] = time_steps(steps, 7, 3 if name == "large" else 10)
+        times[layer] = time_steps(steps, *((7, 3) if name == "large" else (21, 4)))
     print_table(f"{name} graph, ms", times)
     if device == "cuda" and name == "large":
         peaks = {k: {mode: peak_bytes(k, graph, mode) / 2**30 for mode in MODES} for k in LAYERS}
@@ -149,6 +151,15 @@ def compare_on(name: str, device: str, repeat: int) -> None:
     for mode in ("default", "enable", "aggregate") if repeat else ():
         same = [layer for layer in LAYERS if repeats(layer, graph, mode, device, repeat)]
         print(f"{mode}: the same bits after {repeat} steps in {', '.join(same) or 'none'}")
+
+
+def compare_transposes() -> None:
+    times = {}
+    for side in 64, 8192:
+        step = torch.zeros(side, side, dtype=torch.bfloat16, device="cuda").t().contiguous
+        medians = time_steps(dict.fromkeys(("default", "copies"), step), 7, 50)
+        times[f"bf16 ({side}, {side})"] = {mode: 1000 * ms for mode, ms in medians.items()}
+    print_table("transposes, us", times)
 
 
 def main() -> None:
@@ -162,9 +173,11 @@ def main() -> None:
         print(torch.cuda.get_device_name())
     for name in options.graphs:
         compare_on(name, options.device, options.repeat)
+    if options.device == "cuda":
+        compare_transposes()
     if options.llama:
-        steps = dict.fromkeys(("default", "enable"), llama(options.device)[1])
-        print_table("ms", {"Llama": time_steps(steps, 61, 2)})
+        steps = dict.fromkeys(("default", "enable", "copies"), llama(options.device)[1])
+        print_table("ms", {"Llama": time_steps(steps, 101, 2)})
     print(f"\n{ndmove.torch.report()}")
 
 

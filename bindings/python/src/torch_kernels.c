@@ -182,6 +182,18 @@ static bool prepare_scatter_reduce(aten_call *c)
            prepare_scatter_add(c);
 }
 
+/* (grad, indices, num_weights, padding_idx, scale_grad_by_freq), with neither of the last two. */
+static bool prepare_embedding_gradient(aten_call *c)
+{
+    PyObject *const *values = c->args.values;
+    if (PyLong_AsLongLong(values[3]) != -1 || PyErr_Occurred() || values[4] != Py_False ||
+        !take_table(c, &c->src, 0, values[1]) || c->src.rank != c->index.rank + 1 ||
+        memcmp(c->src.shape, c->index.shape, (size_t)c->index.rank * sizeof(int64_t)) != 0)
+        return false;
+    return make_result(c, 2,
+                       (int64_t[]){PyLong_AsLongLong(values[2]), c->src.shape[c->index.rank]});
+}
+
 static ndm_status run_index_select(ndm_context *ctx, aten_call *c)
 {
     return ndm_index_select(ctx, &c->dst, &c->src, c->axis, &c->index, &c->options);
@@ -202,6 +214,15 @@ static ndm_status run_index_add(ndm_context *ctx, aten_call *c)
     return ndm_index_add(ctx, &c->dst, &c->src, c->axis, &c->index, &c->options);
 }
 
+static ndm_status run_embedding_gradient(ndm_context *ctx, aten_call *c)
+{
+    ndm_view zero;
+    float value = 0;
+    ndm_view_wrap(&zero, &value, NDM_F32, 0, NULL, NDM_ROW_MAJOR);
+    ndm_status status = ndm_fill(ctx, &c->dst, &zero, &c->options);
+    return status == NDM_OK ? run_index_add(ctx, c) : status;
+}
+
 static ndm_status run_scatter(ndm_context *ctx, aten_call *c)
 {
     return c->reduction ? ndm_scatter_reduce(ctx, &c->dst, &c->src, c->axis, &c->index,
@@ -209,13 +230,15 @@ static ndm_status run_scatter(ndm_context *ctx, aten_call *c)
                         : ndm_scatter_add(ctx, &c->dst, &c->src, c->axis, &c->index, &c->options);
 }
 
-static const form forms[] = {{"index_select", 3, false, prepare_index_select, run_index_select},
-                             {"gather", 3, true, prepare_gather, run_gather},
-                             {"index.Tensor", 2, false, prepare_subscript, run_index_select},
-                             {"clone", 1, true, prepare_clone, run_clone},
-                             {"index_add_", 4, false, prepare_index_add, run_index_add},
-                             {"scatter_add_", 4, false, prepare_scatter_add, run_scatter},
-                             {"scatter_reduce_.two", 5, true, prepare_scatter_reduce, run_scatter}};
+static const form forms[] = {
+    {"index_select", 3, false, prepare_index_select, run_index_select},
+    {"gather", 3, true, prepare_gather, run_gather},
+    {"index.Tensor", 2, false, prepare_subscript, run_index_select},
+    {"clone", 1, true, prepare_clone, run_clone},
+    {"index_add_", 4, false, prepare_index_add, run_index_add},
+    {"embedding_dense_backward", 5, false, prepare_embedding_gradient, run_embedding_gradient},
+    {"scatter_add_", 4, false, prepare_scatter_add, run_scatter},
+    {"scatter_reduce_.two", 5, true, prepare_scatter_reduce, run_scatter}};
 
 static ndm_status run(const form *f, aten_call *c)
 {

@@ -144,6 +144,24 @@ def test_no_edges_give_zeros(reduce, device):
     assert not torch.autograd.grad(out.sum(), [x, weight])[0].any()
 
 
+def test_an_f16_mean_counts_past_the_range_of_f16():
+    src, index = torch.full((1 << 17,), 0.125).half().requires_grad_(), torch.zeros(1 << 17).long()
+    for mean in [
+        nt.scatter_mean(src, index),
+        nt.scatter_mean(src, index, out=src.new_zeros(1)),
+        nt.segment_csr(src, torch.tensor([0, 1 << 17]), reduce="mean"),
+    ]:
+        assert mean.item() == 0.125
+        assert torch.autograd.grad(mean * 1024, src)[0].unique().item() == 1 / 128
+
+
+def test_a_tangent_is_refused_and_not_dropped():
+    x, index = torch.ones(3, 2), torch.tensor([[0, 2, 2]])
+    for function in lambda x: nt.scatter(x, index[0], 0), lambda x: nt.moe_combine(x, index):
+        with pytest.raises(NotImplementedError, match="forward-mode"):
+            torch.func.jvp(function, (x,), (x,))
+
+
 def everything(x, weight, edges):
     graph, bags = nt.Graph(edges, x.shape[0]), edges[0].view(-1, 4)
     rows = [nt.aggregate(x, graph, weight, reduce) for reduce in ("sum", "mean", "max")]

@@ -72,7 +72,7 @@ def test_samples_give_pytorchs_results_and_gradients(op, device):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # of what is in beta, or deprecated
             wanted = [expected_outcome(op, *case, dtype) for case in cases]
-            with nt.enable():
+            with nt.enable(copies=True):
                 got = [outcome(op, *case, lambda each: each) for case in cases]
         for case, mine, theirs in zip(cases, got, wanted, strict=True):
             note = f"{case[1]} {case[0].summary()}: "

@@ -113,7 +113,7 @@ def test_copies_keep_their_layouts_and_signs():
     views = [x.mT, x.mH, x.real[..., ::2], x.conj().imag, x[:, :1].expand_as(x), x[:0], x.real > 0]
     want = copies()
     nt.report(reset=True)
-    with nt.enable():
+    with nt.enable(copies=True):
         got = copies()
     torch.testing.assert_close(got, want, rtol=0, atol=0, check_stride=True)
     assert nt.report().taken["clone"] >= 10
@@ -157,6 +157,10 @@ MISTAKES = [
     lambda x, i: x.index_select(0, i[None]),
     lambda x, i: x.gather(0, i),
     lambda x, i: x[i.float()],
+    lambda x, i: x.index_add_(0, i, torch.ones(2, 3).long(), alpha=0.5),
+    lambda x, i: x.char().index_add_(0, i, torch.ones(2, 3).char(), alpha=300),
+    lambda x, i: x.half().index_add_(0, i, torch.ones(2, 3).half(), alpha=1e6),
+    lambda x, i: x.half().scatter_(0, i[:, None], 1e6),
     lambda x, i: x.index_copy_(0, i.int(), torch.ones(2, 3)),
     lambda x, i: x.scatter_add_(0, i[:, None], torch.ones(1, 3)),
     lambda x, i: x.scatter_reduce_(0, i[:, None], torch.ones(2, 3), "add"),
@@ -238,19 +242,38 @@ def test_a_sort_takes_pytorchs_memory_and_replays_in_a_graph(enabled):
 
 
 @on_each_device
-def test_compiled_code_keeps_ndmoves_kernels(device):
+def test_compiled_code_keeps_ndmoves_kernels(enabled, device):
+    @torch.compile
     def program(table, index, terms):
         sums = table.index_add(0, index, terms), table.scatter_add(0, wide(index), terms)
         return *sums, torch.embedding(table, index)
 
     index, terms, want = crowded(device)
-    table, compiled = terms.new_zeros(ROWS, WIDTH, requires_grad=True), torch.compile(program)
-    compiled(table, index, terms)  # neither this code nor its cache may serve below
-    nt.report(reset=True)
-    with nt.enable():
-        *sums, rows = compiled(table, index, terms)
-        sums += torch.autograd.grad(rows, table, terms)
+    table = terms.new_zeros(ROWS, WIDTH, requires_grad=True)
+    *sums, rows = program(table, index, terms)
+    sums += torch.autograd.grad(rows, table, terms)
     assert all(same_bits(each, want) for each in sums)
     assert nt.report().taken.total() >= 3
-    with nt.enable(), torch.compiler.set_stance("fail_on_recompile"):
-        assert same_bits(compiled(table, index, terms)[0], want)
+
+
+COMPILED_AT_OTHER_TIMES = """
+import threading, torch, ndmove.torch as nt
+
+x, index = torch.ones(5, 3, requires_grad=True), torch.tensor([1, 1, 4])
+read = torch.compile(lambda x: x[index].square().sum())
+read(x).backward()  # neither this code nor its cache may serve below
+with nt.enable():
+    loss = read(x)
+loss.backward()  # nor may this fill the cache with atomics
+torch.compiler.reset()
+nt.enable()
+thread = threading.Thread(target=lambda: read(x).backward())
+thread.start()
+thread.join()
+assert nt.report().taken["_index_put_impl_"] == 1, nt.report()
+"""
+
+
+def test_no_cache_serves_code_that_leaves_ndmove_out(tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+    subprocess.run([sys.executable, "-c", COMPILED_AT_OTHER_TIMES], check=True)

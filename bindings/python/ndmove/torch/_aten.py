@@ -5,6 +5,7 @@ would accept the call, and otherwise leaves it to PyTorch, whose error is the on
 The writing kernels work in place on their first argument.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -58,6 +59,16 @@ def _check_write(self: Tensor, index: Tensor, src: Tensor, dtypes: frozenset[tor
     require(not overlaps(self, src) and not overlaps(self, index), "operands that overlap")
 
 
+def _check_number(number: complex, dtype: torch.dtype) -> None:
+    """PyTorch refuses one that would overflow."""
+    if dtype.is_floating_point or dtype.is_complex:
+        fits = not torch.finfo(dtype).max < abs(number) < math.inf
+    else:
+        limits = torch.iinfo(torch.uint8 if dtype == torch.bool else dtype)
+        fits = (limits.min or -limits.max) <= number.real <= limits.max  # unsigned ones may wrap
+    require(fits and (dtype.is_complex or not number.imag), "a number outside the dtype")
+
+
 def _with_axis(tensor: Tensor) -> Tensor:
     return tensor if tensor.ndim else tensor.view(1)
 
@@ -96,7 +107,8 @@ def _by_rows(
 
 def index_add(self: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Any = 1) -> None:
     if alpha != 1:
-        require(not overlaps(self, source), "operands that overlap")
+        _check_write(self, index, source, _SUMMED_DTYPES)
+        _check_number(alpha, self.dtype)
         source = source * alpha
     run(ndmove.index_add, *_by_rows(self, dim, index, source, _SUMMED_DTYPES), index_mode="strict")
 
@@ -120,6 +132,7 @@ def _by_elements(
     """`src` is a tensor or a number."""
     if not isinstance(src, Tensor):
         _check_table(self, index, dtypes)
+        _check_number(src, self.dtype)
         src = self.new_full((), src).expand_as(index)
     _check_write(self, index, src, dtypes)
     index, src = _with_axis(index), _with_axis(src)

@@ -1,6 +1,8 @@
 """Keeps torch.compile from replacing ndmove's kernels by atomics of its own.
 
 In deterministic mode, Inductor leaves scatters to ATen. So that mode is on while it lowers them.
+This is never undone: a backward pass is compiled when it first runs, perhaps after disable(), but
+is cached under its forward pass's key.
 """
 
 import functools
@@ -10,10 +12,6 @@ from typing import Any
 import torch
 
 _SCATTERS = ("scatter", "index_put")  # it turns the other writes into these, or leaves them alone
-_CACHE_TAG = "+ndmove"
-
-_replaced: dict[Any, Callable[..., Any]] = {}
-_watching_since_release = False
 
 
 def _in_deterministic_mode(lower: Callable[..., Any]) -> Callable[..., Any]:
@@ -31,38 +29,24 @@ def _in_deterministic_mode(lower: Callable[..., Any]) -> Callable[..., Any]:
     return lower_to_aten
 
 
-def _note_compilation(_: object) -> None:
-    global _watching_since_release
-    _watching_since_release = False
+def _set_cache_keys_apart(details: Any) -> None:
+    """The compiler's own cache_key_tag would hold for one thread only."""
+    collect = details.__init__
+
+    @functools.wraps(collect)
+    def collect_and_mark(self: Any, *args: Any, **kwargs: Any) -> None:
+        collect(self, *args, **kwargs)
+        self.leaves_scatters_to_aten = True
+
+    details.__init__ = collect_and_mark
 
 
-def keep_kernels() -> None:
-    from torch._inductor.lowering import lowerings  # takes seconds
+@functools.cache
+def leave_scatters_to_aten() -> None:
+    from torch._inductor import codecache, lowering  # takes seconds
 
-    for operation, lower in list(lowerings.items()):
+    for operation, lower in list(lowering.lowerings.items()):
         if any(word in str(operation) for word in _SCATTERS):
-            _replaced[operation] = lower
-            lowerings[operation] = _in_deterministic_mode(lower)
-    torch.compiler.config.cache_key_tag += _CACHE_TAG
-
-    # Code that was compiled without this must go. A reset drops the callback too.
-    callbacks = torch._dynamo.callback.callback_handler
-    is_watched = _note_compilation in callbacks.start_callbacks
-    if is_watched:
-        callbacks.remove_start_callback(_note_compilation)
-    if not (is_watched and _watching_since_release):
-        torch.compiler.reset()
-
-
-def release_kernels() -> None:
-    """Code that was compiled meanwhile stays right, and calls PyTorch's kernels from now on."""
-    global _watching_since_release
-    from torch._inductor.lowering import lowerings
-
-    lowerings.update(_replaced)
-    _replaced.clear()
-    torch.compiler.config.cache_key_tag = torch.compiler.config.cache_key_tag.replace(
-        _CACHE_TAG, ""
-    )
-    torch._dynamo.callback.callback_handler.register_start_callback(_note_compilation)
-    _watching_since_release = True
+            lowering.lowerings[operation] = _in_deterministic_mode(lower)
+    _set_cache_keys_apart(codecache.FxGraphHashDetails)
+    torch.compiler.reset()

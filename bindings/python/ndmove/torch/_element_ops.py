@@ -4,6 +4,7 @@ An index has the rank of the elements that it goes with, and broadcasts to them.
 value outside its axis is padding.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -17,6 +18,21 @@ EXTREMES = ("min", "max")
 
 def index_mode(skips: bool) -> str:
     return "skip" if skips else "strict"
+
+
+def run_without_tangents(
+    function: Callable[..., None], *operands: object, **options: object
+) -> None:
+    """PyTorch would give a custom operator's result a tangent of zero."""
+    if torch.autograd.forward_ad._current_level >= 0:
+        raise NotImplementedError("the functions of ndmove.torch have no forward-mode derivatives")
+    run(function, *operands, **options)
+
+
+def averaged(totals: Tensor, counts: Tensor) -> Tensor:
+    """In f32 at least, since a count may not fit in f16."""
+    wide = totals.to(torch.promote_types(totals.dtype, torch.float32))
+    return (wide / counts.clamp(min=1)).to(totals.dtype)
 
 
 def _with_extent(tensor: Tensor, dim: int, extent: int) -> list[int]:
@@ -44,7 +60,9 @@ def _find_extremes(
     for axis in leading[1:]:
         coordinates = torch.arange(entries[axis], device=src.device)
         indices.append(coordinates.view(-1, *[1] * (len(axes) - axis - 1)))
-    run(ndmove.move, out, src, dst_index=tuple(indices), arg=arg, clear=True, **options)
+    run_without_tangents(
+        ndmove.move, out, src, dst_index=tuple(indices), arg=arg, clear=True, **options
+    )
     if len(axes) > 1 and arg.numel():
         arg.div_(entries[1:].numel(), rounding_mode="trunc")
 
@@ -60,7 +78,9 @@ def scatter(
         _find_extremes(out, arg, src, index, dim, reduction=reduction, index_mode=mode)
     else:
         operands = out.fill_(reduction == "prod"), src, dim, index.expand_as(src), reduction
-        run(ndmove.scatter_reduce, *operands, include_self=reduction != "mean", index_mode=mode)
+        run_without_tangents(
+            ndmove.scatter_reduce, *operands, include_self=reduction != "mean", index_mode=mode
+        )
     return out, arg
 
 
@@ -71,7 +91,9 @@ def _gather_result(src: Tensor, index: Tensor, dim: int, _skips: bool) -> Tensor
 @torch.library.custom_op("ndmove::gather", mutates_args=())
 def gather(src: Tensor, index: Tensor, dim: int, skips: bool) -> Tensor:
     out = _gather_result(src, index, dim, skips)
-    run(ndmove.gather, out, src, dim, index.expand_as(out), index_mode=index_mode(skips))
+    run_without_tangents(
+        ndmove.gather, out, src, dim, index.expand_as(out), index_mode=index_mode(skips)
+    )
     return out
 
 
@@ -103,7 +125,7 @@ def _scatter_gradient(ctx: Any, grad: Tensor, _: Tensor) -> tuple[Tensor | None,
         return scatter_sum(grad, index, dim, ctx.entries), *[None] * 5
     if ctx.reduction == "mean":
         counts = scatter_sum(index.new_ones(()).expand_as(index), index, dim, ctx.rows)
-        grad = grad / counts.clamp(min=1)
+        grad = averaged(grad, counts)
     grad = gather(grad, index, dim, True)
     if ctx.reduction == "prod":
         grad = grad * _products_of_the_others(src, index, dim, ctx.rows)

@@ -21,7 +21,9 @@ class Graph:
         if edge_index.ndim != 2 or edge_index.shape[0] != 2:
             raise ValueError(f"edge_index has shape {tuple(edge_index.shape)}, not (2, edges)")
         check_index("edge_index", edge_index, edge_index)
-        self.source_count, self.target_count = nodes if isinstance(nodes, tuple) else (nodes, nodes)
+        self.source_count, self.target_count = (
+            nodes if isinstance(nodes, (tuple, list)) else (nodes, nodes)
+        )
         self.sources, self.targets = edge_index[0], edge_index[1]
         self.groups: list[Tensor] = []
         if reused:

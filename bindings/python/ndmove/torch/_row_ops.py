@@ -14,7 +14,14 @@ from torch import Tensor
 
 import ndmove
 from ndmove.torch._calls import run
-from ndmove.torch._element_ops import EXTREMES, gather, index_mode, scatter_sum
+from ndmove.torch._element_ops import (
+    EXTREMES,
+    averaged,
+    gather,
+    index_mode,
+    run_without_tangents,
+    scatter_sum,
+)
 
 GROUPING = 3  # tensors for each direction, as `group` gives them
 
@@ -88,7 +95,7 @@ def move(
         dst, src_index = out.unsqueeze(1), src_index.view(bags)
         weight = None if weight is None else weight.unflatten(0, bags)
         winners = None if winners is None else winners.unsqueeze(1)
-    run(
+    run_without_tangents(
         ndmove.move,
         dst,
         src,
@@ -113,7 +120,7 @@ def _dot_result(a: Tensor, _b: Tensor, a_index: Tensor, _b_index: Tensor) -> Ten
 def index_dot(a: Tensor, b: Tensor, a_index: Tensor, b_index: Tensor) -> Tensor:
     """For (rows, heads, features), and indices that have been checked. It is not rounded."""
     out = _dot_result(a, b, a_index, b_index)
-    run(ndmove.index_dot, out, a, b, a_index, b_index, index_mode="skip")
+    run_without_tangents(ndmove.index_dot, out, a, b, a_index, b_index, index_mode="skip")
     return out
 
 
@@ -143,7 +150,7 @@ def _gradients_of_sum(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | N
     if ctx.reduction == "mean":
         ones = grad.new_ones((), dtype=position_dtype(ctx.entries)).expand(ctx.src_rows)
         counts = move(ones, None, ctx.rows, "sum", dst_index, src_index, offsets, groups, True)[0]
-        grad = grad / counts.clamp(min=1)[(..., *[None] * (grad.ndim - 1))]
+        grad = averaged(grad, counts[(..., *[None] * (grad.ndim - 1))])
     if dst_index is None:
         dst_index = _rows_of_entries(ctx.rows, ctx.entries, offsets, grad.device)
     of_src = of_weight = None

@@ -50,8 +50,10 @@ def _reduce(
         result = out.mul_(result) if reduction == "prod" else out.add_(result)
     if divides_late:
         counts = _element_ops.scatter_sum(index.new_ones(()).expand_as(index), index, dim, dim_size)
-        is_whole = not (src.is_floating_point() or src.is_complex())
-        result = result.div_(counts.clamp(min=1), rounding_mode="floor" if is_whole else None)
+        if src.is_floating_point() or src.is_complex():
+            result.copy_(_element_ops.averaged(result, counts))
+        else:
+            result.div_(counts.clamp(min=1), rounding_mode="floor")
     return result, arg
 
 

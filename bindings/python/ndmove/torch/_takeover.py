@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -33,10 +33,7 @@ _WRITES: list[tuple[Kernel, str, str, str]] = [
     (_aten.scatter_reduce, "scatter_reduce", ".two", "two_out"),
 ]
 
-# These are taken for speed alone, and only in their common forms. Any C++ code may clone a tensor
-# of the CPU, also on a thread that must not wait for Python.
-_READS = {"CPU": ["index_select", "gather", "index.Tensor"]}
-_READS["CUDA"] = [*_READS["CPU"], "clone"]
+_READS = ["index_select", "gather", "index.Tensor"]  # for speed alone, and only in common forms
 
 
 @dataclass
@@ -55,6 +52,12 @@ class Report:
         return "\n".join(lines or ["no calls"])
 
 
+class _State(NamedTuple):
+    on: bool
+    copies: bool
+
+
+_state = _OFF = _State(False, False)
 _counts = Report()
 _switching = threading.Lock()
 _library: torch.library.Library | None = None
@@ -129,10 +132,13 @@ def _with_common_forms(name: str, general: Kernel) -> Kernel:
     return kernel
 
 
-def _register() -> torch.library.Library:
+def _register(copies: bool) -> torch.library.Library:
     library = torch.library.Library("aten", "IMPL")
     for key in ["CPU", "CUDA"] if torch.version.cuda else ["CPU"]:
-        kernels = {name: _original(name, key) for name in _READS[key]}
+        kernels = {name: _original(name, key) for name in _READS}
+        # Any C++ code may clone on the CPU, also on a thread that must not wait for Python.
+        if copies and key == "CUDA":
+            kernels["clone"] = _original("clone", key)
         for name, kernel in _writing_kernels():
             kernels[name] = _with_fallback(name, kernel, _original(name, key))
         with warnings.catch_warnings():
@@ -142,41 +148,44 @@ def _register() -> torch.library.Library:
     return library
 
 
-def _switch(on: bool) -> bool:
+def _switch(state: _State) -> _State:
     """Returns what the state was."""
-    global _library
+    global _library, _state
     with _switching:
-        was_on = _library is not None
-        if on and not was_on:
-            _compile.keep_kernels()
-            _library = _register()
-        elif _library and not on:
-            _library._destroy()
-            _library = None
-            _compile.release_kernels()
-    return was_on
+        before = _state
+        if state != before:
+            if _library:
+                _library._destroy()
+            _library, _state = None, _OFF
+            if state.on:
+                _compile.leave_scatters_to_aten()
+                _library, _state = _register(state.copies), state
+    return before
 
 
 class _Switched(AbstractContextManager[None]):
-    def __init__(self, on: bool) -> None:
-        self._was_on = _switch(on)
+    def __init__(self, state: _State) -> None:
+        self._before = _switch(state)
 
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, *exception: object) -> None:
-        _switch(self._was_on)
+        _switch(self._before)
 
 
-def enable() -> AbstractContextManager[None]:
-    """Run PyTorch's scatters and gathers in ndmove, on all threads; in a `with`, until its end."""
-    return _Switched(True)
+def enable(*, copies: bool = False) -> AbstractContextManager[None]:
+    """Run PyTorch's scatters and gathers in ndmove, on all threads; in a `with`, until its end.
+
+    With `copies`, also clone() and contiguous() on CUDA, which pays where they are large.
+    """
+    return _Switched(_State(True, copies))
 
 
 def disable() -> AbstractContextManager[None]:
     """Give the operations back to PyTorch; in a `with`, until its end."""
-    return _Switched(False)
+    return _Switched(_OFF)
 
 
 def is_enabled() -> bool:
-    return _library is not None
+    return _state.on
