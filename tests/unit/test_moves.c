@@ -173,7 +173,7 @@ START_TEST(a_long_max_without_self_takes_every_entry)
         for (int64_t k = 0; k < 2 * width; k++)
             want[k] = INT32_MIN;
         for (int64_t k = 0; k < ENTRIES * width; k++) {
-            to[k / width] = k / width % 1000 == 0;
+            to[k / width] = k / width % 1000 == 0 ? 1 : 0;
             int32_t *most = &want[to[k / width] * width + k % width];
             x[k] = -1 - rng_below(&r, 1 << 30);
             *most = x[k] > *most ? x[k] : *most;
@@ -268,11 +268,12 @@ END_TEST
 
 START_TEST(a_bad_index_can_be_seen_without_a_wait)
 {
-    ndm_view *dst = own_array(NULL, NDM_F32, SHAPE(1)), *src = own_array(NULL, NDM_F32, SHAPE(2));
+    ndm_view *dst = own_array(NULL, NDM_F32, SHAPE(1)),
+             *src = own_array((float[]){3, 5}, NDM_F32, SHAPE(2));
     ndm_options async = {.flags = NDM_ASYNC};
     for (int32_t row = 1; row <= 2; row++) {
         OK(ndm_index_select(ctx, dst, src, 0, own_array(&row, NDM_I32, SHAPE(1)), &async));
-        OK(ndm_wait_device(ctx));
+        HOLDS(dst, (&(float){row == 1 ? 5 : 0})); /* which waits, but reports nothing */
         ck_assert_int_eq(ndm_has_bad_index(ctx), row == 2);
     }
     FAILS(ndm_sync(ctx), NDM_ERR_INDEX, "value 2");

@@ -110,7 +110,7 @@ START_TEST(long_segments_in_a_free_order_match_the_oracle)
         free_test_memory();
     }
     ck_assert_uint_eq(uses_of("cuda.reduce_vectors") + uses_of("cuda.reduce_elements"),
-                      4 * NDM_F64);
+                      4 * (uint64_t)NDM_F64);
 }
 END_TEST
 

@@ -35,7 +35,7 @@ static void draw_indexing(rng *r, bench_case *c, int64_t *shape, int rank)
 static bench_case mixed_case(uint64_t seed, int number)
 {
     static const int32_t dtypes[] = {NDM_F32, NDM_F64, NDM_F16, NDM_BF16, NDM_I32, NDM_I64};
-    rng r = rng_stream(seed, (uint64_t)(BENCH_MAX_CASES + number));
+    rng r = rng_stream(seed, BENCH_MAX_CASES + (uint64_t)number);
     bench_case c = {.group = "mixed", .op = OP_COPY, .view_of = SRC};
     int64_t shape[MAX_RANK] = {0};
     int rank = (int)rng_between(&r, 2, MAX_RANK);

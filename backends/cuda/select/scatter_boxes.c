@@ -38,7 +38,7 @@ static int64_t choose_box_slices(const ndmi_selection *s, int64_t max_bins, int6
 /* The size of an axis's even parts, up to `most`. They are whole sectors if they can be. */
 static int64_t even_part(int64_t extent, int64_t most)
 {
-    int64_t unit = most >= 2 * MIN_TILE_EDGE ? 2 * MIN_TILE_EDGE : 1;
+    int64_t edges = 2 * (int64_t)MIN_TILE_EDGE, unit = most >= edges ? edges : 1;
     int64_t part = ndmi_ceil_div(extent, ndmi_ceil_div(extent, most));
     return ndmi_min(ndmi_round_up(part, unit), most);
 }
