@@ -4,17 +4,29 @@
 #include "kernels/cpu/common/pipeline.h"
 #include "kernels/cpu/index/lookup.h"
 
+/* A rule whose axis has only good values, and as many of them as one range holds. */
+static ndmi_index_rule good_range(ndmi_index_rule rule)
+{
+    if (rule.mode == NDM_INDEX_CHECK && rule.base == 0 && ndmi_is_signed(rule.dtype) &&
+        rule.extent <= INT32_MAX) {
+        rule.base = (int32_t)-rule.extent;
+        rule.extent *= 2;
+    }
+    return rule;
+}
+
 void ndmi_cpu_check(void *params, ndmi_share share)
 {
     ndmi_index_params *check = params;
     int64_t buffer[NDMI_LONGEST_BATCH];
     ndmi_coordinates coordinates = {.buffer = buffer};
+    const ndmi_index_rule good = good_range(check->term.rule);
     ndmi_walk walk;
     for (ndmi_walk_start(&walk, check->layout, share.begin, share.end); walk.length;
          ndmi_walk_next(&walk)) {
         walk.length = ndmi_min(walk.length, NDMI_LONGEST_BATCH);
         if (!check->mover.simd->on_axis(check->term.data + walk.offset[NDMI_INDEX],
-                                        walk.step[NDMI_INDEX], walk.length, &check->term.rule))
+                                        walk.step[NDMI_INDEX], walk.length, &good))
             ndmi_resolve_line(check, &walk, &coordinates);
     }
 }

@@ -5,6 +5,8 @@
 #include "kernels/cpu/common/convert.h"
 #include "kernels/cpu/simd/level.h"
 
+enum { PROBED = 8 };
+
 /* Its top bit is set if the coordinate is off the axis. */
 NDMI_INLINE uint64_t off_axis(uint64_t coordinate, uint64_t last)
 {
@@ -46,15 +48,16 @@ bool LEVEL(on_axis)(const char *index, int64_t step, int64_t count, const ndmi_i
     return least >= rule->base && (int64_t)most - rule->base < rule->extent;
 }
 
-/* Does what the mode says, as far as one step of the axis's length or less settles it. Returns
- * whether all are then on the axis. */
-NDMI_INLINE bool apply_mode(int64_t *at, int count, const ndmi_index_rule *rule, int32_t mode)
+/* Widens, and does what the mode says, as far as one step of the axis's length or less settles it.
+ * Returns whether all are then on the axis. */
+NDMI_INLINE bool apply_mode(int64_t *restrict at, const char *restrict index, int64_t step,
+                            int count, const ndmi_index_rule *rule, int32_t dtype, int32_t mode)
 {
     uint64_t base = (uint64_t)rule->base, extent = (uint64_t)rule->extent, last = extent - 1;
     uint64_t signs = 0;
     for (int k = 0; k < count; k++) {
-        uint64_t coordinate = (uint64_t)at[k];
-        bool below = (int64_t)(coordinate + base) < (int64_t)base;
+        uint64_t value = load_integer(index + k * step, dtype), coordinate = value - base;
+        bool below = (int64_t)value < (int64_t)base;
         bool off = (int64_t)off_axis(coordinate, last) < 0;
         if (mode == NDM_INDEX_SKIP)
             coordinate = off ? (uint64_t)NDMI_NOWHERE : coordinate;
@@ -69,26 +72,48 @@ NDMI_INLINE bool apply_mode(int64_t *at, int count, const ndmi_index_rule *rule,
     return signs >> 63 == 0;
 }
 
+NDMI_INLINE bool apply_rule(ndmi_coordinates *out, const char *index, int64_t step,
+                            const ndmi_index_rule *rule, int32_t dtype)
+{
+#define APPLY(mode) apply_mode(out->buffer, index, step, out->count, rule, dtype, mode)
+    if (rule->mode == NDM_INDEX_SKIP) {
+        out->has_gaps = !APPLY(NDM_INDEX_SKIP);
+        return true;
+    }
+    return dtype != NDM_U64 && /* whose top bit is no sign */
+           (rule->mode == NDM_INDEX_CLAMP ? APPLY(NDM_INDEX_CLAMP)
+            : rule->mode == NDM_INDEX_WRAP
+                ? APPLY(NDM_INDEX_WRAP)
+                : rule->mode == NDM_INDEX_CHECK && rule->base == 0 && APPLY(NDM_INDEX_CHECK));
+}
+
 static void resolve_off_axis(ndmi_coordinates *out, const char *index, int64_t step,
                              const ndmi_index_rule *rule)
 {
-    int64_t *at = out->buffer;
-    if (rule->mode == NDM_INDEX_SKIP) {
-        out->has_gaps = !apply_mode(at, out->count, rule, NDM_INDEX_SKIP);
-        return;
-    }
-    if (rule->dtype != NDM_U64 && /* whose top bit is no sign */
-        (rule->mode == NDM_INDEX_CLAMP  ? apply_mode(at, out->count, rule, NDM_INDEX_CLAMP)
-         : rule->mode == NDM_INDEX_WRAP ? apply_mode(at, out->count, rule, NDM_INDEX_WRAP)
-                                        : rule->mode == NDM_INDEX_CHECK && rule->base == 0 &&
-                                              apply_mode(at, out->count, rule, NDM_INDEX_CHECK)))
+    if (is_dense(rule, step, NDM_I64)   ? apply_rule(out, index, sizeof(int64_t), rule, NDM_I64)
+        : is_dense(rule, step, NDM_I32) ? apply_rule(out, index, sizeof(int32_t), rule, NDM_I32)
+                                        : apply_rule(out, index, step, rule, rule->dtype))
         return;
     for (int k = 0; k < out->count; k++) {
         int64_t coordinate = ndmi_resolve_index(rule, load_integer(index + k * step, rule->dtype));
         out->has_bad |= coordinate < 0;
-        at[k] = coordinate < 0 ? NDMI_NOWHERE : coordinate;
+        out->buffer[k] = coordinate < 0 ? NDMI_NOWHERE : coordinate;
     }
     out->has_gaps = out->has_bad;
+}
+
+/* Gives the coordinates only if all lie on the axis. */
+static bool resolve_on_axis(ndmi_coordinates *out, const char *index, int64_t step, int count,
+                            const ndmi_index_rule *rule)
+{
+    if (is_dense(rule, step, NDM_I32))
+        return widen(out->buffer, index, sizeof(int32_t), count, rule, NDM_I32);
+    if (!is_dense(rule, step, NDM_I64))
+        return widen(out->buffer, index, step, count, rule, rule->dtype);
+    if (rule->base != 0 || (uintptr_t)index % sizeof(int64_t) != 0)
+        return widen(out->buffer, index, sizeof(int64_t), count, rule, NDM_I64);
+    out->at = (const void *)index;
+    return LEVEL(on_axis)(index, step, count, rule);
 }
 
 void LEVEL(resolve)(ndmi_coordinates *out, const char *index, int64_t step, int count,
@@ -96,17 +121,11 @@ void LEVEL(resolve)(ndmi_coordinates *out, const char *index, int64_t step, int 
 {
     out->count = count;
     out->has_gaps = out->has_bad = false;
-    if (is_dense(rule, step, NDM_I64) && rule->base == 0 &&
-        (uintptr_t)index % sizeof(int64_t) == 0 && LEVEL(on_axis)(index, step, count, rule)) {
-        out->at = (const void *)index;
-        return;
-    }
     out->at = out->buffer;
-    bool fine = is_dense(rule, step, NDM_I64)
-                    ? widen(out->buffer, index, sizeof(int64_t), count, rule, NDM_I64)
-                : is_dense(rule, step, NDM_I32)
-                    ? widen(out->buffer, index, sizeof(int32_t), count, rule, NDM_I32)
-                    : widen(out->buffer, index, step, count, rule, rule->dtype);
-    if (!fine)
-        resolve_off_axis(out, index, step, rule);
+    /* Where many are off the axis, the first few spare the whole batch a pass. */
+    if ((count <= PROBED || LEVEL(on_axis)(index, step, PROBED, rule)) &&
+        resolve_on_axis(out, index, step, count, rule))
+        return;
+    out->at = out->buffer;
+    resolve_off_axis(out, index, step, rule);
 }
