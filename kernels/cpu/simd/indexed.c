@@ -62,8 +62,9 @@ NDMI_INLINE char *cell_or_zeros(const char *table, int64_t at, int64_t stride)
 {
     uintptr_t to_zeros =
         (uintptr_t)zeros - (uintptr_t)cell_at(table, (uint64_t)NDMI_NOWHERE, stride);
-    return cell_at(cell_at(table, (uint64_t)at, stride),
-                   to_zeros & -(uintptr_t)(at == NDMI_NOWHERE), 1);
+    /* The sign is quicker to test, but byte offsets, whose stride is 1, may be negative. */
+    bool is_gap = __builtin_constant_p(stride) && stride > 1 ? at < 0 : at == NDMI_NOWHERE;
+    return cell_at(cell_at(table, (uint64_t)at, stride), to_zeros & -(uintptr_t)is_gap, 1);
 }
 
 /* As many requests for each cell, wherever it lies, or their number could not be foreseen. */

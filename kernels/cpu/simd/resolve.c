@@ -66,7 +66,7 @@ NDMI_INLINE bool apply_mode(int64_t *restrict at, const char *restrict index, in
                 (coordinate ^ ((coordinate ^ last) & -(uint64_t)off)) & ((uint64_t)below - 1);
         else
             coordinate += below ? extent : mode == NDM_INDEX_WRAP && off ? -extent : 0;
-        signs |= off_axis(coordinate, last);
+        signs |= mode == NDM_INDEX_SKIP ? coordinate : off_axis(coordinate, last);
         at[k] = (int64_t)coordinate;
     }
     return signs >> 63 == 0;
