@@ -6,6 +6,7 @@ from torch_support import draw, needs_cuda, on_each_device, same_bits, torch
 import ndmove.torch as nt
 
 F = torch.nn.functional
+checkpoint = pytest.importorskip("torch.utils.checkpoint").checkpoint
 TORCH_NAMES = {"sum": "sum", "mean": "mean", "min": "amin", "max": "amax", "mul": "prod"}
 each_reduction = pytest.mark.parametrize("reduce", ["sum", "mean", "min", "max"])
 
@@ -153,6 +154,18 @@ def test_an_f16_mean_counts_past_the_range_of_f16():
     ]:
         assert mean.item() == 0.125
         assert torch.autograd.grad(mean * 1024, src)[0].unique().item() == 1 / 128
+
+
+@each_reduction
+def test_a_checkpoint_gives_the_same_gradients(reduce):
+    inputs = numbers(9, 4, device="cpu"), numbers(30, device="cpu")
+    graph = nt.Graph(integers(9, 2, 30, device="cpu"), 9)
+
+    def step(x, weight):
+        return nt.aggregate(x, graph, weight, reduce).square().sum()
+
+    losses = step(*inputs), checkpoint(step, *inputs, use_reentrant=False)
+    assert all(map(same_bits, *(torch.autograd.grad(loss, inputs) for loss in losses)))
 
 
 def test_a_tangent_is_refused_and_not_dropped():

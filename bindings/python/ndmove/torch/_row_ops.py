@@ -126,7 +126,7 @@ def index_dot(a: Tensor, b: Tensor, a_index: Tensor, b_index: Tensor) -> Tensor:
 
 def _save_move(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
     src, weight, ctx.rows, ctx.reduction, dst_index, src_index, offsets, groups, _ = inputs
-    ctx.src_rows = src.shape[0]
+    ctx.src_rows, ctx.group_count = src.shape[0], len(groups)
     ctx.entries = (src if src_index is None else src_index).shape[0]
     src = src if weight is not None and weight.requires_grad else None
     ctx.save_for_backward(src, weight, dst_index, src_index, offsets, output[1], *groups)
@@ -188,7 +188,7 @@ def _gradients_of_extreme(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor
 
 def _move_gradients(ctx: Any, grad: Tensor, _: Tensor) -> tuple[object, ...]:
     find = _gradients_of_extreme if ctx.reduction in EXTREMES else _gradients_of_sum
-    return *find(ctx, grad), *[None] * 5, [None] * len(ctx.saved_tensors[6:]), None
+    return *find(ctx, grad), *[None] * 5, [None] * ctx.group_count, None
 
 
 def _save_dot(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
