@@ -35,14 +35,19 @@ def averaged(totals: Tensor, counts: Tensor) -> Tensor:
     return (wide / counts.clamp(min=1)).to(totals.dtype)
 
 
-def _with_extent(tensor: Tensor, dim: int, extent: int) -> list[int]:
+def with_rank(tensor: Tensor, rank: int) -> Tensor:
+    """A view with axes of one element added at the end."""
+    return tensor[(..., *[None] * (rank - tensor.ndim))]
+
+
+def with_extent(tensor: Tensor, dim: int, extent: int) -> list[int]:
     return [*tensor.shape[:dim], extent, *tensor.shape[dim + 1 :]]
 
 
 def _scatter_results(
     src: Tensor, _index: Tensor, dim: int, rows: int, reduction: str, _skips: bool
 ) -> tuple[Tensor, Tensor]:
-    shape = _with_extent(src, dim, rows)
+    shape = with_extent(src, dim, rows)
     return src.new_empty(shape), src.new_empty(
         shape if reduction in EXTREMES else 0, dtype=torch.int64
     )
@@ -85,7 +90,7 @@ def scatter(
 
 
 def _gather_result(src: Tensor, index: Tensor, dim: int, _skips: bool) -> Tensor:
-    return src.new_empty(_with_extent(src, dim, index.shape[dim]))
+    return src.new_empty(with_extent(src, dim, index.shape[dim]))
 
 
 @torch.library.custom_op("ndmove::gather", mutates_args=())
@@ -101,6 +106,11 @@ def scatter_sum(src: Tensor, index: Tensor, dim: int, rows: int) -> Tensor:
     """For an index that has been checked."""
     total: Tensor = scatter(src, index, dim, rows, "sum", True)[0]
     return total
+
+
+def count_entries(index: Tensor, dim: int, rows: int) -> Tensor:
+    """How often a checked index names each place."""
+    return scatter_sum(index.new_ones(()).expand_as(index), index, dim, rows)
 
 
 def _save_scatter(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
@@ -124,8 +134,7 @@ def _scatter_gradient(ctx: Any, grad: Tensor, _: Tensor) -> tuple[Tensor | None,
     if ctx.reduction in EXTREMES:
         return scatter_sum(grad, index, dim, ctx.entries), *[None] * 5
     if ctx.reduction == "mean":
-        counts = scatter_sum(index.new_ones(()).expand_as(index), index, dim, ctx.rows)
-        grad = averaged(grad, counts)
+        grad = averaged(grad, count_entries(index, dim, ctx.rows))
     grad = gather(grad, index, dim, True)
     if ctx.reduction == "prod":
         grad = grad * _products_of_the_others(src, index, dim, ctx.rows)

@@ -21,6 +21,7 @@ from ndmove.torch._element_ops import (
     index_mode,
     run_without_tangents,
     scatter_sum,
+    with_rank,
 )
 
 GROUPING = 3  # tensors for each direction, as `group` gives them
@@ -89,7 +90,7 @@ def move(
             given, weight = weight, weight.new_empty(weight.shape)
             run(ndmove.index_select, weight, given, 0, order, index_mode="skip")
     if weight is not None:
-        weight = weight[(..., *[None] * (src.ndim - weight.ndim))]
+        weight = with_rank(weight, src.ndim)
     if dst_index is None and offsets is None and src_index is not None:
         bags = rows, len(src_index) // max(rows, 1)
         dst, src_index = out.unsqueeze(1), src_index.view(bags)
@@ -150,7 +151,7 @@ def _gradients_of_sum(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | N
     if ctx.reduction == "mean":
         ones = grad.new_ones((), dtype=position_dtype(ctx.entries)).expand(ctx.src_rows)
         counts = move(ones, None, ctx.rows, "sum", dst_index, src_index, offsets, groups, True)[0]
-        grad = averaged(grad, counts[(..., *[None] * (grad.ndim - 1))])
+        grad = averaged(grad, with_rank(counts, grad.ndim))
     if dst_index is None:
         dst_index = _rows_of_entries(ctx.rows, ctx.entries, offsets, grad.device)
     of_src = of_weight = None

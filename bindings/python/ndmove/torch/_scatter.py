@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ndmove.torch import _element_ops
 from ndmove.torch._checks import check_choice, check_index
-from ndmove.torch._element_ops import EXTREMES
+from ndmove.torch._element_ops import EXTREMES, with_extent, with_rank
 from ndmove.torch._graph import REDUCTIONS
 from ndmove.torch._row_ops import move
 
@@ -18,8 +18,7 @@ def _line_up(src: Tensor, index: Tensor, dim: int) -> tuple[Tensor, int]:
     if not -src.ndim <= dim < src.ndim:
         raise IndexError(f"dim is {dim}, but src has {src.ndim} axes")
     dim %= src.ndim
-    lined = index[(None,) * dim] if index.ndim == 1 else index
-    lined = lined[(..., *[None] * (src.ndim - lined.ndim))]
+    lined = with_rank(index[(None,) * dim] if index.ndim == 1 else index, src.ndim)
     if lined.ndim > src.ndim or any(
         n not in (1, m) for n, m in zip(lined.shape, src.shape, strict=True)
     ):
@@ -27,7 +26,7 @@ def _line_up(src: Tensor, index: Tensor, dim: int) -> tuple[Tensor, int]:
             f"index has shape {tuple(index.shape)}, which does not broadcast to src's "
             f"{tuple(src.shape)} with dim {dim}"
         )
-    return lined.expand(*lined.shape[:dim], src.shape[dim], *lined.shape[dim + 1 :]), dim
+    return lined.expand(with_extent(lined, dim, src.shape[dim])), dim
 
 
 def _reduce(
@@ -49,7 +48,7 @@ def _reduce(
     if out is not None:
         result = out.mul_(result) if reduction == "prod" else out.add_(result)
     if divides_late:
-        counts = _element_ops.scatter_sum(index.new_ones(()).expand_as(index), index, dim, dim_size)
+        counts = _element_ops.count_entries(index, dim, dim_size)
         if src.is_floating_point() or src.is_complex():
             result.copy_(_element_ops.averaged(result, counts))
         else:
@@ -142,7 +141,7 @@ def _reduce_batches(src: Tensor, indptr: Tensor, reduction: str) -> tuple[Tensor
     out = out.unflatten(0, (*batches, bounds)).narrow(dim, 0, bounds - 1).contiguous()
     if reduction in EXTREMES:
         arg = arg.unflatten(0, (*batches, bounds)).narrow(dim, 0, bounds - 1)
-        arg = (arg - starts[(..., *[None] * (src.ndim - indptr.ndim))]).clamp(max=length)
+        arg = (arg - with_rank(starts, src.ndim)).clamp(max=length)
     return out, arg
 
 
@@ -162,7 +161,7 @@ def _reduce_segments(
     else:
         result, arg = move(src, None, indptr.shape[0] - 1, reduction, None, None, indptr, [], False)
     if divides_late:
-        counts = indptr.diff().clamp(min=1)[(..., *[None] * (src.ndim - indptr.ndim))]
+        counts = with_rank(indptr.diff().clamp(min=1), src.ndim)
         result = result.div_(counts, rounding_mode=None if src.is_complex() else "trunc")
     return result if out is None else out.copy_(result), arg
 
