@@ -12,6 +12,7 @@ libndmove_la_SOURCES += \
 	backends/cpu/memory.c \
 	backends/cpu/parallel.c \
 	backends/cpu/partition.c \
+	backends/cpu/scaled.c \
 	backends/cpu/scatter_direct.c \
 	backends/cpu/scatter_rounded.c \
 	backends/cpu/sort.c \

@@ -40,7 +40,9 @@ libndmove_la_SOURCES += \
 	kernels/cpu/index/totals.c \
 	kernels/cpu/index/totals.h \
 	kernels/cpu/index/updates.c \
-	kernels/cpu/index/updates.h
+	kernels/cpu/index/updates.h \
+	kernels/cpu/scaled/tiles.c \
+	kernels/cpu/scaled/tiles.h
 
 # These are compiled once for each instruction set.
 simd_sources = \
@@ -55,6 +57,8 @@ simd_sources = \
 	kernels/cpu/simd/reduce.c \
 	kernels/cpu/simd/resolve.c \
 	kernels/cpu/simd/runs.c \
+	kernels/cpu/simd/scaled.c \
+	kernels/cpu/simd/scaled_values.h \
 	kernels/cpu/simd/shuffle.c \
 	kernels/cpu/simd/stream.h \
 	kernels/cpu/simd/tiles.c

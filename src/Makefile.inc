@@ -15,6 +15,8 @@ libndmove_la_SOURCES += \
 	src/core/operand.h \
 	src/core/overlap.c \
 	src/core/overlap.h \
+	src/core/recipes.c \
+	src/core/scaling.h \
 	src/core/version.c \
 	src/core/view.c \
 	src/core/view.h \
@@ -38,6 +40,9 @@ libndmove_la_SOURCES += \
 	src/ops/move.c \
 	src/ops/move_stage.c \
 	src/ops/positions.c \
+	src/ops/scaled.c \
+	src/ops/scaled.h \
+	src/ops/scaled_run.c \
 	src/ops/window.c \
 	src/plan/copy.c \
 	src/plan/copy.h \
@@ -47,6 +52,8 @@ libndmove_la_SOURCES += \
 	src/plan/index.h \
 	src/plan/packing.c \
 	src/plan/packing.h \
+	src/plan/scaled.c \
+	src/plan/scaled.h \
 	src/runtime/backend.h \
 	src/runtime/call.c \
 	src/runtime/call.h \

@@ -66,8 +66,11 @@ enum {
     NDM_BF16 = 13,
     NDM_F32 = 14,
     NDM_F64 = 15,
-    NDM_C64 = 16, /* two f32: real, imaginary */
-    NDM_C128 = 17 /* two f64 */
+    NDM_C64 = 16,  /* two f32: real, imaginary */
+    NDM_C128 = 17, /* two f64 */
+    /* Storage for scaled casts, a byte each. Other operations move them only to the same dtype. */
+    NDM_F8E8M0 = 18,  /* byte b is 2^(b-127), and 255 is NaN */
+    NDM_F4E2M1X2 = 19 /* two 4-bit floats that are neighbours on the last axis, low nibble first */
 };
 
 /* Bytes in one element, or 0 for an unknown dtype. */
@@ -407,6 +410,77 @@ ndm_status ndm_group(ndm_context *ctx, const ndm_view *order, const ndm_view *of
  * many as fit, and then padding. `count`, one element, gets how many there are in all. */
 ndm_status ndm_nonzero(ndm_context *ctx, const ndm_view *positions, const ndm_view *count,
                        const ndm_view *mask, const ndm_options *opt);
+
+/* ---- Scaled casts ----
+ *
+ * An array is cut into blocks, and each block has a scale. All arithmetic is in f32, with each step
+ * rounded. docs/scaled-casts.md has the full rules. */
+
+/* How ndm_quantize finds a scale. M is the codes' largest value, and a is the larger of `least` and
+ * the block's largest magnitude. */
+enum {
+    NDM_SCALE_DIVIDE = 0,   /* a / M, and then over the tensor scale */
+    NDM_SCALE_MULTIPLY = 1, /* a * (1 / M), likewise */
+    NDM_SCALE_FLOOR = 2,    /* 2^(floor(log2 a) - floor(log2 M)), as in OCP's MX formats */
+    NDM_SCALE_CEIL = 3,     /* the least power of two from a * (1 / M) up */
+    NDM_SCALE_GIVEN = 4     /* read from `scales` */
+};
+
+/* How it applies a scale s and the tensor scale g. */
+enum {
+    NDM_APPLY_DIVIDE = 0,    /* x / (s * g) */
+    NDM_APPLY_RECIPROCAL = 1 /* x * ((1 / g) / s) */
+};
+
+/* A block's extent that spans its axis. */
+enum { NDM_WHOLE_AXIS = -1 };
+
+/* All but `block` may be left NULL or 0. ndm_dequantize ignores `rule`, `apply` and `least`. */
+typedef struct ndm_scaling {
+    /* An extent for each axis, counted in values. The last block of an axis may be short. */
+    int64_t block[NDM_MAX_RANK];
+    /* Broadcasts to the scales. ndm_quantize takes only integers, for integer codes with given
+     * scales. */
+    const ndm_view *zero;
+    const ndm_view *tensor_scale; /* one f32; without it, g is 1 */
+    int32_t rule, apply;
+    float least;
+    int32_t reserved0;
+    uint64_t reserved[8]; /* must be zero, as must reserved0 */
+} ndm_scaling;
+
+/* dst = round(src / scale) + zero, which saturates. dst holds codes: f8e4m3, f8e5m2, i8 or
+ * f4e2m1x2, or u8 with given scales. It has src's shape, but for f4e2m1x2 half of its last extent.
+ *
+ * `scales` has an element for each block, in f32, bf16, f16, f8e4m3 or f8e8m0. Its shape is the
+ * blocks' count on each axis, with or without the extents of 1. It is an output unless the rule is
+ * NDM_SCALE_GIVEN. A block with a NaN or an infinity then gets a NaN scale and zero bits. */
+ndm_status ndm_quantize(ndm_context *ctx, const ndm_view *dst, const ndm_view *scales,
+                        const ndm_view *src, const ndm_scaling *scaling, const ndm_options *opt);
+
+/* dst = (src - zero) * (scale * g), for a src of any real dtype. */
+ndm_status ndm_dequantize(ndm_context *ctx, const ndm_view *dst, const ndm_view *src,
+                          const ndm_view *scales, const ndm_scaling *scaling,
+                          const ndm_options *opt);
+
+/* NVFP4's tensor scale: dst, one f32, gets src's largest magnitude over 6 * 448. */
+ndm_status ndm_tensor_scale(ndm_context *ctx, const ndm_view *dst, const ndm_view *src,
+                            const ndm_options *opt);
+
+/* Gives a named recipe's scaling for values of some shape, and describes its codes and scales as
+ * dense host arrays that have no data yet. Blocks lie along the last axes. */
+ndm_status ndm_recipe(ndm_scaling *scaling, ndm_view *codes, ndm_view *scales, const char *name,
+                      int32_t rank, const int64_t *shape);
+
+/* "fp8_per_token", "fp8_1x128", "fp8_128x128", "mxfp8", "mxfp4", "nvfp4" and the others, numbered
+ * from 0; NULL past the last. */
+const char *ndm_recipe_name(int32_t number);
+
+/* Views a buffer as a matrix of scales in tiles of 128 x 4, as Blackwell's matrix products want
+ * them. The matrix is padded to whole tiles, and the buffer has just so many elements. Scale (r, c)
+ * is out[r / 128, r % 128 / 32, r % 32, c / 4, c % 4]. */
+ndm_status ndm_view_tiled_scales(ndm_view *out, const ndm_view *buffer, int64_t rows,
+                                 int64_t columns);
 
 /* ---- Queries ---- */
 

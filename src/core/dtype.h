@@ -15,11 +15,15 @@
 
 enum { NDMI_MAX_WIDTH = 16 };
 
-NDMI_INLINE bool ndmi_is_dtype(int32_t dtype) { return dtype >= NDM_BOOL && dtype <= NDM_C128; }
-NDMI_INLINE bool ndmi_is_integer(int32_t dtype) { return dtype >= NDM_I8 && dtype <= NDM_U64; }
-NDMI_INLINE bool ndmi_is_complex(int32_t dtype) { return dtype >= NDM_C64; }
+NDMI_INLINE bool ndmi_is_dtype(int32_t dtype) { return dtype >= NDM_BOOL && dtype <= NDM_F4E2M1X2; }
 
-/* Complex dtypes included. */
+/* Only scaled casts compute with these. To all other plans they are u8. */
+NDMI_INLINE bool ndmi_is_storage(int32_t dtype) { return dtype > NDM_C128; }
+
+NDMI_INLINE bool ndmi_is_integer(int32_t dtype) { return dtype >= NDM_I8 && dtype <= NDM_U64; }
+NDMI_INLINE bool ndmi_is_complex(int32_t dtype) { return dtype == NDM_C64 || dtype == NDM_C128; }
+
+/* Complex dtypes included. Not for storage dtypes. */
 NDMI_INLINE bool ndmi_is_float(int32_t dtype) { return dtype >= NDM_F8E4M3; }
 
 NDMI_INLINE bool ndmi_is_signed(int32_t dtype)

@@ -15,8 +15,12 @@ static const uint8_t type_codes[] = {
     [NDM_U32] = NDMI_DL_UINT,      [NDM_I64] = NDMI_DL_INT,      [NDM_U64] = NDMI_DL_UINT,
     [NDM_F8E4M3] = NDMI_DL_E4M3FN, [NDM_F8E5M2] = NDMI_DL_E5M2,  [NDM_F16] = NDMI_DL_FLOAT,
     [NDM_BF16] = NDMI_DL_BFLOAT,   [NDM_F32] = NDMI_DL_FLOAT,    [NDM_F64] = NDMI_DL_FLOAT,
-    [NDM_C64] = NDMI_DL_COMPLEX,   [NDM_C128] = NDMI_DL_COMPLEX,
+    [NDM_C64] = NDMI_DL_COMPLEX,   [NDM_C128] = NDMI_DL_COMPLEX, [NDM_F8E8M0] = NDMI_DL_E8M0,
+    [NDM_F4E2M1X2] = NDMI_DL_E2M1,
 };
+
+/* The lanes of DLPack's type that make one element. Other lanes become a last axis. */
+static int lanes_of(int32_t dtype) { return dtype == NDM_F4E2M1X2 ? 2 : 1; }
 
 static ndm_status find_dtype(const ndmi_dl_tensor *dl, int32_t *dtype)
 {
@@ -38,8 +42,10 @@ static ndm_status find_dtype(const ndmi_dl_tensor *dl, int32_t *dtype)
                                         "float6_e2m3fn",
                                         "float6_e3m2fn",
                                         "float4_e2m1fn"};
-    for (*dtype = NDM_BOOL; *dtype <= NDM_C128; ++*dtype)
-        if (type_codes[*dtype] == dl->code && 8 * ndmi_width(*dtype) == dl->bits && dl->lanes > 0)
+    for (*dtype = NDM_BOOL; ndmi_is_dtype(*dtype); ++*dtype)
+        if (type_codes[*dtype] == dl->code &&
+            8 * ndmi_width(*dtype) == dl->bits * lanes_of(*dtype) && dl->lanes > 0 &&
+            dl->lanes % lanes_of(*dtype) == 0)
             return NDM_OK;
     return NDMI_FAIL(NDM_ERR_DTYPE,
                      "ndmove has no dtype for DLPack's %s (code %d, bits %d, lanes %d)",
@@ -82,15 +88,16 @@ static int64_t mend_stride(int64_t stride, int64_t width)
 static ndm_status read_shape(const ndmi_dl_tensor *dl, ndm_view *view)
 {
     int64_t shape[NDM_MAX_RANK], bytes = 0;
-    int32_t dtype = 0, lane_axes = dl->lanes > 1;
+    int32_t dtype = 0;
     if (dl->ndim > 0 && !dl->shape)
         return NDMI_FAIL(NDM_ERR_ARGUMENT, "the tensor has rank %d and a NULL shape", dl->ndim);
     NDMI_TRY(find_dtype(dl, &dtype));
+    int32_t lanes = dl->lanes / lanes_of(dtype), lane_axes = lanes > 1;
     if (dl->ndim < 0 || dl->ndim > NDM_MAX_RANK - lane_axes)
         return NDMI_FAIL(NDM_ERR_SHAPE, "the tensor has rank %d, outside 0 .. %d", dl->ndim,
                          NDM_MAX_RANK - lane_axes);
     for (int axis = 0; axis < dl->ndim + lane_axes; axis++)
-        shape[axis] = axis < dl->ndim ? dl->shape[axis] : dl->lanes;
+        shape[axis] = axis < dl->ndim ? dl->shape[axis] : lanes;
     if (!dl->strides)
         return ndmi_dense_view(view, dtype, dl->ndim + lane_axes, shape, NDM_ROW_MAJOR, &bytes);
     memset(view, 0, offsetof(ndm_view, shape));
@@ -101,7 +108,7 @@ static ndm_status read_shape(const ndmi_dl_tensor *dl, ndm_view *view)
         view->strides[axis] = 1;
     }
     for (int axis = 0; axis < dl->ndim; axis++)
-        if (__builtin_mul_overflow(mend_stride(dl->strides[axis], ndmi_width(dtype)), dl->lanes,
+        if (__builtin_mul_overflow(mend_stride(dl->strides[axis], ndmi_width(dtype)), lanes,
                                    &view->strides[axis]))
             view->strides[axis] = INT64_MAX; /* refused later, if the stride matters */
     return NDM_OK;
@@ -231,8 +238,8 @@ static ndmi_dl_tensor describe(const ndm_tensor *tensor, int64_t *room)
                             .device_id = tensor->give_back ? tensor->dl_device_id : view->device,
                             .ndim = view->rank,
                             .code = type_codes[view->dtype],
-                            .bits = (uint8_t)(8 * ndmi_width(view->dtype)),
-                            .lanes = 1,
+                            .bits = (uint8_t)(8 * ndmi_width(view->dtype) / lanes_of(view->dtype)),
+                            .lanes = (uint16_t)lanes_of(view->dtype),
                             .shape = room,
                             .strides = room + view->rank};
 }

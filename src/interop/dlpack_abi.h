@@ -16,7 +16,9 @@ enum {
     NDMI_DL_COMPLEX = 5,
     NDMI_DL_BOOL = 6,
     NDMI_DL_E4M3FN = 10,
-    NDMI_DL_E5M2 = 12
+    NDMI_DL_E5M2 = 12,
+    NDMI_DL_E8M0 = 14,
+    NDMI_DL_E2M1 = 17
 };
 enum { NDMI_DL_READ_ONLY = 1 };
 

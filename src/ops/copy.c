@@ -30,7 +30,7 @@ static ndm_status check_fill_shapes(ndmi_call *call)
     if (value->count != 1)
         return NDMI_FAIL(NDM_ERR_SHAPE, "value has shape %s, but must be one element",
                          ndmi_format_shape(value->rank, value->shape).text);
-    call->values[0] = value;
+    call->values = 1 << NDMI_SRC;
     return NDM_OK;
 }
 

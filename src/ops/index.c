@@ -18,6 +18,9 @@ ndm_status ndmi_check_reduction(int32_t reduction)
 
 ndm_status ndmi_check_reduced_dtype(int32_t reduction, int32_t dtype)
 {
+    if (reduction && ndmi_is_storage(dtype))
+        return NDMI_FAIL(NDM_ERR_DTYPE, "dst has dtype %s, which has no reductions",
+                         ndm_dtype_name(dtype));
     if (reduction > NDM_SUM && ndmi_is_complex(dtype))
         return NDMI_FAIL(NDM_ERR_DTYPE, "dst has dtype %s, whose only reduction is NDM_SUM",
                          ndm_dtype_name(dtype));

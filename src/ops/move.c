@@ -116,7 +116,7 @@ static ndm_status check_dtypes(ndmi_call *call)
         NDMI_TRY(ndmi_check_integer(m->names[k], m->views[k]->dtype));
     if (m->parts->arg)
         NDMI_TRY(ndmi_check_position_dtype("arg", m->parts->arg->dtype));
-    if (m->parts->weight && (!ndmi_is_float(dtype) || ndmi_is_complex(dtype)))
+    if (m->parts->weight && (dtype < NDM_F8E4M3 || dtype > NDM_F64))
         return NDMI_FAIL(NDM_ERR_DTYPE, "dst has dtype %s, but a weight needs real floats",
                          ndm_dtype_name(dtype));
     return ndmi_check_reduced_dtype(m->parts->reduction, dtype);
@@ -266,11 +266,6 @@ static ndm_status count_entries(ndmi_move_request *request, const ndmi_loop_shap
 }
 
 /* Pinned memory is read in stream order, as ever. */
-static const ndmi_operand *as_value(const ndmi_operand *input)
-{
-    return input && input->count == 1 && input->place == NDMI_PAGEABLE ? input : NULL;
-}
-
 static ndm_status check_shapes(ndmi_call *call)
 {
     move *m = call->detail;
@@ -300,8 +295,8 @@ static ndm_status check_shapes(ndmi_call *call)
     if (arg && (arg->rank != dst->rank ||
                 memcmp(arg->shape, dst->shape, (size_t)dst->rank * sizeof *dst->shape) != 0))
         return refuse_shape(arg, "must have the shape of dst,", dst->rank, dst->shape);
-    call->values[0] = as_value(request->side[NDMI_SRC].array);
-    call->values[1] = as_value(request->weight);
+    ndmi_offer_value(call, request->side[NDMI_SRC].array);
+    ndmi_offer_value(call, request->weight);
     return NDM_OK;
 }
 

@@ -55,13 +55,11 @@ static ndm_status stage(staging *s, const ndmi_operand **input, bool may_stay)
 static ndm_status stage_value(staging *s, const ndmi_operand **input)
 {
     const ndmi_operand *value = *input;
-    if (!value || (value != s->call->values[0] && value != s->call->values[1]) ||
-        !ndmi_is_remote(s->call, value))
+    if (!value || !ndmi_is_value(s->call, value) || !ndmi_is_remote(s->call, value))
         return NDM_OK;
     ndmi_operand *copy = NULL;
     NDMI_TRY(own(s, input, &copy));
-    NDMI_TRY(ndmi_make_temporary(s->call, copy, value, value->dtype));
-    return ndmi_fill_from_host(s->call, *input, value);
+    return ndmi_stage_value(s->call, copy);
 }
 
 static ndm_status stage_indices(staging *s, ndmi_move_side *side)

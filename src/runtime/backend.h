@@ -5,6 +5,7 @@
 #include "src/core/dot.h"
 #include "src/plan/fused.h"
 #include "src/plan/packing.h"
+#include "src/plan/scaled.h"
 
 enum { NDMI_CURRENT_DEVICE = -1, NDMI_EVERY_DEVICE = -2 };
 enum { NDMI_MAX_KERNELS = 64, NDMI_FENCES = 4, NDMI_SPARES = 3, NDMI_SCRATCH_ALIGNMENT = 256 };
@@ -132,6 +133,11 @@ struct ndmi_backend {
     ndm_status (*index)(ndmi_queue *queue, ndmi_index_plan *plan);
     ndm_status (*nonzero)(ndmi_queue *queue, const ndmi_nonzero_plan *plan);
     ndm_status (*dot)(ndmi_queue *queue, const ndmi_dot_plan *plan);
+    ndm_status (*scale)(ndmi_queue *queue, ndmi_scale_plan *plan); /* takes no scratch */
+
+    /* Whether `scale` should get this plan of NDMI_QUANTIZE. If not, it gets the work in passes. It
+     * takes blocks of one value in any case. */
+    bool (*holds_blocks)(const ndmi_queue *queue, const ndmi_scale_plan *plan);
 
     /* For a plain plan: the bytes of plan->scratch with which `index` cannot fail for want of
      * memory. */

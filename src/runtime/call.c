@@ -88,12 +88,31 @@ static ndm_status check_arguments(ndmi_call *call)
     return operation->check_arguments ? operation->check_arguments(call) : NDM_OK;
 }
 
+/* Each destination's source stands dst_count places after it. */
+static ndm_status check_storage(const ndmi_call *call, int64_t k)
+{
+    int64_t partner = k < call->dst_count ? k + call->dst_count : k - call->dst_count;
+    int32_t dtype = call->views[k]->dtype;
+    if (k < 2 * call->dst_count && partner < call->operand_count &&
+        call->views[partner]->dtype == dtype)
+        return NDM_OK;
+    return NDMI_FAIL(NDM_ERR_DTYPE,
+                     "%s has dtype %s, which only a scaled cast converts; other operations move it "
+                     "to the same dtype",
+                     call->names[k], ndm_dtype_name(dtype));
+}
+
 static ndm_status check_dtypes(ndmi_call *call)
 {
     const ndmi_operation *operation = call->operation;
     for (int64_t k = 0; k < call->operand_count; k++)
         NDMI_TRY(ndmi_check_dtype(call->names[k], call->views[k]->dtype));
-    return operation->check_dtypes ? operation->check_dtypes(call) : NDM_OK;
+    if (operation->check_dtypes)
+        NDMI_TRY(operation->check_dtypes(call));
+    for (int64_t k = 0; k < call->operand_count && !operation->converts_storage; k++)
+        if (ndmi_is_storage(call->views[k]->dtype))
+            NDMI_TRY(check_storage(call, k));
+    return NDM_OK;
 }
 
 static ndm_status check_overlap(ndmi_call *call)
@@ -111,8 +130,11 @@ static ndm_status check(ndmi_call *call)
 {
     NDMI_TRY(check_arguments(call));
     NDMI_TRY(check_dtypes(call));
-    for (int64_t k = 0; k < call->operand_count; k++)
+    for (int64_t k = 0; k < call->operand_count; k++) {
         NDMI_TRY(ndmi_check_shape(call->names[k], call->views[k], &call->operands[k]));
+        if (ndmi_is_storage(call->operands[k].dtype))
+            call->operands[k].dtype = NDM_U8;
+    }
     NDMI_TRY(call->operation->check_shapes(call));
     return check_overlap(call);
 }
@@ -140,7 +162,7 @@ static ndm_status begin(ndmi_call *call)
             NDMI_TRY(confirm_pinned(ctx->own, operand));
         if (call->views[k]->memory != NDM_HOST)
             on_device = true;
-        else if (operand == call->values[0] || operand == call->values[1])
+        else if (ndmi_is_value(call, operand))
             host_value = true;
         else if (operand->place == NDMI_PAGEABLE)
             pageable = true;
@@ -218,7 +240,7 @@ ndm_status ndmi_call_with_list(const ndmi_operation *operation, ndm_context *ctx
     call.views = list->views;
     call.names = list->names;
     call.operands = list->operands;
-    call.values[0] = call.values[1] = NULL;
+    call.values = 0;
     return ndmi_visit(operation->function, ctx, run_entered, &call);
 }
 

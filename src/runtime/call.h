@@ -16,6 +16,7 @@ typedef struct ndmi_operation {
     int operand_count;
     const char *names[NDMI_MAX_OPERANDS]; /* in the order NDMI_DST, NDMI_SRC, NDMI_INDEX */
     bool has_two_outputs;                 /* its first two operands */
+    bool converts_storage;                /* it is a scaled cast */
     int32_t last_start;                   /* the highest opt->start that it takes */
     ndm_status (*check_arguments)(ndmi_call *call); /* optional; the views are not NULL */
     ndm_status (*check_dtypes)(ndmi_call *call);    /* optional; the dtypes are known ones */
@@ -41,9 +42,9 @@ struct ndmi_call {
     const ndm_view *const *views;
     const char *const *names;
     ndmi_operand *operands;
-    /* Single elements that are read during the call if they are on the host, so that it need not
-     * wait for its work. check_shapes may set them. */
-    const ndmi_operand *values[2];
+    /* Bit k: operand k is a single element, which is read during the call if it is on the host, so
+     * that the call need not wait for its work. check_shapes may set them. */
+    uint32_t values;
 
     ndmi_queue *worker;
     bool must_wait; /* for the worker, before returning */
@@ -67,6 +68,21 @@ ndm_status ndmi_call_with_list(const ndmi_operation *operation, ndm_context *ctx
 
 /* Memory that lasts until the call's work is done. */
 ndm_status ndmi_call_scratch(ndmi_call *call, ndmi_queue *owner, int64_t bytes, char **memory);
+
+static inline bool ndmi_is_value(const ndmi_call *call, const ndmi_operand *operand)
+{
+    for (uint32_t left = call->values; left; left &= left - 1)
+        if (operand == &call->operands[__builtin_ctz(left)])
+            return true;
+    return false;
+}
+
+/* Makes a value of an input, if there is one, and it is a single pageable element. */
+static inline void ndmi_offer_value(ndmi_call *call, const ndmi_operand *input)
+{
+    if (input && input->count == 1 && input->place == NDMI_PAGEABLE)
+        call->values |= UINT32_C(1) << (input - call->operands);
+}
 
 static inline bool ndmi_call_has(const ndmi_call *call, uint32_t flag)
 {

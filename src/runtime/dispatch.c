@@ -141,3 +141,13 @@ ndm_status ndmi_dispatch_dot(ndmi_queue *queue, const ndmi_dot_plan *plan)
                  ndm_dtype_name(plan->cast.from), plan->entries * plan->heads, plan->length);
     return logged(queue, queue->backend->dot(queue, plan), &work);
 }
+
+ndm_status ndmi_dispatch_scale(ndmi_queue *queue, ndmi_scale_plan *plan)
+{
+    description work;
+    if (queue->logs)
+        snprintf(work.text, sizeof work.text, "from %s, %s blocks of %s",
+                 ndm_dtype_name(plan->scaling.operand[NDMI_SRC].dtype),
+                 by_axis(&plan->grid, NDMI_ROLES).text, by_axis(&plan->block, NDMI_ROLES).text);
+    return logged(queue, queue->backend->scale(queue, plan), &work);
+}

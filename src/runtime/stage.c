@@ -146,3 +146,10 @@ ndm_status ndmi_fill_from_host(ndmi_call *call, const ndmi_operand *dst, const n
     plan.host_value = true;
     return ndmi_dispatch_copy(call->worker, &plan);
 }
+
+ndm_status ndmi_stage_value(ndmi_call *call, ndmi_operand *value)
+{
+    ndmi_operand original = *value;
+    NDMI_TRY(ndmi_make_temporary(call, value, &original, original.dtype));
+    return ndmi_fill_from_host(call, value, &original);
+}

@@ -49,4 +49,7 @@ ndm_status ndmi_copy_operands(ndmi_call *call, const ndmi_operand *dst, ndmi_ope
 /* dst[...] = one element on the host, which is cast there and travels with the plan. */
 ndm_status ndmi_fill_from_host(ndmi_call *call, const ndmi_operand *dst, const ndmi_operand *value);
 
+/* Replaces a value on the host by a temporary that is filled so. */
+ndm_status ndmi_stage_value(ndmi_call *call, ndmi_operand *value);
+
 #endif

@@ -130,6 +130,9 @@ typedef struct ndmi_simd {
     /* Takes ndmi_tile_params. Item: a tile. */
     ndmi_cpu_kernel *copy_tiles;
 
+    /* Takes ndmi_scaled_tiles. Item: a tile, or for NDMI_QUANTIZE all tiles of a group. */
+    ndmi_cpu_kernel *scale_tiles;
+
     /* Like `move`, but writes the whole cache lines within each cell past the caches. Other threads
      * see those only after `fence`. NULL where ordinary stores do as well. */
     void (*stream)(char *dst, int64_t dst_step, const char *src, int64_t src_step, int64_t count,

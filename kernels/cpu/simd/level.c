@@ -19,6 +19,7 @@ const ndmi_simd LEVEL(simd) = {
     .swizzle = LEVEL(swizzle),
 #endif
     .copy_tiles = LEVEL(copy_tiles),
+    .scale_tiles = LEVEL(scale_tiles),
 #ifdef __x86_64__
     .stream = stream,
     .fence = fence_streams,

@@ -20,6 +20,7 @@ void LEVEL(move)(char *dst, int64_t dst_step, const char *src, int64_t src_step,
 void LEVEL(shuffle)(char *out, const char *in, const ndmi_shuffle *shuffle);
 void LEVEL(swizzle)(char *dst, const char *src, int64_t count, const ndmi_swizzle *swizzle);
 ndmi_cpu_kernel LEVEL(copy_tiles);
+ndmi_cpu_kernel LEVEL(scale_tiles);
 void LEVEL(resolve)(ndmi_coordinates *out, const char *index, int64_t step, int count,
                     const ndmi_index_rule *rule);
 void LEVEL(move_indexed)(const ndmi_indexed_line *line);
