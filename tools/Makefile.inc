@@ -21,6 +21,7 @@ tools_libverify_la_SOURCES = \
 	tools/verify/generator/shapes_general.c \
 	tools/verify/oracle/any_order.c \
 	tools/verify/oracle/any_order.h \
+	tools/verify/oracle/blocks.h \
 	tools/verify/oracle/box.h \
 	tools/verify/oracle/case.h \
 	tools/verify/oracle/cast.c \
@@ -33,6 +34,8 @@ tools_libverify_la_SOURCES = \
 	tools/verify/oracle/oracle.h \
 	tools/verify/oracle/random.h \
 	tools/verify/oracle/reduce.c \
+	tools/verify/oracle/scaled.c \
+	tools/verify/oracle/scaled.h \
 	tools/verify/run.c \
 	tools/verify/run.h
 

@@ -31,6 +31,14 @@ static words element_bits(const uint8_t *element, int32_t dtype)
     return out;
 }
 
+static void print_scaling(FILE *out, const op_call *call)
+{
+    const ndm_scaling *scaling = &call->scaling;
+    fprintf(out, ", block (%s), rule %d, apply %d, least %a",
+            list_of(scaling->block, call->view[DST].rank).text, scaling->rule, scaling->apply,
+            (double)scaling->least);
+}
+
 static void print_arguments(FILE *out, const op_call *call)
 {
     static const char *const reductions[] = {
@@ -41,7 +49,9 @@ static void print_arguments(FILE *out, const op_call *call)
         fprintf(out, ", axis %d", call->axis);
     if (call->kind == OP_COPY_WINDOW)
         fprintf(out, ", extent (%s)", list_of(call->extent, call->view[DST].rank).text);
-    if (call->kind > OP_FILL && call->kind != OP_COPY_BATCH)
+    if (op_has_blocks(call->kind))
+        print_scaling(out, call);
+    if (call->kind > OP_FILL && call->kind != OP_COPY_BATCH && !op_is_scaled(call->kind))
         fprintf(out, ", index_mode %d, index_base %d", call->options.index_mode,
                 call->options.index_base);
     if (op_takes_reduction(call->kind) || call->kind == OP_MOVE)

@@ -21,6 +21,8 @@ const dtype_facts all_facts[] = {
     [NDM_F64] = {CLASS_FLOAT, NDM_F64, 1, 8, 11, 52},
     [NDM_C64] = {CLASS_FLOAT, NDM_F32, 2, 4, 8, 23},
     [NDM_C128] = {CLASS_FLOAT, NDM_F64, 2, 8, 11, 52},
+    [NDM_F8E8M0] = {CLASS_STORAGE, NDM_F8E8M0, 1, 1, 0, 0},
+    [NDM_F4E2M1X2] = {CLASS_STORAGE, NDM_F4E2M1X2, 1, 1, 0, 0},
 };
 
 /* If finite, significand * 2^exponent. */

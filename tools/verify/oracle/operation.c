@@ -15,6 +15,9 @@ static const struct {
     [OP_GROUP] = {"group", NULL},
     [OP_NONZERO] = {"nonzero", NULL},
     [OP_INDEX_DOT] = {"index_dot", NULL},
+    [OP_QUANTIZE] = {"quantize", NULL},
+    [OP_DEQUANTIZE] = {"dequantize", NULL},
+    [OP_TENSOR_SCALE] = {"tensor_scale", NULL},
     [OP_INDEX_SELECT] = {"index_select", ndm_index_select},
     [OP_GATHER] = {"gather", ndm_gather},
     [OP_INDEX_COPY] = {"index_copy", ndm_index_copy},
@@ -52,6 +55,8 @@ operand_name op_operand_name(const op_call *call, int operand)
     static const char *const lists[2][OPERANDS] = {{"order", "offsets", "index"},
                                                    {"positions", "count", "mask"}};
     static const char *const in_dot[DOT_OPERANDS] = {"dst", "a", "b", "a_index", "b_index"};
+    static const char *const in_scaled_cast[SCALED_OPERANDS] = {"dst", "scales", "src", "zero",
+                                                                "tensor_scale"};
     operand_name name;
     if (call->kind == OP_MOVE)
         return name_in_move(call, operand);
@@ -59,6 +64,8 @@ operand_name op_operand_name(const op_call *call, int operand)
         snprintf(name.text, sizeof name.text, "%s", lists[call->kind == OP_NONZERO][operand]);
     else if (call->kind == OP_INDEX_DOT)
         snprintf(name.text, sizeof name.text, "%s", in_dot[operand]);
+    else if (op_has_blocks(call->kind))
+        snprintf(name.text, sizeof name.text, "%s", in_scaled_cast[operand]);
     else if (call->kind == OP_COPY_BATCH)
         snprintf(name.text, sizeof name.text, "%s[%d]", operand < call->pairs ? "dsts" : "srcs",
                  operand % call->pairs);
@@ -85,6 +92,21 @@ static ndm_status invoke_move(ndm_context *ctx, const op_call *call)
                     &call->options);
 }
 
+static ndm_status invoke_scaled_cast(ndm_context *ctx, const op_call *call)
+{
+    const ndm_view *view = call->view;
+    if (call->kind == OP_TENSOR_SCALE)
+        return ndm_tensor_scale(ctx, &view[DST], &view[SRC], &call->options);
+    ndm_scaling scaling = call->scaling;
+    scaling.zero = call->has_zero ? &view[ZERO] : NULL;
+    scaling.tensor_scale = call->has_tensor_scale ? &view[TENSOR_SCALE] : NULL;
+    if (call->kind == OP_QUANTIZE)
+        return ndm_quantize(ctx, &view[DST], &view[SCALES], &view[SCALED_SRC], &scaling,
+                            &call->options);
+    return ndm_dequantize(ctx, &view[DST], &view[SCALED_SRC], &view[SCALES], &scaling,
+                          &call->options);
+}
+
 ndm_status op_invoke(ndm_context *ctx, const op_call *call)
 {
     const ndm_view *view = call->view;
@@ -101,6 +123,8 @@ ndm_status op_invoke(ndm_context *ctx, const op_call *call)
                               call->boxes ? call->boxes + call->pairs : NULL, &call->options);
     if (call->kind == OP_MOVE)
         return invoke_move(ctx, call);
+    if (op_is_scaled(call->kind))
+        return invoke_scaled_cast(ctx, call);
     if (call->kind == OP_INDEX_DOT)
         return ndm_index_dot(ctx, &view[DST], &view[DOT_A], &view[DOT_B], &view[DOT_A_INDEX],
                              &view[DOT_B_INDEX], &call->options);

@@ -14,6 +14,9 @@ typedef enum op_kind {
     OP_GROUP,
     OP_NONZERO,
     OP_INDEX_DOT,
+    OP_QUANTIZE,
+    OP_DEQUANTIZE,
+    OP_TENSOR_SCALE,
     OP_INDEX_SELECT,
     OP_GATHER,
     OP_INDEX_COPY,
@@ -31,6 +34,11 @@ enum { DST_START = INDEX, SRC_START, WINDOW_OPERANDS }; /* in place of an index 
 enum { POSITIONS, TOTALS, INPUT }; /* order, offsets and index; or positions, count and mask */
 
 enum { DOT_A = SRC, DOT_B, DOT_A_INDEX, DOT_B_INDEX, DOT_OPERANDS };
+
+/* Of ndm_quantize and ndm_dequantize. ndm_tensor_scale has just DST and SRC. */
+enum { SCALES = DST + 1, SCALED_SRC, ZERO, TENSOR_SCALE, SCALED_OPERANDS };
+
+enum { MOST_VIEWS = 5 }; /* of a call that is neither a batch nor a move */
 
 /* A move's operands, in the order in which those that it has are numbered. */
 typedef enum move_part {
@@ -51,7 +59,7 @@ typedef struct op_call {
     int32_t axis;
     int32_t reduction; /* for the operations that take one */
     ndm_options options;
-    ndm_view view[DOT_OPERANDS];
+    ndm_view view[MOST_VIEWS];
 
     int64_t extent[NDM_MAX_RANK]; /* a window's */
     bool at_origin[2];            /* whether the start of DST, or of SRC, is passed as NULL */
@@ -61,6 +69,9 @@ typedef struct op_call {
 
     uint32_t parts;           /* a move's: a bit for each that it has */
     int32_t axes[MOVE_PARTS]; /* that each of its indices stands for */
+
+    ndm_scaling scaling;             /* a scaled cast's, with its two pointers left NULL */
+    bool has_zero, has_tensor_scale; /* whether view[ZERO], and view[TENSOR_SCALE], are passed */
 } op_call;
 
 static inline bool op_has_index(op_kind kind) { return kind >= OP_INDEX_SELECT; }
@@ -79,6 +90,21 @@ static inline bool op_lists_positions(op_kind kind)
     return kind == OP_GROUP || kind == OP_NONZERO;
 }
 
+static inline bool op_has_blocks(op_kind kind)
+{
+    return kind == OP_QUANTIZE || kind == OP_DEQUANTIZE;
+}
+
+static inline bool op_is_scaled(op_kind kind)
+{
+    return op_has_blocks(kind) || kind == OP_TENSOR_SCALE;
+}
+
+static inline bool op_computes_scales(const op_call *call)
+{
+    return call->kind == OP_QUANTIZE && call->scaling.rule != NDM_SCALE_GIVEN;
+}
+
 static inline int move_operand(const op_call *call, int part)
 {
     return __builtin_popcount(call->parts & ((1U << part) - 1));
@@ -95,7 +121,9 @@ static inline int op_output_count(const op_call *call)
 {
     if (call->kind == OP_MOVE)
         return move_operand(call, MOVE_SRC);
-    return call->kind == OP_COPY_BATCH ? call->pairs : 1 + op_lists_positions(call->kind);
+    if (call->kind == OP_COPY_BATCH)
+        return call->pairs;
+    return op_lists_positions(call->kind) || op_computes_scales(call) ? 2 : 1;
 }
 
 static inline int op_operand_count(const op_call *call)
@@ -104,6 +132,8 @@ static inline int op_operand_count(const op_call *call)
         return WINDOW_OPERANDS;
     if (call->kind == OP_INDEX_DOT)
         return DOT_OPERANDS;
+    if (op_has_blocks(call->kind))
+        return SCALED_OPERANDS;
     if (call->kind == OP_MOVE)
         return move_operand(call, MOVE_PARTS);
     return op_has_index(call->kind) || op_lists_positions(call->kind) ? OPERANDS
@@ -118,6 +148,9 @@ static inline ndm_view *op_operand(const op_call *call, int operand)
 
 static inline bool op_omits(const op_call *call, int operand)
 {
+    if (op_has_blocks(call->kind))
+        return operand == ZERO ? !call->has_zero
+                               : operand == TENSOR_SCALE && !call->has_tensor_scale;
     return call->kind == OP_COPY_WINDOW && operand >= DST_START &&
            call->at_origin[operand - DST_START];
 }

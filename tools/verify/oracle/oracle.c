@@ -172,6 +172,10 @@ oracle_verdict oracle_run(const op_call *call)
         return oracle_dot(call);
     if (op_lists_positions(call->kind))
         return oracle_list_positions(call);
+    if (op_is_scaled(call->kind)) {
+        oracle_scaled_cast(call);
+        return verdict;
+    }
     if (op_has_index(call->kind))
         return run_indexing(call, saturate);
     if (call->kind == OP_COPY_WINDOW) {

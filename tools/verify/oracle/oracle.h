@@ -6,7 +6,7 @@
 #include "tools/verify/oracle/operation.h"
 
 typedef struct dtype_facts {
-    enum { CLASS_BOOL, CLASS_SIGNED, CLASS_UNSIGNED, CLASS_FLOAT } class;
+    enum { CLASS_BOOL, CLASS_SIGNED, CLASS_UNSIGNED, CLASS_FLOAT, CLASS_STORAGE } class;
     int32_t part; /* the dtype of one part */
     int parts, part_bytes;
     int exponent_bits, mantissa_bits;
@@ -75,10 +75,11 @@ typedef struct oracle_verdict {
 /* Carries out a well-formed call on host views. No input may overlap the destination. */
 oracle_verdict oracle_run(const op_call *call);
 
-/* Its parts for OP_MOVE, for OP_INDEX_DOT, and for OP_GROUP and OP_NONZERO. */
+/* Its parts for OP_MOVE, for OP_INDEX_DOT, for OP_GROUP and OP_NONZERO, and for scaled casts. */
 oracle_verdict oracle_move(const op_call *call);
 oracle_verdict oracle_dot(const op_call *call);
 oracle_verdict oracle_list_positions(const op_call *call);
+void oracle_scaled_cast(const op_call *call);
 
 /* Restates a window as a copy between its two boxes. False if it copies nothing: it is empty, or a
  * start is skipped or, as the verdict then says, bad. */
