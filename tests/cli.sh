@@ -91,6 +91,11 @@ bench_checks_its_results() {
     printed 'differs from the oracle'
 }
 
+bench_checks_and_times_scaled_casts() {
+    exits 0 ./ndmove bench --backend cpu quant_token_32_f8 quant_group_32_f8 dequant_nvfp4
+    printed '^scaled_more: 3 cases'
+}
+
 mistakes_get_a_message_and_a_status() {
     exits 0 ./ndmove --version
     printed '^ndmove [0-9]+\.[0-9]+\.[0-9]+$'
@@ -166,6 +171,7 @@ check bound_threads_leave_the_callers_affinity
 check the_instruction_set_can_be_forced
 check bench_prints_json
 check bench_checks_its_results
+check bench_checks_and_times_scaled_casts
 check mistakes_get_a_message_and_a_status
 check the_tour_runs
 check the_decode_loop_replays

@@ -65,6 +65,8 @@ tools_libcli_la_SOURCES = \
 	tools/bench/pattern.c \
 	tools/bench/prepare.c \
 	tools/bench/replay.c \
+	tools/bench/scaled.c \
+	tools/bench/scaled_cases.c \
 	tools/bench/serial_loops.c \
 	tools/bench/shapes.c \
 	tools/bench/shapes.h \

@@ -37,6 +37,14 @@ typedef struct bench_move {
     bool in_place; /* the source is the destination */
 } bench_move;
 
+/* The parts of a scaled cast. `block` is written as a shape is, with -1 for a whole axis. To
+ * dequantize, `rule` and `apply` say how the codes were made. */
+typedef struct bench_scaling {
+    char block[24];
+    int32_t scales, rule, apply;
+    bool tensor_scale, zero;
+} bench_scaling;
+
 typedef struct bench_case {
     char name[32];
     const char *group;
@@ -60,11 +68,17 @@ typedef struct bench_case {
     enum { NO_HOST, PAGEABLE, PINNED } host; /* in a transfer, where the viewed operand lies */
     bench_form form;
     bench_move move;
+    bench_scaling scaling;
     /* It should take at most `allowance` times as long as the case named `original`, or without one
      * as an empty launch. 0 sets no limit. */
     const char *original;
     double allowance;
 } bench_case;
+
+static inline int64_t view_bytes(const ndm_view *view)
+{
+    return ndm_view_count(view) * (int64_t)ndm_dtype_size(view->dtype);
+}
 
 static inline bool bench_writes_table(op_kind op)
 {
@@ -91,6 +105,7 @@ int bench_list_variants(bench_case *cases, const bench_case *originals, int coun
 int bench_list_small_indexing(bench_case *cases);
 int bench_list_sparse(bench_case *cases);
 int bench_list_fused(bench_case *cases);
+int bench_list_scaled(bench_case *cases);
 int bench_list_ladders(bench_case *cases);
 int bench_list_cpu_cases(bench_case *cases);
 int bench_list_cliffs(bench_case *cases);
@@ -190,8 +205,9 @@ bool bench_measure_window(bench_rig *rig, const bench_case *c, const bench_setup
 bool bench_measure_halos(bench_rig *rig, const bench_case *c, const bench_setup *setup,
                          bench_result *result);
 
-/* The same for a fused move, which prepares its own operands. */
+/* The same for a fused move and a scaled cast, which prepare their own operands. */
 bool bench_measure_move(bench_rig *rig, const bench_case *c, bench_result *result);
+bool bench_measure_scaled(bench_rig *rig, const bench_case *c, bench_result *result);
 
 /* After one call: compares samples of the destination with the oracle. */
 bool bench_check(bench_rig *rig, const bench_case *c, const bench_setup *setup);
@@ -201,6 +217,9 @@ bool bench_check_writes(bench_rig *rig, const bench_case *c, const bench_setup *
 bool bench_compare(bench_rig *rig, const ndm_view *result, const ndm_view *want);
 
 typedef bool bench_step(bench_rig *rig, const void *argument);
+
+/* Makes an op_call. */
+bench_step bench_call;
 
 /* Does an op_call without ndmove: a dense copy, or f64 assembly with an i32 index. */
 bench_step bench_serial_loop;
@@ -244,5 +263,8 @@ bool bench_use_random(bench_rig *rig, int64_t bytes);
 ndm_view bench_host_bytes(void *data, int64_t bytes);
 ndm_view bench_own_bytes(const bench_rig *rig, void *data, int64_t bytes);
 bool bench_copy(bench_rig *rig, ndm_view dst, ndm_view src);
+
+/* Sets every byte, which no source does, so an element that is not written shows. */
+bool bench_poison(bench_rig *rig, const ndm_view *memory);
 
 #endif

@@ -174,6 +174,7 @@ int bench_list_cases(bench_case *cases, uint64_t seed)
     int count = list_table(cases, copies, sizeof copies);
     count += list_table(cases + count, indexing, sizeof indexing);
     count += bench_list_fused(cases + count);
+    count += bench_list_scaled(cases + count);
     count += list_table(cases + count, others, sizeof others);
     count += bench_list_small_indexing(cases + count);
     count += bench_list_any_order(cases + count, indexing, ORIGINALS);

@@ -53,7 +53,7 @@ bool bench_time_case(bench_rig *rig, const bench_case *c, bench_step *step, cons
     return (c->busy ? bench_time_when_busy : bench_time)(rig, step, argument, us);
 }
 
-static bool make_call(bench_rig *rig, const void *call)
+bool bench_call(bench_rig *rig, const void *call)
 {
     return bench_ok(rig, op_invoke(rig->ctx, call));
 }
@@ -97,13 +97,13 @@ static bool check_on_whole_numbers(bench_rig *rig, const bench_case *c, bench_se
     int64_t rarity = (int64_t)ceil(2 * bench_hottest_updates(&line) / exact_up_to);
     int64_t bytes = setup->bytes[setup->bytes[SRC] > setup->bytes[DST] ? SRC : DST];
     return bench_use_whole_numbers(rig, c->to, rarity, bytes) && bench_prepare(rig, c, setup) &&
-           bench_first_step(rig, make_call, &setup->call, kernel) && bench_check(rig, c, setup) &&
+           bench_first_step(rig, bench_call, &setup->call, kernel) && bench_check(rig, c, setup) &&
            bench_use_random(rig, bytes) && bench_prepare(rig, c, setup);
 }
 
 static bench_step *step_of(const bench_case *c)
 {
-    return c->form == SERIAL_LOOP ? bench_serial_loop : make_call;
+    return c->form == SERIAL_LOOP ? bench_serial_loop : bench_call;
 }
 
 static bool check(bench_rig *rig, const bench_case *c, bench_setup *setup, const char **kernel)
@@ -118,6 +118,8 @@ static bool check_and_time(bench_rig *rig, const bench_case *c, bench_setup *set
 {
     if (c->op == OP_MOVE)
         return bench_measure_move(rig, c, result);
+    if (c->scaling.scales)
+        return bench_measure_scaled(rig, c, result);
     if (!bench_prepare(rig, c, setup))
         return false;
     if (c->form == HALO_CALLS || c->form == HALO_BATCH)

@@ -51,11 +51,6 @@ static ndm_status apply_axes(ndm_view *view, const char *text)
     return count ? ndm_view_permute(view, view, axes) : NDM_OK;
 }
 
-static int64_t view_bytes(const ndm_view *view)
-{
-    return ndm_view_count(view) * bytes_of(view->dtype);
-}
-
 static ndm_status lay_out(ndm_view *view, void *base, int32_t dtype, const bench_layout *layout,
                           int64_t *whole_bytes)
 {

@@ -66,8 +66,7 @@ static bool place_source(bench_rig *rig, const bench_case *c, bench_setup *setup
            bench_copy(rig, memory, bench_host_bytes(rig->random.data, setup->bytes[SRC]));
 }
 
-/* Sets every byte, which no source does, so an element that is not written shows. */
-static bool poison(bench_rig *rig, const ndm_view *memory)
+bool bench_poison(bench_rig *rig, const ndm_view *memory)
 {
     return bench_ok(rig, ndm_fill(rig->ctx, memory,
                                   &(ndm_view){.data = &(uint8_t){0xFD}, .dtype = NDM_U8}, NULL));
@@ -81,7 +80,7 @@ static bool place_destination(bench_rig *rig, const bench_case *c, bench_setup *
         return false;
     place_view(rig, &setup->call.view[DST], &memory);
     if (!bench_writes_table(c->op))
-        return poison(rig, &memory);
+        return bench_poison(rig, &memory);
     if (!c->huge_table)
         return bench_copy(rig, memory, random);
     setup->mirror.view[DST].strides[c->axis] = 0;

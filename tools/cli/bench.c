@@ -30,7 +30,7 @@ static bool is_wanted(const bench_case *c, const request *r, bool on_gpu)
     if (r->sweep || r->name_count)
         return r->sweep && is_named(c, "sweep");
     return r->list || is_named(c, "copies") || is_named(c, "indexing") || is_named(c, "fused") ||
-           (on_gpu && is_named(c, "transfers"));
+           is_named(c, "scaled") || (on_gpu && is_named(c, "transfers"));
 }
 
 static const char *unknown_name(const bench_case *cases, int count, const request *r)
@@ -61,6 +61,8 @@ static void open_json_object(const bench_case *c, bool first)
 
 static const char *const pattern_names[] = {"uniform", "unique", "zipf",     "hot",
                                             "sorted",  "mesh",   "half-zero"};
+static const char *const rule_names[] = {"divide", "multiply", "floor", "ceil", "given"};
+static const char *const apply_names[] = {"divide", "reciprocal"};
 static const char *const host_names[] = {"", "pageable", "pinned"};
 
 static const char *json_bool(bool value) { return value ? "true" : "false"; }
@@ -77,6 +79,12 @@ static void list_case_as_json(const bench_case *c, bool first)
            c->index_shape, pattern_names[c->pattern], host_names[c->host]);
     printf(", \"values_shape\": [%s], \"values_slices\": \"%s\", \"values_axes\": [%s]",
            c->values.shape, c->values.slices, c->values.axes);
+    if (c->scaling.scales)
+        printf(", \"block\": [%s], \"scales\": \"%s\", \"rule\": \"%s\", \"apply\": \"%s\", "
+               "\"tensor_scale\": %s, \"zero\": %s",
+               c->scaling.block, ndm_dtype_name(c->scaling.scales), rule_names[c->scaling.rule],
+               apply_names[c->scaling.apply], json_bool(c->scaling.tensor_scale),
+               json_bool(c->scaling.zero));
     printf(", \"expanded\": %s, \"only_from_c\": %s", json_bool(c->expanded),
            json_bool(c->form != PLAIN || c->half_off || c->saturate || c->one_thread || c->busy ||
                      c->pattern == MESH || (c->host != NO_HOST && op_has_index(c->op))));
@@ -104,6 +112,10 @@ static void list_case(const bench_case *c)
         print_layout(" from ", &c->values);
         printf("; %s entries (%s)", pattern_names[c->pattern], c->index_shape);
     }
+    if (c->scaling.scales)
+        printf("; %s scales%s for blocks (%s)%s", ndm_dtype_name(c->scaling.scales),
+               c->scaling.zero ? " and zeros" : "", c->scaling.block,
+               c->scaling.tensor_scale ? ", and a tensor scale" : "");
     if (op_has_index(c->op))
         printf("; axis %d, %s%s index (%s)", c->axis, pattern_names[c->pattern],
                c->i32_index ? " i32" : "", c->index_shape);
