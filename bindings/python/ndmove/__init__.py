@@ -1,4 +1,4 @@
-"""Copy, cast, fill, gather and scatter on any arrays, with the same bits everywhere.
+"""Copy, cast, fill, gather, scatter and quantize on any arrays, with the same bits everywhere.
 
 The GPU does the work if any operand is on one, and otherwise the CPU does.
 """
@@ -10,6 +10,7 @@ from ndmove._ndmove import (
     copy,
     copy_batch,
     copy_window,
+    dequantize,
     empty,
     fill,
     gather,
@@ -22,23 +23,29 @@ from ndmove._ndmove import (
     index_select,
     move,
     nonzero,
+    quantize,
     scatter,
     scatter_add,
     scatter_reduce,
     set_threads,
     sync,
+    tensor_scale,
+    tile_scales,
     to_device,
     to_host,
     trim,
 )
+from ndmove._recipes import Recipe, recipe
 
 __all__ = [
     "Flat",
+    "Recipe",
     "Tensor",
     "__version__",
     "copy",
     "copy_batch",
     "copy_window",
+    "dequantize",
     "empty",
     "fill",
     "gather",
@@ -51,11 +58,15 @@ __all__ = [
     "index_select",
     "move",
     "nonzero",
+    "quantize",
+    "recipe",
     "scatter",
     "scatter_add",
     "scatter_reduce",
     "set_threads",
     "sync",
+    "tensor_scale",
+    "tile_scales",
     "to_device",
     "to_host",
     "trim",

@@ -8,7 +8,7 @@ from typing import Any
 from ndmove import _lists, _numbers, _numpy, _torch
 from ndmove._flat import Flat
 from ndmove._frameworks import current_stream, framework_of
-from ndmove._names import SHORT_NAMES
+from ndmove._names import SHORT_NAMES, STORAGE_DTYPES
 from ndmove._numpy import as_numpy
 
 __all__ = ["Flat", "as_numpy", "convert", "locate"]
@@ -71,6 +71,8 @@ def convert(
 
     `dtype` is that of a source's destination. `stream` is None for an operand on the host.
     """
+    if dtype in STORAGE_DTYPES:  # no number is cast to one, as the library will say
+        dtype = None
     if role == SOURCE and (type(given) is int or _numbers.is_number(given)):
         return _numbers.fit(given, name, dtype, saturate)
     is_written, framework = role == DESTINATION, framework_of(type(given))

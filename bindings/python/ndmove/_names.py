@@ -20,10 +20,13 @@ LONG_NAMES = {
     "f64": "float64",
     "c64": "complex64",
     "c128": "complex128",
+    "f8e8m0": "float8_e8m0fnu",
+    "f4e2m1x2": "float4_e2m1fn_x2",  # PyTorch's alone: ml_dtypes' float4_e2m1fn has one to a byte
 }
 SHORT_NAMES = {long: short for short, long in LONG_NAMES.items()} | {"bool_": "bool"}
 # NumPy has these from ml_dtypes, and does not export them.
-EXTENSION_DTYPES = {"f8e4m3": "u1", "f8e5m2": "u1", "bf16": "u2"}
+EXTENSION_DTYPES = {"f8e4m3": "u1", "f8e5m2": "u1", "f8e8m0": "u1", "bf16": "u2"}
+STORAGE_DTYPES = ("f8e8m0", "f4e2m1x2")
 _BUILTINS: dict[type, str] = {int: "i64", float: "f64", complex: "c128"}
 
 

@@ -39,6 +39,7 @@ _Shape: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 _Indices: TypeAlias = _Index | Flat | tuple[_Index | Flat, ...]
 _IndexMode: TypeAlias = Literal["check", "strict", "skip", "clamp", "wrap"]
 _Reduction: TypeAlias = Literal["sum", "prod", "min", "max", "mean"]
+_Block: TypeAlias = str | SupportsIndex | Sequence[SupportsIndex | None]
 
 @final
 class Tensor:
@@ -257,6 +258,44 @@ def nonzero(
     stream: object = None,
     asynchronous: bool = False,
 ) -> None: ...
+def quantize(
+    dst: _Array,
+    scales: _Source,
+    src: _Source,
+    block: _Block,
+    *,
+    rule: str | None = "divide",
+    apply: str | None = "divide",
+    least: float = 0.0,
+    zero: _Source | None = None,
+    tensor_scale: _Source | None = None,
+    saturate: bool = False,
+    stream: object = None,
+    asynchronous: bool = False,
+) -> None: ...
+def dequantize(
+    dst: _Array,
+    src: _Source,
+    scales: _Source,
+    block: _Block,
+    *,
+    zero: _Source | None = None,
+    tensor_scale: _Source | None = None,
+    saturate: bool = False,
+    stream: object = None,
+    asynchronous: bool = False,
+) -> None: ...
+def tensor_scale(
+    dst: _Array, src: _Source, *, stream: object = None, asynchronous: bool = False
+) -> None: ...
+def tile_scales(
+    dst: _Array,
+    scales: _Source,
+    *,
+    saturate: bool = False,
+    stream: object = None,
+    asynchronous: bool = False,
+) -> None: ...
 def to_device(
     src: _Source,
     dtype: object = None,
@@ -286,6 +325,7 @@ def sync() -> None: ...
 def trim() -> None: ...
 def set_threads(threads: int | None, /) -> None: ...
 def get_threads() -> int: ...
+def _recipe(name: str, shape: _Shape, /) -> tuple[Any, ...]: ...
 def _torch_kernel(*parts: object) -> Any: ...
 def _has_bad_index() -> bool: ...
 def _event_is_done(event: object, /) -> bool: ...

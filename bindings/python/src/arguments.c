@@ -46,6 +46,13 @@ static const char *const spellings[PARAMETERS] = {[P_DST] = "dst",
                                                   [P_DST_START] = "dst_start",
                                                   [P_SRC_START] = "src_start",
                                                   [P_EXTENT] = "extent",
+                                                  [P_SCALES] = "scales",
+                                                  [P_BLOCK] = "block",
+                                                  [P_RULE] = "rule",
+                                                  [P_APPLY] = "apply",
+                                                  [P_LEAST] = "least",
+                                                  [P_ZERO] = "zero",
+                                                  [P_TENSOR_SCALE] = "tensor_scale",
                                                   [P_SHAPE] = "shape",
                                                   [P_DTYPE] = "dtype",
                                                   [P_DEVICE] = "device",
@@ -199,6 +206,17 @@ bool read_integers(PyObject *object, const char *name, integers *out)
         out->values[out->count] = PyLong_AsLongLong(PyTuple_GetItem(tuple, out->count));
     Py_DECREF(tuple);
     return !PyErr_Occurred();
+}
+
+PyObject *tuple_of(int32_t count, const int64_t *values)
+{
+    PyObject *tuple = PyTuple_New(count);
+    for (int32_t k = 0; tuple && k < count; k++) {
+        PyObject *value = PyLong_FromLongLong(values[k]);
+        if (!value || PyTuple_SetItem(tuple, k, value) != 0)
+            Py_CLEAR(tuple);
+    }
+    return tuple;
 }
 
 /* A new reference to a stream's handle: PyTorch's, CuPy's, or by the __cuda_stream__ protocol. */

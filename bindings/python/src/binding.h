@@ -71,6 +71,13 @@ typedef enum parameter {
     P_DST_START,
     P_SRC_START,
     P_EXTENT,
+    P_SCALES,
+    P_BLOCK,
+    P_RULE,
+    P_APPLY,
+    P_LEAST,
+    P_ZERO,
+    P_TENSOR_SCALE,
     P_SHAPE,
     P_DTYPE,
     P_DEVICE,
@@ -105,6 +112,8 @@ bool init_arguments(void);
 /* Sorts the arguments into `given`, which starts as NULLs. */
 bool parse_arguments(arguments args, const signature *expected, PyObject *given[PARAMETERS]);
 
+static inline bool is_given(PyObject *object) { return object && object != Py_None; }
+
 /* Each of these leaves its output alone if `object` is NULL, and the last two also for None. */
 bool read_int32(PyObject *object, const char *name, int32_t *number);
 bool read_reduction(PyObject *object, int32_t *reduction);
@@ -123,6 +132,7 @@ typedef struct integers {
     int64_t values[NDM_MAX_RANK];
 } integers;
 bool read_integers(PyObject *object, const char *name, integers *out);
+PyObject *tuple_of(int32_t count, const int64_t *values);
 
 /* ---- contexts.c ---- */
 
@@ -345,6 +355,16 @@ PyObject *call_move(arguments args);
 PyObject *call_index_dot(arguments args);
 PyObject *call_group(arguments args);
 PyObject *call_nonzero(arguments args);
+
+/* ---- scaled.c ---- */
+
+PyObject *call_scaled_cast(arguments args, bool quantizes);
+PyObject *call_tensor_scale(arguments args);
+PyObject *py_recipe(PyObject *module, PyObject *args);
+
+/* ---- tiles.c ---- */
+
+PyObject *call_tile_scales(arguments args);
 
 /* ---- operations.c ---- */
 

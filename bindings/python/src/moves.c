@@ -8,8 +8,6 @@ typedef struct move {
     int flat_count;
 } move;
 
-static bool is_given(PyObject *object) { return object && object != Py_None; }
-
 static const ndm_view *add_optional(call *c, parameter which, role as, const char *name)
 {
     return is_given(c->given[which]) ? add_operand(c, c->given[which], as, name, -1)->view : NULL;

@@ -294,6 +294,10 @@ DEFINE(move, call_move(args))
 DEFINE(index_dot, call_index_dot(args))
 DEFINE(group, call_group(args))
 DEFINE(nonzero, call_nonzero(args))
+DEFINE(quantize, call_scaled_cast(args, true))
+DEFINE(dequantize, call_scaled_cast(args, false))
+DEFINE(tensor_scale, call_tensor_scale(args))
+DEFINE(tile_scales, call_tile_scales(args))
 DEFINE(to_device, new_tensor(args, &to_device, false))
 DEFINE(to_host, new_tensor(args, &to_host, true))
 DEFINE(empty, new_tensor(args, &empty, false))
@@ -344,6 +348,18 @@ PyMethodDef module_functions[] = {
     ENTRY(nonzero, "positions, count, mask, *, index_base=0, stream=None, asynchronous=False",
           "Write the positions of the mask's true elements, then its size as padding, and their "
           "count."),
+    ENTRY(quantize,
+          "dst, scales, src, block, *, rule='divide', apply='divide', least=0.0, zero=None, "
+          "tensor_scale=None, " COMMON,
+          "dst = round(src / scale) + zero, with a scale for each block.\n\n"
+          "`scales` is written, unless rule is 'given'. `block` has an extent for each axis, or is "
+          "the name of a recipe, which then sets the defaults of rule and apply."),
+    ENTRY(dequantize, "dst, src, scales, block, *, zero=None, tensor_scale=None, " COMMON,
+          "dst = (src - zero) * (scale * tensor_scale), with a scale for each block."),
+    ENTRY(tensor_scale, "dst, src, *, stream=None, asynchronous=False",
+          "NVFP4's tensor scale: dst, one f32, gets src's largest magnitude over 6 * 448."),
+    ENTRY(tile_scales, "dst, scales, *, " COMMON,
+          "Lay a matrix of scales out in tiles of 128 x 4, padded with zero bits."),
     ENTRY(to_device, "src, dtype=None, *, device=None, " COMMON,
           "A dense copy on `device`: by default src's GPU, or else the best device present."),
     ENTRY(to_host, "src, dtype=None, *, pinned=False, saturate=False, stream=None",
@@ -362,6 +378,7 @@ PyMethodDef module_functions[] = {
      "restores the default."},
     {"get_threads", py_get_threads, METH_NOARGS,
      "get_threads()\n--\n\nThe most threads that a call from this thread uses on the host."},
+    {"_recipe", py_recipe, METH_VARARGS, NULL},
     {"_torch_kernel", py_torch_kernel, METH_VARARGS, NULL},
     {"_has_bad_index", py_has_bad_index, METH_NOARGS, NULL},
     {"_event_is_done", py_event_is_done, METH_O, NULL},

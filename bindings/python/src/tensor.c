@@ -41,14 +41,7 @@ static void dealloc(PyObject *self)
 static PyObject *get_shape(PyObject *self, void *unused)
 {
     (void)unused;
-    const ndm_view *view = view_of(self);
-    PyObject *shape = PyTuple_New(view->rank);
-    for (int axis = 0; shape && axis < view->rank; axis++) {
-        PyObject *extent = PyLong_FromLongLong(view->shape[axis]);
-        if (!extent || PyTuple_SetItem(shape, axis, extent) != 0)
-            Py_CLEAR(shape);
-    }
-    return shape;
+    return tuple_of(view_of(self)->rank, view_of(self)->shape);
 }
 
 static PyObject *get_dtype(PyObject *self, void *unused)

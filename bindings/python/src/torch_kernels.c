@@ -76,10 +76,7 @@ static bool shape_rows(integers *shape, const aten_call *c, const ndm_view *tabl
 
 static bool make_result(aten_call *c, int32_t rank, const int64_t *shape)
 {
-    PyObject *extents = PyTuple_New(rank);
-    for (int k = 0; extents && k < rank; k++)
-        if (PyTuple_SetItem(extents, k, PyLong_FromLongLong(shape[k])) != 0 || PyErr_Occurred())
-            Py_CLEAR(extents);
+    PyObject *extents = PyErr_Occurred() ? NULL : tuple_of(rank, shape);
     c->result = extents
                     ? PyObject_CallMethodObjArgs(c->args.values[0], new_empty_name, extents, NULL)
                     : NULL;
