@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from sidebyside import charts, report, tensors
+from sidebyside import charts, report, scaled, tensors
 from sidebyside.check import is_right
 from sidebyside.data import Data
 from sidebyside.fused import Fused
@@ -30,6 +30,8 @@ USUAL_PEERS = {
     "index_sweep": ["deterministic"],
     "fused": ["PyTorch", "torch.compile"],
     "fused_more": ["PyTorch"],
+    "scaled": ["PyTorch", "torch.compile"],
+    "scaled_more": ["PyTorch", "torch.compile"],
     "variants": ["PyTorch"],
     "small": ["PyTorch"],
     "sparse": ["PyTorch"],
@@ -104,14 +106,19 @@ def measure(data: Data, peers: list[Library]) -> tuple[dict[str, float], dict[st
     return {each.name: statistics.median(us) for each, us in samples.items()}, failures
 
 
-def measure_fused(case: Fused, peers: list[Library]) -> tuple[dict[str, float], dict[str, str]]:
+def measure_formula(
+    case: Fused | scaled.Scaled, peers: list[Library]
+) -> tuple[dict[str, float], dict[str, str]]:
     if not case.is_right():
         sys.exit(f"peers.py: ndmove and PyTorch differ in {case.case['case']}")
-    times = {Ndmove.name: microseconds(case.ours, Ndmove(case.on_gpu))}
+    times, failures = {Ndmove.name: microseconds(case.ours, Ndmove(case.on_gpu))}, {}
     for peer in peers:
-        if theirs := peer.adopt(case.theirs):
-            times[peer.name] = microseconds(theirs, peer)
-    return times, {}
+        try:
+            if theirs := peer.adopt(case.theirs):
+                times[peer.name] = microseconds(theirs, peer)
+        except RuntimeError as error:  # it cannot compile the formula
+            failures[peer.name] = f"{type(error).__name__}: {error}"[:200]
+    return times, failures
 
 
 def measure_tensors(
@@ -155,8 +162,8 @@ def why_left_out(case: dict[str, Any], on_gpu: bool) -> str:
         return "" if on_gpu else "it is for the GPU"
     if case["expanded"] and on_gpu:
         return "it is for the CPU"
-    if case["op"] == "move" and not importlib.util.find_spec("torch"):
-        return "fused moves take PyTorch"
+    if case["op"] in ("move", *scaled.OPS) and not importlib.util.find_spec("torch"):
+        return "fused moves and scaled casts take PyTorch"
     if case["host"] == "pinned" and not Data.can_pin():
         return "pinning takes PyTorch or CuPy"
     return ""
@@ -168,7 +175,9 @@ def compare(
     if case["group"] in tensors.GROUPS:
         times, failures = measure_tensors(tensors.Tensors(case, "cuda"), peers)
     elif case["op"] == "move":
-        times, failures = measure_fused(Fused(case, on_gpu), peers)
+        times, failures = measure_formula(Fused(case, on_gpu), peers)
+    elif case["op"] in scaled.OPS:
+        times, failures = measure_formula(scaled.Scaled(case, on_gpu), peers)
     else:
         times, failures = measure(Data(case, on_gpu), peers)
     result = {key: case[key] for key in ("case", "group", "about")}

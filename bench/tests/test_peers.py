@@ -19,6 +19,7 @@ from sidebyside.data import Data, Pool  # noqa: E402
 from sidebyside.fused import Fused  # noqa: E402
 from sidebyside.libraries import Ndmove, NumPy, Torch, TorchDeterministic  # noqa: E402
 from sidebyside.patterns import draw_index  # noqa: E402
+from sidebyside.scaled import Scaled  # noqa: E402
 from sidebyside.tensors import Tensors  # noqa: E402
 
 
@@ -208,6 +209,20 @@ def test_cases_on_tensors_do_what_pytorch_does(op, index_shape, changes):
         tensors = Tensors(case, "cpu")
         tensors.ours = getattr(tensors, library, lambda: None)
         assert tensors.is_right() == (library == "theirs")
+
+
+@pytest.mark.parametrize(
+    "case", bench("--list", "scaled", "scaled_more"), ids=lambda case: case["case"]
+)
+def test_scaled_casts_give_the_bits_of_pytorchs_formulas(case):
+    pytest.importorskip("torch")
+    most = 256 if len(case["shape"]) == 2 else 8
+    shape = [min(extent, most + extent % most) for extent in case["shape"]]
+    pairs = case["values_shape"] and [shape[0], shape[1] // 2]
+    scaled = Scaled(case | {"shape": shape, "values_shape": pairs}, on_gpu=False)
+    assert scaled.is_right()
+    scaled.ours = lambda: None
+    assert not scaled.is_right()
 
 
 def test_the_mixed_sweep_has_its_shares_and_follows_its_seed():
