@@ -9,15 +9,18 @@ tools_libverify_la_SOURCES = \
 	tools/verify/generator/compose_batch.c \
 	tools/verify/generator/compose_dot.c \
 	tools/verify/generator/compose_move.c \
+	tools/verify/generator/compose_scaled.c \
 	tools/verify/generator/compose_window.c \
 	tools/verify/generator/draw.h \
 	tools/verify/generator/draw_layout.c \
+	tools/verify/generator/draw_scaled.c \
 	tools/verify/generator/draw_terms.c \
 	tools/verify/generator/draw_values.c \
 	tools/verify/generator/generate.c \
 	tools/verify/generator/kinds.c \
 	tools/verify/generator/kinds.h \
 	tools/verify/generator/shapes_aimed.c \
+	tools/verify/generator/shapes_blocked.c \
 	tools/verify/generator/shapes_general.c \
 	tools/verify/oracle/any_order.c \
 	tools/verify/oracle/any_order.h \

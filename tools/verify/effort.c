@@ -78,6 +78,19 @@ static effort effort_of_indexing(const test_case *c, const op_call *call, bool o
     return stays ? A_TRANSFER : A_KERNEL;
 }
 
+/* The work is done beside the wider array, unless the call must not wait. */
+static effort effort_of_scaled_cast(const test_case *c, const op_call *call, bool on_gpu)
+{
+    int wider = call->kind == OP_TENSOR_SCALE ? SRC : SCALED_SRC;
+    if (count_of(&call->view[op_computes_scales(call) ? SCALES : DST]) == 0)
+        return NO_EFFORT;
+    if (call->kind == OP_DEQUANTIZE &&
+        bytes_of(call->view[DST].dtype) >= bytes_of(call->view[wider].dtype))
+        wider = DST;
+    bool must_not_wait = (call->options.flags & NDM_ASYNC) && !has_operand_in(c, PAGEABLE, on_gpu);
+    return must_not_wait || place_of(c, wider, on_gpu) == DEVICE ? A_KERNEL : A_TRANSFER;
+}
+
 effort least_effort(const test_case *c, bool on_gpu)
 {
     op_call call = case_call(
@@ -86,6 +99,8 @@ effort least_effort(const test_case *c, bool on_gpu)
         return NO_EFFORT;
     if (op_lists_positions(call.kind))
         return A_KERNEL;
+    if (op_is_scaled(call.kind))
+        return effort_of_scaled_cast(c, &call, on_gpu);
     if (call.kind == OP_INDEX_DOT)
         return call.view[DST].shape[0] > 0 ? A_KERNEL : NO_EFFORT;
     if (call.kind == OP_MOVE || call.reduction == NDM_MEAN || call.options.start)

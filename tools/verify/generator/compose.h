@@ -30,4 +30,7 @@ void draw_position_values(rng *r, const op_call *call);
 void compose_dot(rng *r, test_case *c, int scale);
 void draw_dot_values(rng *r, const op_call *call);
 
+/* Takes a call with a turn's dtypes in view[DST] and view[SRC]. */
+void compose_scaled(rng *r, test_case *c, const case_kind *kind, int scale, bool full);
+
 #endif

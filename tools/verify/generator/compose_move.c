@@ -117,7 +117,7 @@ static void draw_parts(rng *r, draft *d, const case_kind *kind, int scale)
     bool is_plain = kind->size == SEGMENTS;
     int way = is_plain ? BY_OFFSETS : rng_below(r, WAYS);
     bool has_src_indices = !is_plain && (way == BY_BAGS ? !rng_one_in(r, 20) : rng_one_in(r, 2));
-    if (is_plain || !rng_one_in(r, 3))
+    if (type->class != CLASS_STORAGE && (is_plain || !rng_one_in(r, 3)))
         call->reduction =
             type->parts == 2 || rng_one_in(r, 4)
                 ? NDM_SUM

@@ -5,6 +5,8 @@
 #include "tools/verify/oracle/operation.h"
 #include "tools/verify/oracle/random.h"
 
+#define ONE_AMONG(r, array) ((array)[rng_below(r, (int)(sizeof(array) / sizeof *(array)))])
+
 /* A shape of about `count` elements, with short, round and odd extents. */
 void draw_shape(rng *r, ndm_view *view, int rank, int64_t count);
 
@@ -44,6 +46,10 @@ void draw_terms(rng *r, uint8_t *bytes, int64_t count, int32_t dtype, term_recip
 
 /* The same for the elements of a view, which may repeat. */
 void draw_each_value(rng *r, const ndm_view *view, term_recipe recipe);
+
+/* Fills the inputs of a scaled cast. */
+void draw_scaled_values(rng *r, const op_call *call);
+float draw_least(rng *r);
 
 typedef enum index_pattern {
     UNIFORM,

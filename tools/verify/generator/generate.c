@@ -114,6 +114,10 @@ static bool draw_contents(rng *r, const test_case *c, const case_kind *kind)
         draw_batch_values(r, &call);
         return true;
     }
+    if (op_is_scaled(call.kind)) {
+        draw_scaled_values(r, &call);
+        return true;
+    }
     if (call.kind == OP_MOVE)
         draw_move_values(r, c);
     if (op_lists_positions(call.kind))
@@ -158,6 +162,8 @@ static void draw_dtypes(rng *r, op_call *call, const case_kind *kind, int pair)
                                 : NDM_BOOL + pair % DTYPES;
     if (kind->dtypes == NARROW)
         call->view[DST].dtype = narrow[(size_t)pair % (sizeof narrow / sizeof *narrow)];
+    if (kind->dtypes == STORAGE)
+        call->view[DST].dtype = pair % 2 ? NDM_F8E8M0 : NDM_F4E2M1X2;
     call->view[SRC].dtype = casts ? NDM_BOOL + pair / DTYPES : call->view[DST].dtype;
     if (kind->dtypes == FLOATS) {
         call->view[DST].dtype = NDM_F16 + pair % 4;
@@ -209,6 +215,10 @@ static bool compose(rng *r, test_case *c, const case_kind *kind, int scale, bool
         return compose_batch(r, c, kind, scale);
     if (kind->op == OP_MOVE)
         return compose_move(r, c, kind, scale);
+    if (op_is_scaled(kind->op)) {
+        compose_scaled(r, c, kind, scale, full);
+        return true;
+    }
     if (op_lists_positions(kind->op) || kind->op == OP_INDEX_DOT) {
         (kind->op == OP_INDEX_DOT ? compose_dot : compose_positions)(r, c, scale);
         return true;
@@ -229,7 +239,7 @@ bool case_generate_scaled(test_case *c, uint64_t seed, int64_t number, int scale
     *c = (test_case){.call.kind = kind->op};
     /* 40 shares no factor with 17, so all pairs come up, and a short run already mixes widths. */
     draw_dtypes(r, &c->call, kind, (int)((turn * 40 + which * 23) % ((int64_t)DTYPES * DTYPES)));
-    bool full = scale > 1 || (is_aimed(kind) && (turn + which) % kind->full_every == 0);
+    bool full = scale > 1 || (kind->full_every && (turn + which) % kind->full_every == 0);
     if (!compose(r, c, kind, scale, full))
         return false;
     draw_options(r, c, kind);

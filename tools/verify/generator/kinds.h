@@ -14,6 +14,12 @@ typedef enum case_size {
     BOXES,     /* a batch of boxes that have nothing in common */
     SEGMENTS,  /* a move of thousands of entries, with offsets and at most an order */
 
+    /* These aim at the blocks for which a backend may have fast scaled casts. */
+    ROW_BLOCKS, /* 1 x 16, 1 x 32, 1 x 128 and the like */
+    TILES,      /* 128 x 128 and the like, and blocks down the columns */
+    WHOLE_ROWS, /* of up to some 200,000 values, or the whole array */
+    IMAGES,     /* a block for each channel, from channels last to channels first */
+
     /* The rest each aim at one way in which a backend may index. */
     FEW_INDICES, /* up to 256, with rows of 1 to 4000 elements */
     WIDE_ROWS,   /* more than 256 indices, with rows of 1 KiB or more */
@@ -29,6 +35,7 @@ typedef enum case_dtypes {
     NARROW,       /* the same, with elements of 1 or 2 bytes */
     SOME_CASTS,   /* every destination, with a cast in one case of three */
     FLOATS,       /* f16, bf16, f32 and f64, with a cast in one case of three */
+    STORAGE,      /* f8e8m0 and f4e2m1x2, which have no casts */
     ATOMIC_DTYPES /* those that a GPU adds in one instruction, with no cast */
 } case_dtypes;
 
@@ -40,17 +47,22 @@ typedef struct case_kind {
     case_dtypes dtypes;
     int dst_features, src_features; /* an aimed kind draws its own */
     bool overlapping;
-    int full_every; /* an aimed kind has its full size on one turn in so many, and else is short */
+    int full_every; /* if not 0, it has its full size on one turn in so many, and else is short */
 } case_kind;
 
 extern const case_kind case_kinds[];
 extern const int case_kind_count;
 
 static inline bool is_aimed(const case_kind *kind) { return kind->size >= FEW_INDICES; }
+static inline bool aims_at_blocks(case_size size) { return size >= ROW_BLOCKS && size <= IMAGES; }
 
 /* These set the axis and the shapes of a call that has its dtypes. A window's arrays get the shape
  * of its box. */
 void draw_general_shapes(rng *r, op_call *call, const case_kind *kind, int scale);
 void draw_aimed_shapes(rng *r, op_call *call, case_size size, bool full);
+
+/* Sets the shape of a scaled cast's values, and its block. */
+void draw_blocked_shape(rng *r, ndm_view *values, int64_t *block, case_size size, bool full,
+                        int scale);
 
 #endif
