@@ -32,6 +32,8 @@ unit_sources_for_any_backend = \
 	tests/unit/test_move_errors.c \
 	tests/unit/test_moves.c \
 	tests/unit/test_named_elements.c \
+	tests/unit/test_scaled.c \
+	tests/unit/test_scaled_errors.c \
 	tests/unit/test_windows.c
 
 tests_suite_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DTOPOLOGIES='"$(abs_srcdir)/tests/topologies"'
@@ -65,7 +67,9 @@ tests_suite_SOURCES = \
 	tests/unit/test_overlap.c \
 	tests/unit/test_packed_selects.c \
 	tests/unit/test_packed_sums.c \
+	tests/unit/test_recipes.c \
 	tests/unit/test_reductions.c \
+	tests/unit/test_scaled_execution.c \
 	tests/unit/test_scatter_routes.c \
 	tests/unit/test_sharing.c \
 	tests/unit/test_streams.c \
@@ -98,6 +102,7 @@ tests_late_suite_SOURCES = \
 	tests/late/test_move_traffic.c \
 	tests/late/test_order.c \
 	tests/late/test_resources.c \
+	tests/late/test_scaled_traffic.c \
 	tests/late/test_transfers.c \
 	tests/late/work.c
 else

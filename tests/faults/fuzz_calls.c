@@ -2,7 +2,7 @@
  * through the checks and the planner, and then to a backend that does nothing. */
 #include "src/runtime/context.h"
 #include "tests/faults/fuzz.h"
-#include "tools/verify/oracle/box.h"
+#include "tools/verify/oracle/blocks.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -169,6 +169,54 @@ static void compose_dot(input *in, op_call *call)
     }
 }
 
+/* Mostly one of these. */
+static int32_t choose_among(input *in, const int32_t *dtypes, int count)
+{
+    return rarely(in) ? choose_dtype(in) : dtypes[choose(in, count)];
+}
+
+static void choose_scaling(input *in, op_call *call)
+{
+    ndm_scaling *scaling = &call->scaling;
+    scaling->rule = rarely(in) ? (int32_t)choose_number(in) : choose(in, NDM_SCALE_GIVEN + 1);
+    scaling->apply = rarely(in) ? (int32_t)choose_number(in) : choose(in, 2);
+    if (rarely(in))
+        write_bits(&scaling->least, sizeof scaling->least, (uint64_t)choose_number(in));
+    if (rarely(in))
+        scaling->reserved[choose(in, 8)] = (uint64_t)choose(in, 2);
+    for (int k = 0; k < call->view[DST].rank; k++)
+        scaling->block[k] = choose(in, 4)   ? 1 + choose(in, 4)
+                            : choose(in, 2) ? choose_number(in)
+                                            : -1;
+    call->has_zero = choose(in, 4) == 3;
+    call->has_tensor_scale = choose(in, 4) == 3;
+}
+
+static void compose_scaled_cast(input *in, op_call *call)
+{
+    static const int32_t code_dtypes[] = {NDM_F8E4M3, NDM_F4E2M1X2, NDM_I8, NDM_U8, NDM_F8E5M2},
+                         scale_dtypes[] = {NDM_F32, NDM_F8E8M0, NDM_BF16, NDM_F16, NDM_F8E4M3};
+    ndm_view *view = call->view, *scales = &view[SCALES];
+    ndm_view *codes = &view[call->kind == OP_QUANTIZE ? DST : SCALED_SRC];
+    ndm_view *values = &view[call->kind == OP_QUANTIZE ? SCALED_SRC : DST];
+    *codes = *values = choose_view(in);
+    codes->dtype = choose_among(in, code_dtypes, 5);
+    if (codes->dtype == NDM_F4E2M1X2 && codes->rank > 0)
+        codes->shape[codes->rank - 1] /= 2;
+    choose_layout(in, codes);
+    choose_scaling(in, call);
+    bool squeezes = choose(in, 2);
+    for (int k = 0; k < values->rank; k++) {
+        int64_t block = call->scaling.block[k];
+        int64_t blocks = block > 0 ? blocks_along(block, values->shape[k]) : 1;
+        append(scales, &blocks, !squeezes || blocks != 1);
+    }
+    scales->dtype = choose_among(in, scale_dtypes, 5);
+    choose_layout(in, scales);
+    view[ZERO] = choose_like(in, scales);
+    view[TENSOR_SCALE] = choose_like(in, &(ndm_view){.dtype = NDM_F32});
+}
+
 static void compose_window(input *in, op_call *call)
 {
     ndm_view *dst = &call->view[DST], *src = &call->view[SRC];
@@ -217,6 +265,11 @@ static void compose(input *in, op_call *call)
         compose_positions(in, call);
     } else if (call->kind == OP_INDEX_DOT) {
         compose_dot(in, call);
+    } else if (op_has_blocks(call->kind)) {
+        compose_scaled_cast(in, call);
+    } else if (call->kind == OP_TENSOR_SCALE) {
+        call->view[SRC] = choose_view(in);
+        call->view[DST] = choose_like(in, &(ndm_view){.dtype = NDM_F32});
     } else if (call->kind == OP_COPY_BATCH) {
         compose_batch(in, call);
     } else {
@@ -249,6 +302,8 @@ static bool is_quick(const op_call *call)
     }
     if (op_lists_positions(call->kind))
         steps += extent_product(&call->view[INPUT]);
+    if (call->kind == OP_TENSOR_SCALE)
+        steps += extent_product(&call->view[SRC]);
     if (call->kind == OP_INDEX_DOT)
         steps *= extent_product(&call->view[DOT_A]);
     if (call->kind == OP_MOVE) {
@@ -296,6 +351,13 @@ static ndm_status skip_dot(ndmi_queue *queue, const ndmi_dot_plan *plan)
     return NDM_OK;
 }
 
+static ndm_status skip_scale(ndmi_queue *queue, ndmi_scale_plan *plan)
+{
+    (void)queue;
+    REQUIRE(ndmi_layout_count(&plan->block) > 0 && ndmi_layout_count(&plan->grid) > 0);
+    return NDM_OK;
+}
+
 static ndm_status alloc_little(ndmi_queue *queue, int64_t bytes, void **memory)
 {
     REQUIRE(bytes > 0);
@@ -311,6 +373,7 @@ static ndm_status invoke(const op_call *call, bool runs)
     idle.index = skip_indexing;
     idle.nonzero = skip_nonzero;
     idle.dot = skip_dot;
+    idle.scale = skip_scale;
     idle.alloc = alloc_little;
     REQUIRE(ndm_open(&ctx, "cpu") == NDM_OK);
     if (!runs)
@@ -340,6 +403,16 @@ static bool oracle_can_judge(const op_call *call)
     return !(call->options.flags & NDM_ANY_ORDER);
 }
 
+/* A scaled cast reads an input of one element itself, with no backend. */
+static bool has_single_element_outside_arena(const op_call *call)
+{
+    for (int k = op_output_count(call); k < op_operand_count(call); k++)
+        if (!op_omits(call, k) && extent_product(op_operand(call, k)) == 1 &&
+            !stays_in_arena(op_operand(call, k)))
+            return true;
+    return false;
+}
+
 void fuzz_operation(input *in)
 {
     static uint8_t before[ARENA_BYTES], expected[ARENA_BYTES];
@@ -347,6 +420,8 @@ void fuzz_operation(input *in)
     compose(in, &call);
     /* No backend is needed to read a window's starts. */
     if (call.kind == OP_COPY_WINDOW && !operands_stay_in_arena(&call, DST_START))
+        return;
+    if (op_is_scaled(call.kind) && has_single_element_outside_arena(&call))
         return;
     bool runs = operands_stay_in_arena(&call, 0) && is_quick(&call);
     memcpy(before, arena, ARENA_BYTES);

@@ -25,7 +25,7 @@ int64_t choose_number(input *in)
     return (int64_t)(kind == 6 ? -near_power : near_power);
 }
 
-int32_t choose_dtype(input *in) { return NDM_BOOL + choose(in, NDM_C128); }
+int32_t choose_dtype(input *in) { return NDM_BOOL + choose(in, NDM_F4E2M1X2); }
 int32_t choose_rank(input *in) { return rarely(in) ? choose(in, NDM_MAX_RANK + 1) : choose(in, 5); }
 
 void choose_extents(input *in, int32_t rank, int64_t shape[NDM_MAX_RANK])
@@ -49,7 +49,7 @@ ndm_options choose_options(input *in)
 
 static bool has_dtype_and_rank(const ndm_view *view)
 {
-    return view->dtype >= NDM_BOOL && view->dtype <= NDM_C128 && view->rank >= 0 &&
+    return view->dtype >= NDM_BOOL && view->dtype <= NDM_F4E2M1X2 && view->rank >= 0 &&
            view->rank <= NDM_MAX_RANK;
 }
 

@@ -11,7 +11,8 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { TURNS = 3 }; /* of each kind of case */
+/* Of each kind of case. Few scaled casts need more than one temporary. */
+enum { TURNS = 3, SCALED_TURNS = 24 };
 
 /* One try at something, under a shortage. It leaves nothing allocated. */
 typedef const char *attempt(const void *subject, int granted, bool *struck);
@@ -57,8 +58,10 @@ static const char *try_case(const void *c, int granted, bool *struck)
 
 static const char *test_operations(int *failed)
 {
-    for (int number = 0; number < TURNS * case_kind_count; number++) {
+    for (int number = 0; number < SCALED_TURNS * case_kind_count; number++) {
         test_case c;
+        if (number >= TURNS * case_kind_count && !op_is_scaled(kind_of_case(number)->op))
+            continue;
         const char *found = case_generate(&c, DEFAULT_SEED, number)
                                 ? fail_each_in_turn(try_case, &c, failed)
                                 : "no memory to generate it";

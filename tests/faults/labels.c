@@ -15,7 +15,7 @@ typedef enum place { PAGEABLE, PINNED, DEVICE, PLACES } place;
 /* What has been refused so far. A batch's operands count as its DST and its SRC. So do a move's
  * outputs and its source, and its other parts count as its INDEX. */
 typedef struct coverage {
-    bool refused[OP_KINDS][DOT_OPERANDS][PLACES];
+    bool refused[OP_KINDS][MOST_VIEWS][PLACES];
     int places;
 } coverage;
 
@@ -83,7 +83,7 @@ static const char *test_operation(ndm_context *ctx, op_kind kind, coverage *seen
 {
     for (int64_t number = 0; number < case_cycle(); number++) {
         test_case c;
-        if (case_kinds[number % case_kind_count].op != kind)
+        if (kind_of_case(number)->op != kind)
             continue;
         const char *found = case_generate(&c, DEFAULT_SEED, number)
                                 ? mislabel_each_operand(ctx, &c, seen)

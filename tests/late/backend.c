@@ -9,11 +9,24 @@ typedef ndm_status open_function(ndmi_queue **, const char *);
 open_function real_open __asm__("__real_ndmi_open_queue"), open_late_too
     __asm__("__wrap_ndmi_open_queue");
 
-enum { TRANSFER, COPY, WINDOW, BATCH, GATHER, SCATTER, FUSED, NONZERO, DOT, KERNELS };
+enum {
+    TRANSFER,
+    COPY,
+    WINDOW,
+    BATCH,
+    GATHER,
+    SCATTER,
+    FUSED,
+    NONZERO,
+    DOT,
+    SCALE,
+    MAXIMA,
+    KERNELS
+};
 
 static const char *const kernel_names[KERNELS + 1] = {
-    "late.transfer", "late.copy",  "late.window",  "late.batch", "late.gather",
-    "late.scatter",  "late.fused", "late.nonzero", "late.dot"};
+    "late.transfer", "late.copy",    "late.window", "late.batch", "late.gather", "late.scatter",
+    "late.fused",    "late.nonzero", "late.dot",    "late.scale", "late.maxima"};
 
 late_counts late_seen;
 static const char *broken_rule;
@@ -187,6 +200,21 @@ static ndm_status dot(ndmi_queue *queue, const ndmi_dot_plan *plan)
     return submit(queue, &(late_step){.kind = STEP_DOT, .dot = *plan});
 }
 
+static bool holds_blocks(const ndmi_queue *queue, const ndmi_scale_plan *plan)
+{
+    const ndmi_queue *cpu = ((const late_queue *)queue)->cpu;
+    int64_t values = ndmi_layout_count(&plan->block) * (plan->scaling.has_pairs ? 2 : 1);
+    return values <= LATE_LARGEST_BLOCK && cpu->backend->holds_blocks(cpu, plan);
+}
+
+static ndm_status scale(ndmi_queue *queue, ndmi_scale_plan *plan)
+{
+    if (plan->scaling.action == NDMI_QUANTIZE && !holds_blocks(queue, plan))
+        return late_broken("the device was handed blocks that it cannot hold");
+    ndmi_note_kernel(queue, plan->scaling.action == NDMI_RAISE_MAXIMA ? MAXIMA : SCALE);
+    return submit(queue, &(late_step){.kind = STEP_SCALE, .scale = *plan});
+}
+
 static ndm_status index_scratch(ndmi_queue *queue, const ndmi_index_plan *plan, int64_t *bytes)
 {
     (void)queue, (void)plan;
@@ -234,6 +262,8 @@ static const ndmi_backend late_backend = {
     .index = move_indexed,
     .nonzero = nonzero,
     .dot = dot,
+    .scale = scale,
+    .holds_blocks = holds_blocks,
     .index_scratch = index_scratch,
     .take_fault = take_fault,
     .has_deferred_fault = has_deferred_fault,

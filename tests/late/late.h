@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 enum { LATE_STREAMS = 2 };
+enum { LATE_LARGEST_BLOCK = 32 }; /* a scaled cast with more values in a block takes passes */
 
 /* A test may reset these. Bytes count when they cross, by a transfer or within a kernel. */
 typedef struct late_counts {

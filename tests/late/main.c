@@ -23,6 +23,9 @@ static void all_tests(void)
     move_tests();
     move_error_tests();
     move_traffic_tests();
+    scaled_tests();
+    scaled_error_tests();
+    scaled_traffic_tests();
     order_tests();
     capture_tests();
     resource_tests();

@@ -14,6 +14,7 @@ void case_tests(void);
 void move_traffic_tests(void);
 void order_tests(void);
 void resource_tests(void);
+void scaled_traffic_tests(void);
 void transfer_tests(void);
 
 /* A generated case, set up on the device and the host. Unstaging frees the test's memory. */

@@ -21,6 +21,12 @@ static void stretch(access *a, int64_t extent, int64_t stride)
     a->span += reach < 0 ? -reach : reach;
 }
 
+static void repeat(access *a, int64_t extent, int64_t stride)
+{
+    stretch(a, extent, stride);
+    a->bytes *= stride ? extent : 1;
+}
+
 /* Bits can be moved at any address, but to compute with an element a device must load it. */
 static access *add_access(accesses *all, const ndmi_layout *layout, int role, const char *base,
                           int32_t dtype, bool computes)
@@ -28,10 +34,8 @@ static access *add_access(accesses *all, const ndmi_layout *layout, int role, co
     access *a = &all->of[all->count++];
     *a = (access){base, ndmi_width(dtype), ndmi_width(dtype), .writes = role == NDMI_DST};
     a->misaligned = computes && (uintptr_t)base % (uintptr_t)ndmi_width(ndmi_part(dtype)) != 0;
-    for (const ndmi_axis *axis = layout->axis; axis < layout->axis + layout->rank; axis++) {
-        stretch(a, axis->extent, axis->stride[role]);
-        a->bytes *= axis->stride[role] ? axis->extent : 1;
-    }
+    for (const ndmi_axis *axis = layout->axis; axis < layout->axis + layout->rank; axis++)
+        repeat(a, axis->extent, axis->stride[role]);
     return a;
 }
 
@@ -145,6 +149,27 @@ static void add_dot(accesses *all, const ndmi_dot_plan *plan)
     }
 }
 
+static void add_scaled_cast(accesses *all, const ndmi_scale_plan *plan)
+{
+    static const ndmi_layout element;
+    const ndmi_scaling *scaling = &plan->scaling;
+    if (scaling->tensor_scale.data)
+        add_access(all, &element, NDMI_SRC, scaling->tensor_scale.data, NDM_F32, true);
+    for (int role = 0; role < NDMI_ROLES; role++) {
+        const ndmi_scaled_operand *operand = &scaling->operand[role];
+        if (!operand->data)
+            continue;
+        int32_t dtype = operand->dtype > NDM_C128 ? NDM_U8 : operand->dtype;
+        access *a = add_access(all, &plan->grid, role, operand->data, dtype, true);
+        for (int k = 0; k < plan->block.rank; k++)
+            repeat(a, plan->block.axis[k].extent, plan->block.axis[k].stride[role]);
+        if (scaling->has_pairs && role <= NDMI_SRC && operand->dtype != NDM_F4E2M1X2)
+            repeat(a, 2, scaling->pair_stride);
+        if (role == NDMI_SCALE)
+            a->writes = scaling->action == NDMI_QUANTIZE || scaling->action == NDMI_RAISE_MAXIMA;
+    }
+}
+
 static accesses accesses_of(const late_step *step)
 {
     accesses all = {0};
@@ -152,6 +177,8 @@ static accesses accesses_of(const late_step *step)
         add_nonzero(&all, &step->nonzero);
     else if (step->kind == STEP_DOT)
         add_dot(&all, &step->dot);
+    else if (step->kind == STEP_SCALE)
+        add_scaled_cast(&all, &step->scale);
     else if (step->kind == STEP_INDEX && step->index.fusion)
         add_fusion(&all, step);
     else if (step->kind == STEP_INDEX)
@@ -223,6 +250,8 @@ static ndm_status work_on_cpu(ndmi_queue *cpu, late_step *step)
         return cpu->backend->nonzero(cpu, &step->nonzero);
     if (step->kind == STEP_DOT)
         return cpu->backend->dot(cpu, &step->dot);
+    if (step->kind == STEP_SCALE)
+        return cpu->backend->scale(cpu, &step->scale);
     if (step->kind == STEP_INDEX) {
         step->index.fusion = step->index.fusion ? &step->fusion : NULL;
         return cpu->backend->index(cpu, &step->index);

@@ -43,6 +43,10 @@ static void usual_tests(void)
     packed_select_tests();
     packed_sum_tests();
     cast_tests();
+    scaled_tests();
+    scaled_error_tests();
+    scaled_execution_tests();
+    recipe_tests();
     cpu_index_tests();
     cpu_tests();
     topology_tests();

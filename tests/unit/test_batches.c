@@ -79,7 +79,7 @@ START_TEST(a_fault_in_the_last_pair_stops_them_all)
           "srcs[2] is ");
     SPOIL(bad.options.flags = 8, NDM_ERR_ARGUMENT, "opt has unknown flags 0x8");
     SPOIL(bad.dsts[2].dtype = 0, NDM_ERR_DTYPE, "dsts[2] has unknown dtype 0");
-    SPOIL(bad.srcs[2].dtype = 18, NDM_ERR_DTYPE, "srcs[2] has unknown dtype 18");
+    SPOIL(bad.srcs[2].dtype = 20, NDM_ERR_DTYPE, "srcs[2] has unknown dtype 20");
     SPOIL(bad.dsts[2].rank = 65, NDM_ERR_SHAPE, "dsts[2] has rank 65");
     SPOIL(bad.srcs[2].shape[0] = -1, NDM_ERR_SHAPE, "srcs[2] has negative extent -1");
     SPOIL(bad.dsts[2].shape[0] = 3, NDM_ERR_SHAPE, "srcs[2]");

@@ -1,4 +1,5 @@
 #include "tests/unit/suite.h"
+#include "tools/verify/generator/kinds.h"
 #include "tools/verify/run.h"
 
 #include <fenv.h>
@@ -105,8 +106,10 @@ static void disturb_all_threads(bool disturbed)
 START_TEST(floating_point_mode_neither_matters_nor_changes)
 {
     run_totals t = {0};
-    for (int64_t number = 0; number < 300; number++) {
+    for (int64_t number = 0; number < 3000; number++) {
         test_case c;
+        if (number >= 300 && !op_is_scaled(kind_of_case(number)->op)) /* these compute the most */
+            continue;
         ck_assert(case_generate(&c, 3, number));
         disturb_all_threads(true);
         bool passed = case_run(ctx, &c, &t);

@@ -55,6 +55,39 @@ START_TEST(borrowing_reads_every_field)
 }
 END_TEST
 
+START_TEST(storage_dtypes_come_and_go_as_pytorch_has_them)
+{
+    static const struct {
+        uint8_t code, bits;
+        uint16_t lanes;
+        int32_t dtype;
+    } types[] = {{14, 8, 1, NDM_F8E8M0}, {17, 4, 2, NDM_F4E2M1X2}};
+    for (int k = 0; k < LENGTH(types); k++) {
+        uint8_t bytes[] = {1, 2, 3, 4, 5, 6};
+        ndmi_dl_managed given = {matrix()}, *out = NULL;
+        struct DLManagedTensor *exported = NULL;
+        ndm_tensor *tensor = NULL;
+        given.tensor.data = bytes;
+        given.tensor.code = types[k].code;
+        given.tensor.bits = types[k].bits;
+        given.tensor.lanes = types[k].lanes;
+        given.tensor.strides = (int64_t[]){1, 3};
+        OK(ndm_tensor_from_dlpack(&tensor, (void *)&given));
+        const ndm_view *view = ndm_tensor_view(tensor);
+        ck_assert(view->dtype == types[k].dtype && view->rank == 2 && view->shape[1] == 2);
+        HOLDS(view, ((uint8_t[]){1, 4, 2, 5, 3, 6}));
+
+        OK(ndm_tensor_to_dlpack(tensor, &exported));
+        ndm_tensor_release(tensor);
+        out = (void *)exported;
+        ck_assert(out->tensor.code == types[k].code && out->tensor.bits == types[k].bits &&
+                  out->tensor.lanes == types[k].lanes);
+        ck_assert(out->tensor.shape[1] == 2 && out->tensor.strides[1] == 3);
+        out->deleter(out);
+    }
+}
+END_TEST
+
 #define REFUSED(change, status, words)                                                 \
     do {                                                                               \
         ndmi_dl_versioned bad = {1, 0, NULL, count_versioned, 0, matrix()};            \
@@ -70,6 +103,7 @@ START_TEST(a_refusal_names_the_cause_and_takes_nothing)
     REFUSED(bad.tensor.device_type = 10, NDM_ERR_UNSUPPORTED, "10 (ROCm)");
     REFUSED(bad.tensor.device_type = -7, NDM_ERR_UNSUPPORTED, "-7 (unknown)");
     REFUSED((bad.tensor.code = 11, bad.tensor.bits = 8), NDM_ERR_DTYPE, "float8_e4m3fnuz");
+    REFUSED((bad.tensor.code = 17, bad.tensor.bits = 4), NDM_ERR_DTYPE, "bits 4, lanes 1");
     REFUSED(bad.tensor.bits = 128, NDM_ERR_DTYPE, "float (code 2, bits 128");
     REFUSED(bad.tensor.lanes = 0, NDM_ERR_DTYPE, "lanes 0");
     REFUSED(bad.tensor.ndim = 65, NDM_ERR_SHAPE, "rank 65");
@@ -249,6 +283,7 @@ END_TEST
 void dlpack_tests(void)
 {
     run_on_cpu(borrowing_reads_every_field);
+    run_on_cpu(storage_dtypes_come_and_go_as_pytorch_has_them);
     run_once(a_refusal_names_the_cause_and_takes_nothing);
     run_once(the_deleter_runs_once_after_the_last_reference);
     run_on_cpu(read_only_stays_read_only);

@@ -1,5 +1,6 @@
-/* Bad input: each fault, in each operand of each operation. A batch's are in test_batches.c, and
- * those of move, group and nonzero in test_move_errors.c. */
+/* Bad input: each fault, in each operand of each operation. A batch's are in test_batches.c, those
+ * of move, group and nonzero in test_move_errors.c, and those of scaled casts in
+ * test_scaled_errors.c. */
 #include "tests/unit/suite.h"
 
 #include <stdio.h>
@@ -61,7 +62,7 @@ static void spoil_view(op_kind kind, int k)
     SPOIL((bad.view[k].memory = NDM_CUDA, bad.view[k].device = 99), NDM_ERR_ARGUMENT,
           about(kind, k, "is "));
     SPOIL(bad.view[k].dtype = 0, NDM_ERR_DTYPE, about(kind, k, "has unknown dtype 0"));
-    SPOIL(bad.view[k].dtype = 18, NDM_ERR_DTYPE, about(kind, k, "has unknown dtype 18"));
+    SPOIL(bad.view[k].dtype = 20, NDM_ERR_DTYPE, about(kind, k, "has unknown dtype 20"));
     SPOIL(bad.view[k].rank = 65, NDM_ERR_SHAPE, about(kind, k, "has rank 65"));
     SPOIL(bad.view[k].rank = -1, NDM_ERR_SHAPE, about(kind, k, "has rank -1"));
     SPOIL(bad.view[k].shape[0] = -4, NDM_ERR_SHAPE,
@@ -76,7 +77,7 @@ static void spoil_view(op_kind kind, int k)
 static bool is_tested_here(op_kind kind)
 {
     return kind != OP_COPY_BATCH && kind != OP_MOVE && kind != OP_INDEX_DOT &&
-           !op_lists_positions(kind);
+           !op_lists_positions(kind) && !op_is_scaled(kind);
 }
 
 START_TEST(malformed_views)

@@ -130,9 +130,63 @@ START_TEST(writes_to_targets_past_two_to_the_32)
 }
 END_TEST
 
+/* The period is no power of two, so an offset that wraps finds other values. */
+enum { PERIOD = 7, COLUMNS = 4096, PERIODS = 75000, FETCHED = 1000 };
+
+static ndm_view *tiled(int64_t periods, const ndm_view *tile)
+{
+    return own_array(NULL, tile->dtype, SHAPE(periods, tile->shape[1], tile->shape[2]));
+}
+
+static void expect_tiles(const ndm_view *array, const ndm_view *tile, uint8_t *room)
+{
+    int64_t bytes = ndm_view_count(tile) * bytes_of(tile->dtype), wrong = 0;
+    for (int64_t first = 0; first < array->shape[0]; first += FETCHED) {
+        const ndm_view *part = sliced(array, 0, first, first + FETCHED, 1);
+        OK(ndm_copy(ctx, host_array(room, part->dtype, 3, part->shape), part, NULL));
+        for (int64_t k = 0; k < part->shape[0]; k++)
+            wrong += memcmp(room + k * bytes, tile->data, (size_t)bytes) != 0;
+    }
+    ck_assert_int_eq(wrong, 0);
+}
+
+START_TEST(scaled_casts_past_two_to_the_31_values)
+{
+    static const int64_t blocks[][3] = {
+        {1, 1, 32}, {1, 1, COLUMNS}, {1, PERIOD, 128}, {NDM_WHOLE_AXIS, PERIOD, COLUMNS}};
+    uint16_t *bits = scratch(sizeof(uint16_t[PERIOD][COLUMNS]));
+    uint8_t *room = scratch(sizeof(uint16_t[FETCHED][PERIOD][COLUMNS]));
+    for (int k = 0; k < PERIOD * COLUMNS; k++)
+        bits[k] = (uint16_t)(0x3C00 + k / COLUMNS * 100 + k * 37 % 509);
+    const ndm_view *tile = host_array(bits, NDM_BF16, SHAPE(1, PERIOD, COLUMNS));
+    ndm_view back = *tile, *values = tiled(PERIODS, tile);
+    op_call one = {OP_QUANTIZE, .view = {*tile, *tile, *tile}};
+    back.data = scratch(sizeof(uint16_t[PERIOD][COLUMNS]));
+    one.view[DST].dtype = NDM_F8E4M3;
+    one.view[DST].data = scratch(sizeof(uint8_t[PERIOD][COLUMNS]));
+    const ndm_view *codes = tiled(PERIODS, &one.view[DST]);
+    for (const int64_t(*block)[3] = blocks; block < blocks + LENGTH(blocks); block++) {
+        memcpy(one.scaling.block, *block, sizeof *block);
+        one.view[SCALES] = *host_array(scratch(sizeof(float[PERIOD][COLUMNS])), NDM_F32,
+                                       SHAPE(1, PERIOD / (*block)[1], COLUMNS / (*block)[2]));
+        const ndm_view *scales = tiled((*block)[0] == 1 ? PERIODS : 1, &one.view[SCALES]);
+        oracle_run(&one);
+        oracle_run(&(op_call){OP_DEQUANTIZE, .view = {back, one.view[SCALES], one.view[DST]},
+                              .scaling = one.scaling});
+        OK(ndm_copy(ctx, values, own_array(bits, NDM_BF16, 3, tile->shape), NULL));
+        OK(ndm_quantize(ctx, codes, scales, values, &one.scaling, NULL));
+        expect_tiles(scales, &one.view[SCALES], room);
+        expect_tiles(codes, &one.view[DST], room);
+        OK(ndm_dequantize(ctx, values, codes, scales, &one.scaling, NULL));
+        expect_tiles(values, &back, room);
+    }
+}
+END_TEST
+
 void large_tests(void)
 {
     run_on_each_backend(a_row_past_two_to_the_31_elements);
     run_on_each_backend(copies_past_two_to_the_32_elements);
     run_on_each_backend(writes_to_targets_past_two_to_the_32);
+    run_on_each_backend(scaled_casts_past_two_to_the_31_values);
 }

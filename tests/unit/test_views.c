@@ -152,18 +152,18 @@ START_TEST(reinterpret_recounts_the_last_axis)
     FAILS(ndm_view_reinterpret(&out, &out, NDM_I16), NDM_ERR_SHAPE, "contiguous last axis");
     FAILS(ndm_view_reinterpret(&out, sliced(whole, 1, 0, 4, 1), NDM_C128), NDM_ERR_SHAPE,
           "whole c128");
-    FAILS(ndm_view_reinterpret(&out, whole, 18), NDM_ERR_DTYPE, "18");
+    FAILS(ndm_view_reinterpret(&out, whole, 20), NDM_ERR_DTYPE, "20");
 }
 END_TEST
 
 START_TEST(names_and_sizes)
 {
-    for (int32_t dtype = NDM_BOOL; dtype <= NDM_C128; dtype++) {
+    for (int32_t dtype = NDM_BOOL; dtype <= NDM_F4E2M1X2; dtype++) {
         ck_assert_uint_eq(ndm_dtype_size(dtype), (size_t)bytes_of(dtype));
         ck_assert_int_eq(ndm_dtype_from_name(ndm_dtype_name(dtype)), dtype);
     }
     ck_assert_str_eq(ndm_dtype_name(NDM_F8E4M3), "f8e4m3");
-    ck_assert(ndm_dtype_size(0) == 0 && ndm_dtype_size(18) == 0 &&
+    ck_assert(ndm_dtype_size(0) == 0 && ndm_dtype_size(20) == 0 &&
               ndm_dtype_from_name("unknown") == 0);
     ck_assert_str_eq(ndm_status_text(NDM_ERR_MEMORY), "out of memory");
     ck_assert_str_eq(ndm_status_text(-1), "unknown status");

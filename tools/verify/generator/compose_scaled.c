@@ -156,6 +156,7 @@ static void lay_out_aimed(rng *r, test_case *c, const case_kind *kind)
 static void lay_out_anyhow(rng *r, test_case *c, const case_kind *kind)
 {
     int count = op_has_blocks(kind->op) ? SCALED_SRC + 1 : SRC + 1;
+    c->buffer[kind->overlapping ? DST : rng_below(r, count)].on_host = false;
     lay_after(r, c, DST, DST, ANY_FEATURES);
     for (int operand = DST + 1; operand < count; operand++) {
         if (operand < op_output_count(&c->call))
@@ -167,7 +168,6 @@ static void lay_out_anyhow(rng *r, test_case *c, const case_kind *kind)
         else
             lay_after(r, c, operand, operand, ANY_FEATURES);
     }
-    c->buffer[c->buffer_of[rng_below(r, count)]].on_host = false;
 }
 
 static void lay_out_small_input(rng *r, test_case *c, const case_kind *kind, int operand)

@@ -155,7 +155,7 @@ static float draw_peak(const drawing *d, spread *s)
     return oracle_load(d->call->view[SCALES].dtype, scale);
 }
 
-static void draw_block(const drawing *d, blocks *b, int64_t count)
+static void draw_block(const drawing *d, block_walk *b, int64_t count)
 {
     const op_call *call = d->call;
     spread s = {call->view[SCALED_SRC].dtype, call->view[DST].dtype, .peak = INFINITY};
@@ -218,7 +218,7 @@ void draw_scaled_values(rng *r, const op_call *call)
         draw_each_value(r, src, (term_recipe){0, src->dtype});
     if (call->kind == OP_DEQUANTIZE || count_of(src) == 0)
         return;
-    blocks b = blocks_of(call);
+    block_walk b = blocks_of(call);
     for (int64_t left = box_count(&b.grid); left > 0; left--, box_step(&b.grid))
         draw_block(&d, &b, enter_block(&b));
 }

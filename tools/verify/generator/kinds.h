@@ -53,6 +53,11 @@ typedef struct case_kind {
 extern const case_kind case_kinds[];
 extern const int case_kind_count;
 
+static inline const case_kind *kind_of_case(int64_t number)
+{
+    return &case_kinds[number % case_kind_count];
+}
+
 static inline bool is_aimed(const case_kind *kind) { return kind->size >= FEW_INDICES; }
 static inline bool aims_at_blocks(case_size size) { return size >= ROW_BLOCKS && size <= IMAGES; }
 

@@ -4,13 +4,13 @@
 
 #include "tools/verify/oracle/box.h"
 
-typedef struct blocks {
+typedef struct block_walk {
     const op_call *call;
     const ndm_view *values; /* the array that is not the codes */
     box grid;
     box inside; /* the block at grid.at, once it is entered */
     int64_t corner[NDM_MAX_RANK];
-} blocks;
+} block_walk;
 
 static inline bool spans_axis(int64_t block, int64_t extent)
 {
@@ -26,9 +26,9 @@ static inline int64_t blocks_along(int64_t block, int64_t extent)
 }
 
 /* For OP_QUANTIZE and OP_DEQUANTIZE. */
-static inline blocks blocks_of(const op_call *call)
+static inline block_walk blocks_of(const op_call *call)
 {
-    blocks b = {call, &call->view[call->kind == OP_QUANTIZE ? SCALED_SRC : DST]};
+    block_walk b = {call, &call->view[call->kind == OP_QUANTIZE ? SCALED_SRC : DST]};
     b.grid.rank = b.inside.rank = b.values->rank;
     for (int k = 0; k < b.values->rank; k++)
         b.grid.shape[k] = blocks_along(call->scaling.block[k], b.values->shape[k]);
@@ -36,7 +36,7 @@ static inline blocks blocks_of(const op_call *call)
 }
 
 /* Gives the number of values in the block at grid.at. */
-static inline int64_t enter_block(blocks *b)
+static inline int64_t enter_block(block_walk *b)
 {
     for (int k = 0; k < b->grid.rank; k++) {
         int64_t block = b->call->scaling.block[k], extent = b->values->shape[k];
@@ -49,7 +49,7 @@ static inline int64_t enter_block(blocks *b)
 }
 
 /* The present block's element of SCALES, or of ZERO. */
-static inline char *element_of_block(const blocks *b, int operand)
+static inline char *element_of_block(const block_walk *b, int operand)
 {
     int64_t at[NDM_MAX_RANK] = {0};
     int rank = b->call->view[SCALES].rank;
@@ -65,7 +65,7 @@ typedef struct value_site {
 } value_site;
 
 /* Where the present value lies in DST, or in SCALED_SRC. */
-static inline value_site site_of_value(const blocks *b, int operand)
+static inline value_site site_of_value(const block_walk *b, int operand)
 {
     const ndm_view *view = &b->call->view[operand];
     int64_t offset = 0;

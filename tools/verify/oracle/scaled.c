@@ -142,7 +142,7 @@ static uint8_t code_of(int32_t dtype, float quotient, float zero)
     return code;
 }
 
-static float source_value(const blocks *b)
+static float source_value(const block_walk *b)
 {
     int32_t dtype = b->call->view[SCALED_SRC].dtype;
     value_site site = site_of_value(b, SCALED_SRC);
@@ -150,14 +150,14 @@ static float source_value(const blocks *b)
                                  : oracle_load(dtype, site.element);
 }
 
-static float value_of_block(const blocks *b, int operand)
+static float value_of_block(const block_walk *b, int operand)
 {
     return op_omits(b->call, operand)
                ? 0
                : oracle_load(b->call->view[operand].dtype, element_of_block(b, operand));
 }
 
-static void quantize_block(blocks *b, int64_t count)
+static void quantize_block(block_walk *b, int64_t count)
 {
     const op_call *call = b->call;
     int32_t dtype = call->view[DST].dtype;
@@ -180,7 +180,7 @@ static void quantize_block(blocks *b, int64_t count)
     }
 }
 
-static void dequantize_block(blocks *b, int64_t count)
+static void dequantize_block(block_walk *b, int64_t count)
 {
     const op_call *call = b->call;
     float factor = value_of_block(b, SCALES) * oracle_tensor_scale_of(call);
@@ -205,7 +205,7 @@ void oracle_scaled_cast(const op_call *call)
         find_tensor_scale(&call->view[DST], &call->view[SRC]);
         return;
     }
-    blocks b = blocks_of(call);
+    block_walk b = blocks_of(call);
     for (int64_t left = box_count(&b.grid); left > 0; left--, box_step(&b.grid))
         (call->kind == OP_QUANTIZE ? quantize_block : dequantize_block)(&b, enter_block(&b));
 }
