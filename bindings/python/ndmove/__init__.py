@@ -3,6 +3,7 @@
 The GPU does the work if any operand is on one, and otherwise the CPU does.
 """
 
+from ndmove._bits import Bits
 from ndmove._flat import Flat
 from ndmove._ndmove import (
     Tensor,
@@ -38,6 +39,7 @@ from ndmove._ndmove import (
 from ndmove._recipes import Recipe, recipe
 
 __all__ = [
+    "Bits",
     "Flat",
     "Recipe",
     "Tensor",

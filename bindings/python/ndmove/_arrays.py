@@ -6,12 +6,13 @@ A producer must be told the stream of the call, and that depends on where all th
 from typing import Any
 
 from ndmove import _lists, _numbers, _numpy, _torch
+from ndmove._bits import Bits
 from ndmove._flat import Flat
 from ndmove._frameworks import current_stream, framework_of
 from ndmove._names import SHORT_NAMES, STORAGE_DTYPES
 from ndmove._numpy import as_numpy
 
-__all__ = ["Flat", "as_numpy", "convert", "locate"]
+__all__ = ["Bits", "Flat", "as_numpy", "convert", "locate", "peek"]
 
 # As in binding.h.
 HOST, ANY_GPU = -1, -2
@@ -62,6 +63,13 @@ def _ask_for_capsule(given: Any, stream: int | None) -> object:
         return given.__dlpack__(stream=stream, max_version=(1, 1))
     except TypeError:  # a producer from before DLPack 1.0
         return given.__dlpack__(stream=stream)
+
+
+def peek(given: Any) -> object:
+    """A capsule that is only good for its description. None if NumPy must convert the object."""
+    if not (place := _dlpack_device(given)):
+        return None
+    return _ask_for_capsule(given, _NO_ORDERING if place[0] in (_DL_CUDA, _DL_MANAGED) else None)
 
 
 def convert(

@@ -27,6 +27,7 @@ SHORT_NAMES = {long: short for short, long in LONG_NAMES.items()} | {"bool_": "b
 # NumPy has these from ml_dtypes, and does not export them.
 EXTENSION_DTYPES = {"f8e4m3": "u1", "f8e5m2": "u1", "f8e8m0": "u1", "bf16": "u2"}
 STORAGE_DTYPES = ("f8e8m0", "f4e2m1x2")
+ONLY_AS_BYTES = "it can only be copied and indexed into an array of the same dtype"
 _BUILTINS: dict[type, str] = {int: "i64", float: "f64", complex: "c128"}
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from ndmove import _held, _numbers
-from ndmove._names import EXTENSION_DTYPES, LONG_NAMES, SHORT_NAMES
+from ndmove._names import EXTENSION_DTYPES, LONG_NAMES, ONLY_AS_BYTES, SHORT_NAMES
 
 
 def import_for(module: str, why: str) -> Any:
@@ -74,7 +74,10 @@ def _make_usable(np: Any, array: Any, name: str, dtype: str | None) -> Any:
     for wider in (np.int8, np.float32):  # ml_dtypes has more, such as int4
         if array.dtype.type.__module__ == "ml_dtypes" and np.can_cast(array.dtype, wider):
             return array.astype(wider)
-    raise TypeError(f"{name} has NumPy's dtype {array.dtype}, which holds no numbers for ndmove")
+    advice = "" if array.dtype.hasobject else f": {ONLY_AS_BYTES}"
+    raise TypeError(
+        f"{name} has NumPy's dtype {array.dtype}, which holds no numbers for ndmove{advice}"
+    )
 
 
 def _export(array: Any, is_written: bool) -> tuple[object, object, str | None]:
@@ -138,6 +141,11 @@ class _Memory:
 def as_numpy(tensor: Any, address: int, dtype: object, copy: bool | None) -> object:
     """Tensor.__array__, for a tensor on the host."""
     np = import_for("numpy", "an array")
+    if tensor.dtype == "f4e2m1x2":
+        raise TypeError(
+            "NumPy has no dtype for pairs of fp4 values: for their bytes, take "
+            "ndmove.to_host(ndmove.Bits(tensor, 'u8'))"
+        )
     if tensor.dtype in EXTENSION_DTYPES:
         import_for("ml_dtypes", f"a NumPy array of {tensor.dtype}")
     own = np.dtype(LONG_NAMES[tensor.dtype])

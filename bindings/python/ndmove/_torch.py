@@ -5,7 +5,7 @@ from typing import Any
 
 from ndmove import _held
 from ndmove._frameworks import is_torch_wrapper
-from ndmove._names import dtype_name
+from ndmove._names import ONLY_AS_BYTES, SHORT_NAMES
 
 
 def _has_memory(tensor: Any) -> bool:
@@ -31,7 +31,6 @@ def unwrap(tensor: Any, name: str, is_written: bool) -> Any:
         tensor = tensor.as_tensor()
     if tensor.layout != torch.strided or tensor.is_nested or tensor.is_quantized:
         raise TypeError(f"{name} is a sparse, nested or quantized tensor: make it dense first")
-    dtype_name(tensor.dtype)  # refuses one that ndmove lacks
     if not _has_memory(tensor):
         raise ValueError(
             f"{name} has no memory of its own: its storage was freed or shrunk, or it is a meta "
@@ -46,7 +45,8 @@ def unwrap(tensor: Any, name: str, is_written: bool) -> Any:
     return tensor
 
 
-def export(tensor: Any, name: str, is_written: bool) -> tuple[object, object, None]:
+def plain(tensor: Any, name: str, is_written: bool) -> Any:
+    """A tensor whose meaning is all in its bytes."""
     tensor = unwrap(tensor, name, is_written).detach()
     if tensor.is_neg() or tensor.is_conj():
         if is_written:
@@ -54,4 +54,11 @@ def export(tensor: Any, name: str, is_written: bool) -> tuple[object, object, No
         if tensor.is_cpu:
             _held.await_writes()
         tensor = tensor.resolve_conj().resolve_neg()
+    return tensor
+
+
+def export(tensor: Any, name: str, is_written: bool) -> tuple[object, object, None]:
+    tensor = plain(tensor, name, is_written)
+    if str(tensor.dtype).removeprefix("torch.") not in SHORT_NAMES:
+        raise TypeError(f"{name} has dtype {tensor.dtype}, which ndmove lacks: {ONLY_AS_BYTES}")
     return tensor, sys.modules["torch"].utils.dlpack.to_dlpack(tensor), None

@@ -111,6 +111,15 @@ bool parse_arguments(arguments args, const signature *expected, PyObject *given[
     return true;
 }
 
+PyObject *as_keywords(PyObject *const given[PARAMETERS])
+{
+    PyObject *keywords = PyDict_New();
+    for (int p = P_END + 1; keywords && p < PARAMETERS; p++)
+        if (given[p] && PyDict_SetItem(keywords, interned[p], given[p]) != 0)
+            Py_CLEAR(keywords);
+    return keywords;
+}
+
 bool read_int32(PyObject *object, const char *name, int32_t *number)
 {
     if (!object)

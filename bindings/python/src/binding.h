@@ -29,7 +29,7 @@ enum { HOST = -1, ANY_GPU = -2 };
 
 /* The package's modules _arrays, _frameworks, _held and _names. */
 extern PyObject *arrays_module, *frameworks_module, *held_module, *names_module;
-extern PyTypeObject *flat_type; /* ndmove.Flat */
+extern PyTypeObject *flat_type, *bits_type; /* ndmove.Flat and ndmove.Bits */
 
 /* ndmove.torch gives this as `stream`. The call then acts as one of PyTorch's own kernels: it is
  * queued on the current stream, takes scratch from PyTorch, and leaves autograd to its caller. */
@@ -112,6 +112,9 @@ bool init_arguments(void);
 /* Sorts the arguments into `given`, which starts as NULLs. */
 bool parse_arguments(arguments args, const signature *expected, PyObject *given[PARAMETERS]);
 
+/* The reverse: a dict. */
+PyObject *as_keywords(PyObject *const given[PARAMETERS]);
+
 static inline bool is_given(PyObject *object) { return object && object != Py_None; }
 
 /* Each of these leaves its output alone if `object` is NULL, and the last two also for None. */
@@ -190,6 +193,10 @@ typedef struct operand {
     void *stream;              /* its framework's current one */
     PyObject *array, *capsule; /* keep the memory: what `given` became, and its export */
     double scalar[2];
+
+    /* If an ndmove.Bits was given: its dtype, and its array, which has become `given`. */
+    int32_t read_as;
+    PyObject *unwrapped;
 } operand;
 
 bool init_operands(void);
@@ -215,6 +222,12 @@ bool locate_operand(operand *out, recent_answers *recent);
 /* Gives a PENDING operand its view, ready for work on `stream`. `dtype` is that of its destination,
  * or 0. */
 bool convert_operand(operand *out, int32_t dtype, bool saturate, void *stream);
+
+/* Gives a view that has been taken the dtype of its ndmove.Bits. */
+bool relabel_operand(operand *out);
+
+/* Describes a DLPack capsule of either kind, and gives false for any other object. Never raises. */
+bool read_capsule(PyObject *capsule, dl_versioned *export);
 
 /* The first byte of a view that has elements, and the one past its last. */
 void find_span(const ndm_view *view, uintptr_t *low, uintptr_t *high);
@@ -348,6 +361,12 @@ bool take_and_run(call *c, ndm_status (*operation)(ndm_context *, call *));
 
 /* Drops the operands. Gives None if `fine`, else NULL. */
 PyObject *end_call(call *c, bool fine);
+
+/* ---- foreign.c ---- */
+
+/* end_call for an operation that only moves elements, and so can take any dtype as bytes. */
+PyObject *end_call_or_retry(call *c, bool fine, const char *function);
+PyObject *py_foreign_dlpack_dtype(PyObject *module, PyObject *capsule);
 
 /* ---- moves.c ---- */
 

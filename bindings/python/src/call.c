@@ -58,6 +58,8 @@ bool take_operands(call *c)
             !convert_operand(each, target_dtype(c, k), c->options.flags & NDM_SATURATE,
                              c->streams.stream))
             return false;
+        if (each->read_as && !relabel_operand(each))
+            return false;
         if (each->device == ANY_GPU)
             each->view->device = c->device;
     }

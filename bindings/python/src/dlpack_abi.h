@@ -10,8 +10,8 @@
 
 enum { DL_MAJOR = 1, DL_MINOR = 1 };
 enum { DL_CPU = 1, DL_CUDA = 2, DL_MANAGED = 13 };
-enum { DL_INT, DL_UINT };
-enum { DL_IS_COPIED = 2 };
+enum { DL_INT, DL_UINT, DL_COMPLEX = 5 };
+enum { DL_IS_COPIED = 2, DL_IS_PADDED = 4 };
 
 typedef struct dl_tensor {
     void *data;

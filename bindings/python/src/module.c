@@ -2,7 +2,7 @@
 #include "binding.h"
 
 PyObject *arrays_module, *frameworks_module, *held_module, *names_module;
-PyTypeObject *flat_type;
+PyTypeObject *flat_type, *bits_type;
 PyObject *as_torch_kernel;
 
 static bool init_parts(void)
@@ -12,6 +12,7 @@ static bool init_parts(void)
            (held_module = PyImport_ImportModule("ndmove._held")) &&
            (names_module = PyImport_ImportModule("ndmove._names")) &&
            (flat_type = (PyTypeObject *)PyObject_GetAttrString(arrays_module, "Flat")) &&
+           (bits_type = (PyTypeObject *)PyObject_GetAttrString(arrays_module, "Bits")) &&
            (as_torch_kernel = PyObject_CallNoArgs((PyObject *)&PyBaseObject_Type)) &&
            init_arguments() && init_operands() && init_held() && init_contexts();
 }

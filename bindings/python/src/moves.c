@@ -89,7 +89,9 @@ PyObject *call_move(arguments args)
     c.writes_despite_bad_index =
         !parts->dst_index[0] &&
         (c.options.start == NDM_CLEAR || !(parts->reduction || parts->offsets || parts->count));
-    PyObject *result = end_call(&c, fine && take_and_run(&c, run_move));
+    bool only_moves = fine && !parts->reduction && !parts->weight;
+    fine = fine && take_and_run(&c, run_move);
+    PyObject *result = only_moves ? end_call_or_retry(&c, fine, args.function) : end_call(&c, fine);
     while (m.flat_count > 0)
         Py_DECREF(m.flat_indices[--m.flat_count]);
     return result;

@@ -80,20 +80,51 @@ static int device_of(const dl_tensor *tensor)
                                                : HOST;
 }
 
+bool read_capsule(PyObject *capsule, dl_versioned *export)
+{
+    if (PyCapsule_IsValid(capsule, VERSIONED_CAPSULE)) {
+        const dl_versioned *managed = PyCapsule_GetPointer(capsule, VERSIONED_CAPSULE);
+        /* Another major version may have another layout, and the library refuses it. */
+        *export =
+            managed->major == DL_MAJOR ? *managed : (dl_versioned){managed->major, managed->minor};
+        return true;
+    }
+    if (!PyCapsule_IsValid(capsule, PLAIN_CAPSULE))
+        return false;
+    const dl_managed *managed = PyCapsule_GetPointer(capsule, PLAIN_CAPSULE);
+    *export = (dl_versioned){DL_MAJOR, .tensor = managed->tensor};
+    return true;
+}
+
+/* Lanes that are smaller than a byte make one word together, unless they are padded. */
+static void describe_as_words(dl_versioned *export)
+{
+    dl_tensor *tensor = &export->tensor;
+    if (tensor->type_bits < 8 && (export->flags & DL_IS_PADDED)) {
+        tensor->type_bits = 8;
+    } else if (tensor->type_bits % 8 && tensor->type_bits * tensor->type_lanes <= UINT8_MAX) {
+        tensor->type_bits = (uint8_t)(tensor->type_bits * tensor->type_lanes);
+        tensor->type_lanes = 1;
+    }
+    tensor->type_code = tensor->type_bits == 128 ? DL_COMPLEX : DL_UINT;
+}
+
 /* A capsule that keeps its name frees its own tensor, so borrowing needs no more than to hold it.
  */
 static bool open_capsule(operand *out)
 {
+    dl_versioned export;
     out->kind = EXPORTED;
-    if (PyCapsule_IsValid(out->capsule, PLAIN_CAPSULE))
-        return succeeded(
-            ndm_view_from_dlpack(out->view, PyCapsule_GetPointer(out->capsule, PLAIN_CAPSULE)));
-    if (!PyCapsule_IsValid(out->capsule, VERSIONED_CAPSULE))
+    if (!read_capsule(out->capsule, &export))
         return refuse(PyExc_TypeError, out, ".__dlpack__() gave no unused DLPack capsule");
-    dl_versioned *managed = PyCapsule_GetPointer(out->capsule, VERSIONED_CAPSULE);
-    if (!succeeded(ndm_view_from_dlpack_versioned(out->view, (void *)managed)))
+    ndm_status status = ndm_view_from_dlpack_versioned(out->view, (void *)&export);
+    if (status == NDM_ERR_DTYPE && out->read_as) {
+        describe_as_words(&export);
+        status = ndm_view_from_dlpack_versioned(out->view, (void *)&export);
+    }
+    if (!succeeded(status))
         return false;
-    if (out->role == DESTINATION && (managed->flags & DL_IS_COPIED))
+    if (out->role == DESTINATION && (export.flags & DL_IS_COPIED))
         return refuse(PyExc_ValueError, out,
                       " was exported as a copy, so writing it would change nothing");
     return true;
@@ -194,8 +225,31 @@ static bool take_number(operand *out, PyObject *number)
     return !PyErr_Occurred();
 }
 
+static bool unwrap_bits(operand *out)
+{
+    PyObject *dtype = PyObject_GetAttrString(out->given, "dtype");
+    const char *name = dtype ? PyUnicode_AsUTF8AndSize(dtype, NULL) : NULL;
+    out->read_as = name ? ndm_dtype_from_name(name) : 0;
+    Py_XDECREF(dtype);
+    return name && (out->given = out->unwrapped = PyObject_GetAttrString(out->given, "array"));
+}
+
+bool relabel_operand(operand *out)
+{
+    char why[96];
+    if (ndm_dtype_size(out->view->dtype) == ndm_dtype_size(out->read_as)) {
+        out->view->dtype = out->read_as;
+        return true;
+    }
+    PyOS_snprintf(why, sizeof why, " has dtype %s, whose size is not that of %s",
+                  ndm_dtype_name(out->view->dtype), ndm_dtype_name(out->read_as));
+    return refuse(PyExc_TypeError, out, why);
+}
+
 bool locate_operand(operand *out, recent_answers *recent)
 {
+    if (Py_TYPE(out->given) == bits_type && !unwrap_bits(out))
+        return false;
     const type_facts *facts = &recent->facts;
     const ndm_tensor *own = unwrap_tensor(out->given);
     out->device = HOST;
@@ -296,4 +350,5 @@ void drop_operand(operand *taken)
         PyErr_Restore(type, value, traceback);
     }
     Py_CLEAR(taken->array);
+    Py_CLEAR(taken->unwrapped);
 }

@@ -20,7 +20,8 @@ static PyObject *copy_or_fill(arguments args, bool fills)
     c.fills = fills;
     add_operand(&c, c.given[P_DST], DESTINATION, "dst", -1);
     add_operand(&c, c.given[fills ? P_VALUE : P_SRC], SOURCE, fills ? "value" : "src", -1);
-    return end_call(&c, take_and_run(&c, run_copy));
+    bool fine = take_and_run(&c, run_copy);
+    return fills ? end_call(&c, fine) : end_call_or_retry(&c, fine, args.function);
 }
 
 /* ---- indexing ---- */
@@ -73,7 +74,9 @@ static PyObject *indexed(arguments args, indexing op)
     add_operand(&c, c.given[P_DST], DESTINATION, "dst", -1);
     add_operand(&c, c.given[P_SRC], SOURCE, "src", -1);
     add_operand(&c, c.given[P_INDEX], INDEX, "index", -1);
-    return end_call(&c, take_and_run(&c, run_indexing));
+    bool fine = take_and_run(&c, run_indexing);
+    bool reduces = op.reducing || op.plain == ndm_index_add || op.plain == ndm_scatter_add;
+    return reduces ? end_call(&c, fine) : end_call_or_retry(&c, fine, args.function);
 }
 
 /* ---- copy_window ---- */
@@ -134,11 +137,11 @@ static PyObject *copy_window(arguments args)
     c.detail = &w;
     add_operand(&c, c.given[P_DST], DESTINATION, "dst", -1);
     add_operand(&c, c.given[P_SRC], SOURCE, "src", -1);
-    return end_call(&c, add_start(&c, 0, c.given[P_DST_START], "dst_start") &&
-                            add_start(&c, 1, c.given[P_SRC_START], "src_start") &&
-                            read_integers(c.given[P_EXTENT], "extent", &w.extent) &&
-                            locate_operands(&c) && take_operands(&c) &&
-                            check_extent(&w, &c.views[0]) && run_call(&c, run_window));
+    bool fine = add_start(&c, 0, c.given[P_DST_START], "dst_start") &&
+                add_start(&c, 1, c.given[P_SRC_START], "src_start") &&
+                read_integers(c.given[P_EXTENT], "extent", &w.extent) && locate_operands(&c) &&
+                take_operands(&c) && check_extent(&w, &c.views[0]) && run_call(&c, run_window);
+    return end_call_or_retry(&c, fine, args.function);
 }
 
 /* ---- copy_batch ---- */
@@ -162,7 +165,9 @@ static PyObject *copy_tuples(call *c, PyObject *dsts, PyObject *srcs)
         add_operand(c, PyTuple_GetItem(dsts, k), DESTINATION, "dsts", k);
     for (Py_ssize_t k = 0; k < pairs; k++)
         add_operand(c, PyTuple_GetItem(srcs, k), SOURCE, "srcs", k);
-    PyObject *result = end_call(c, take_and_run(c, run_batch));
+    c->given[P_DSTS] = dsts; /* an iterator has been used up */
+    c->given[P_SRCS] = srcs;
+    PyObject *result = end_call_or_retry(c, take_and_run(c, run_batch), "copy_batch");
     PyMem_Free(c->views);
     return result;
 }
@@ -379,6 +384,7 @@ PyMethodDef module_functions[] = {
     {"get_threads", py_get_threads, METH_NOARGS,
      "get_threads()\n--\n\nThe most threads that a call from this thread uses on the host."},
     {"_recipe", py_recipe, METH_VARARGS, NULL},
+    {"_foreign_dlpack_dtype", py_foreign_dlpack_dtype, METH_O, NULL},
     {"_torch_kernel", py_torch_kernel, METH_VARARGS, NULL},
     {"_has_bad_index", py_has_bad_index, METH_NOARGS, NULL},
     {"_event_is_done", py_event_is_done, METH_O, NULL},
