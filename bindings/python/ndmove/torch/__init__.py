@@ -3,6 +3,7 @@
 from ndmove.torch._bags import embedding_bag, moe_combine
 from ndmove.torch._calls import BadIndexError, sync
 from ndmove.torch._graph import Graph, aggregate
+from ndmove.torch._scaled import Quantized, dequantize, quantize, tile_scales
 from ndmove.torch._scatter import (
     scatter,
     scatter_add,
@@ -20,13 +21,16 @@ from ndmove.torch._takeover import Report, disable, enable, is_enabled, report
 __all__ = [
     "BadIndexError",
     "Graph",
+    "Quantized",
     "Report",
     "aggregate",
+    "dequantize",
     "disable",
     "embedding_bag",
     "enable",
     "is_enabled",
     "moe_combine",
+    "quantize",
     "report",
     "scatter",
     "scatter_add",
@@ -39,4 +43,5 @@ __all__ = [
     "segment_max_csr",
     "segment_min_csr",
     "sync",
+    "tile_scales",
 ]
