@@ -1,4 +1,4 @@
-"""The recipes in docs/move.md and docs/torch.md, as they stand. They use a GPU if there is one."""
+"""The recipes in the docs, as they stand. They use a GPU if there is one."""
 
 import re
 from pathlib import Path
@@ -10,11 +10,14 @@ from torch_support import torch
 import ndmove.torch
 
 ROOT = Path(__file__).parents[3]
-each_page = pytest.mark.parametrize(("page", "result"), [("move.md", "kept"), ("torch.md", "most")])
+RESULTS = {"move.md": "kept", "torch.md": "most", "scaled-casts.md": "transposed"}
+each_page = pytest.mark.parametrize(("page", "result"), RESULTS.items())
 
 
 def run_recipes(page, result):
     names, text = {}, (ROOT / "docs" / page).read_text()
+    if "safetensors" in text:
+        pytest.importorskip("safetensors")
     ndmove.torch.report(reset=True)
     try:
         exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), names)
