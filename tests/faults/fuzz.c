@@ -75,6 +75,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     case 1: fuzz_dlpack(&in); break;
     case 2:
     case 3: fuzz_view_helpers(&in); break;
+    case 4: fuzz_recipe(&in); break;
     default: fuzz_operation(&in);
     }
     return 0;

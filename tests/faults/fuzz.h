@@ -47,6 +47,7 @@ double extent_product(const ndm_view *view); /* of those that are not 0 */
 
 void fuzz_operation(input *in);
 void fuzz_view_helpers(input *in);
+void fuzz_recipe(input *in);
 void fuzz_dlpack(input *in);
 
 #endif

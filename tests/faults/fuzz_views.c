@@ -1,6 +1,7 @@
-/* Chains of view helpers, and DLPack structs. Nothing here touches an element. */
+/* Chains of view helpers, recipes, and DLPack structs. Nothing here touches an element. */
 #include "src/interop/dlpack_abi.h"
 #include "tests/faults/fuzz.h"
+#include "tools/verify/oracle/blocks.h"
 
 #include <ndmove/dlpack.h>
 #include <stdlib.h>
@@ -44,7 +45,7 @@ static ndm_status give_shape(input *in, ndm_view *view, bool wraps)
 
 static ndm_status derive(input *in, ndm_view *view)
 {
-    int helper = choose(in, 5);
+    int helper = choose(in, 6);
     if (helper < 2)
         return helper ? permute(in, view) : give_shape(in, view, false);
     int64_t first = choose_number(in);
@@ -53,6 +54,8 @@ static ndm_status derive(input *in, ndm_view *view)
     int64_t start = choose_number(in);
     if (helper == 3)
         return ndm_view_select(view, view, (int32_t)first, start);
+    if (helper == 4)
+        return ndm_view_tiled_scales(view, view, first, start);
     int64_t stop = choose_number(in);
     return ndm_view_slice(view, view, (int32_t)first, start, stop, choose_number(in));
 }
@@ -75,6 +78,27 @@ void fuzz_view_helpers(input *in)
     }
 }
 
+void fuzz_recipe(input *in)
+{
+    ndm_scaling scaling;
+    ndm_view values = choose_view(in), codes = {0}, scales = {0};
+    if (rarely(in))
+        damage(in, &values);
+    const char *name = ndm_recipe_name(choose(in, 10));
+    int64_t *shape = rarely(in) ? NULL : exactly(values.shape, values.rank, sizeof *shape);
+    ndm_status status = ndm_recipe(&scaling, &codes, &scales, name, values.rank, shape);
+    free(shape);
+    if (status != NDM_OK) {
+        REQUIRE(codes.dtype == 0 && scales.dtype == 0);
+        return;
+    }
+    codes.data = scales.data = arena;
+    REQUIRE(is_well_formed(&codes) && is_well_formed(&scales));
+    REQUIRE(codes.rank == values.rank && scales.rank == values.rank);
+    for (int k = 0; k < values.rank; k++)
+        REQUIRE(scales.shape[k] == blocks_along(scaling.block[k], values.shape[k]));
+}
+
 static ndmi_dl_tensor choose_dl_tensor(input *in)
 {
     ndm_view view = choose_view(in);
@@ -82,8 +106,8 @@ static ndmi_dl_tensor choose_dl_tensor(input *in)
         damage(in, &view);
     ndmi_dl_tensor dl = {view.data, NDMI_DL_CPU, view.device, view.rank};
     dl.code = (uint8_t)choose(in, 256);
-    dl.bits = (uint8_t)(rarely(in) ? choose(in, 256) : 8 << choose(in, 5));
-    dl.lanes = rarely(in) ? (uint16_t)choose_number(in) : 1;
+    dl.bits = (uint8_t)(rarely(in) ? choose(in, 256) : 4 << choose(in, 6));
+    dl.lanes = rarely(in) ? (uint16_t)choose_number(in) : dl.bits == 4 ? 2 : 1;
     dl.device_type = rarely(in) ? (int32_t)choose_number(in) : NDMI_DL_CPU;
     dl.byte_offset = (uint64_t)choose_number(in);
     dl.shape = rarely(in) ? NULL : exactly(view.shape, view.rank, sizeof *view.shape);

@@ -39,7 +39,10 @@ float oracle_code_value(int32_t dtype, unsigned bits)
 
 float oracle_largest_code(int32_t dtype)
 {
-    return dtype == NDM_F8E4M3 ? 448 : dtype == NDM_F8E5M2 ? 57344 : dtype == NDM_I8 ? 127 : 6;
+    return dtype == NDM_F8E4M3   ? 448.0F
+           : dtype == NDM_F8E5M2 ? 57344.0F
+           : dtype == NDM_I8     ? 127.0F
+                                 : 6.0F;
 }
 
 float oracle_tensor_scale_of(const op_call *call)
