@@ -58,33 +58,39 @@ START_TEST(a_large_block_has_the_same_bits_at_any_thread_count)
 }
 END_TEST
 
-typedef struct lone_case {
-    test_case c;
-    run_totals totals;
-} lone_case;
+#ifndef __has_feature
+#define __has_feature(feature) 0 /* NOLINT(bugprone-reserved-identifier) */
+#endif
 
-static void *run_lone_case(void *state)
-{
-    lone_case *lone = state;
-    return case_run(ctx, &lone->c, &lone->totals) ? state : NULL;
-}
+/* What musl gives a thread. AddressSanitizer makes frames several times larger. */
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+enum { SMALL_STACK = 512 << 10 };
+#else
+enum { SMALL_STACK = 128 << 10 };
+#endif
 
+static void *invoke_alone(void *call) { return op_invoke(ctx, call) == NDM_OK ? call : NULL; }
+
+/* The guard is too wide for a frame to step over. */
 START_TEST(scaled_casts_fit_a_small_stack)
 {
-    enum { STACK_BYTES = 128 << 10, TURNS = 12 }; /* what musl gives a thread */
+    enum { TURNS = 12, GUARD = 1 << 20 };
     pthread_attr_t small;
-    ck_assert(!pthread_attr_init(&small) && !pthread_attr_setstacksize(&small, STACK_BYTES));
+    ck_assert(!pthread_attr_init(&small) && !pthread_attr_setguardsize(&small, GUARD) &&
+              !pthread_attr_setstacksize(&small, SMALL_STACK));
     for (int number = 0; number < TURNS * case_kind_count; number++) {
         if (!op_is_scaled(kind_of_case(number)->op))
             continue;
-        lone_case lone = {0};
+        test_case c;
         pthread_t thread;
         void *passed = NULL;
-        ck_assert(case_generate(&lone.c, 32, number));
-        ck_assert(!pthread_create(&thread, &small, run_lone_case, &lone) &&
+        ck_assert(case_generate(&c, 32, number));
+        op_call call = case_own_call(&c);
+        ck_assert(!pthread_create(&thread, &small, invoke_alone, &call) &&
                   !pthread_join(thread, &passed));
-        case_free(&lone.c);
-        ck_assert_msg(passed, "case %d: %s", number, lone.totals.failure);
+        bool is_right = passed && case_accepts(&c, c.buffer[DST].bytes, &(run_totals){0});
+        case_free(&c);
+        ck_assert_msg(is_right, "case %d went wrong", number);
     }
     pthread_attr_destroy(&small);
 }
