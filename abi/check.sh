@@ -45,7 +45,7 @@ changed_prototypes_are_caught() {
 }
 
 additions_pass() {
-    copy_with 's/NDM_C128 = 17/&, NDM_NEW = 99/; s/int32_t reserved0;/int32_t novelty;/; s/^void ndm_close.*/&\nvoid ndm_new(void);/'
+    copy_with 's/NDM_C128 = 17/&, NDM_NEW = 99/; 0,/int32_t reserved0;/s//int32_t novelty;/; s/^void ndm_close.*/&\nvoid ndm_new(void);/'
     [ "$(grep -cE 'NDM_NEW|novelty|ndm_new' "$work/ndmove/ndmove.h")" = 3 ]
     build_check
 }
