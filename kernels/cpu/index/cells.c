@@ -3,6 +3,7 @@
  *
  *     dst[s, e] = src[s, index[s, e]]     as in a gather of (2048, 4096) along axis 1
  *     dst[s, index[s, e]] (op)= src[s, e] */
+#include "kernels/cpu/common/convert.h"
 #include "kernels/cpu/common/pipeline.h"
 #include "kernels/cpu/common/prefetch.h"
 #include "kernels/cpu/index/lookup.h"
@@ -18,6 +19,7 @@ typedef struct cursor {
     ndmi_indexed_line line; /* has coordinates from when the index cannot be used as it is */
     ndmi_plain_index index;
     int64_t batch; /* the most cells in one */
+    int lead;      /* the line's, in a batch that jumps about */
     /* Where lines jump about in one small slice each, the next slice is fetched whole. */
     int64_t next_slice;  /* from a line's place in the table to the lowest byte of the next's */
     int64_t slice_share; /* bytes of it to ask for with each cell; 0 for none */
@@ -48,6 +50,7 @@ static void start_cursor(cursor *c, ndmi_index_params *params, int table, int64_
     if (rule->extent == 0 || (rule->dtype != NDM_I32 && rule->dtype != NDM_I64))
         c->line.coordinates = &c->coordinates;
     c->batch = mover->cast ? ndmi_min(batch, CAST_BYTES / width) : batch;
+    c->lead = 0;
     c->next_slice = c->slice_share = c->slice_bytes = 0;
     if (params->scale == NDMI_SMALL || rule->extent == 0)
         return;
@@ -57,7 +60,7 @@ static void start_cursor(cursor *c, ndmi_index_params *params, int table, int64_
     int64_t share = ndmi_ceil_div(slice_bytes, first->extent);
     if (slice_bytes > NEAR_BYTES || params->across.extent > 1 || first->stride[table] != 0 ||
         (next != 0 && share > width + NDMI_CACHE_LINE)) {
-        c->line.lead = ndmi_cells_in_flight(width);
+        c->lead = c->line.lead = ndmi_cells_in_flight(width);
     } else if (next != 0) {
         c->next_slice = next + ndmi_min(reach, 0);
         c->slice_share = share;
@@ -84,6 +87,22 @@ NDMI_INLINE void resolve_batch(cursor *c, const ndmi_walk *walk, int64_t k)
         ndmi_resolve_line(c->params, walk, &c->coordinates);
 }
 
+/* Whether the batch's middle and its end each lie beside a cell that was just visited, as a mesh's
+ * nodes do. Such cells are in the cache or on their way, and asking for them only costs time. */
+static bool stays_nearby(const ndmi_plain_index *index)
+{
+    enum { RECENT = 16 };
+    bool is_near = index->count > 2 * RECENT;
+    for (int64_t half = 1; is_near && half <= 2; half++) {
+        const char *entry = index->data + (index->count - 1) * half / 2 * index->step;
+        uint64_t own = load_integer(entry, index->dtype);
+        is_near = false;
+        for (int64_t back = 1; back <= RECENT && !is_near; back++)
+            is_near = load_integer(entry - back * index->step, index->dtype) - own + 1 <= 2;
+    }
+    return is_near;
+}
+
 /* Most indices lie on the axis, and need no pass of their own. One that does not is seldom alone.
  */
 NDMI_INLINE void move_line(cursor *c, const ndmi_walk *walk)
@@ -92,11 +111,14 @@ NDMI_INLINE void move_line(cursor *c, const ndmi_walk *walk)
     const ndmi_simd *simd = c->params->mover.simd;
     if (!line->coordinates) {
         c->index.data = c->params->term.data + walk->offset[NDMI_INDEX];
+        if (c->lead && line->first == 0 && line->slice_step == 0 && line->width <= NDMI_NARROW_ROW)
+            line->lead = stays_nearby(&c->index) ? 0 : c->lead;
         int left = simd->move_while_on_axis(line, &c->index);
         if (left == line->end)
             return;
         ndmi_resolve_line(c->params, walk, &c->coordinates);
         line->coordinates = &c->coordinates;
+        line->lead = c->lead;
         line->values += (left - line->first) * line->value_step;
         line->first = left;
     }
