@@ -36,6 +36,7 @@ select_sources = \
 	backends/cuda/select/index.c \
 	backends/cuda/select/route.c \
 	backends/cuda/select/route.h \
+	backends/cuda/select/scaled.c \
 	backends/cuda/select/scatter.c \
 	backends/cuda/select/scatter_atomic.c \
 	backends/cuda/select/scatter_boxes.c \

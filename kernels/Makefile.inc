@@ -92,6 +92,8 @@ cuda_sources = \
 	kernels/cuda/gather/elements.cu \
 	kernels/cuda/gather/shared.cu \
 	kernels/cuda/gather/tiled.cu \
+	kernels/cuda/scaled/dequantize.cu \
+	kernels/cuda/scaled/quantize.cu \
 	kernels/cuda/scatter/assign_small.cu \
 	kernels/cuda/scatter/atomics.cu \
 	kernels/cuda/scatter/box_bins.cu \
@@ -138,12 +140,15 @@ cuda_headers = \
 	kernels/cuda/scatter/short_segments.cuh \
 	kernels/cuda/scatter/totals.cuh
 
+cuda_scaled_headers = kernels/cuda/scaled/params.h kernels/cuda/scaled/pieces.cuh kernels/cuda/scaled/teams.cuh
+
 if HAVE_CUDA
-libndmove_la_SOURCES += $(cuda_sources) $(cuda_headers)
+libndmove_la_SOURCES += $(cuda_sources) $(cuda_headers) $(cuda_scaled_headers)
 
 # Automake tracks no dependencies for nvcc.
 $(cuda_sources:.cu=.lo): $(cuda_headers) include/ndmove/ndmove.h src/core/arith.h src/core/dtype.h src/core/fusion.h src/core/index_rule.h src/core/layout.h \
-	src/core/window_rule.h
+	src/core/dot.h src/core/window_rule.h
+kernels/cuda/scaled/dequantize.lo kernels/cuda/scaled/quantize.lo: $(cuda_scaled_headers) src/core/scaling.h
 endif
 
 AM_V_NVCC = $(am__v_NVCC_@AM_V@)

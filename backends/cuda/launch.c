@@ -180,3 +180,21 @@ ndm_status ndmi_cuda_dot(ndmi_queue *queue, const ndmi_dot_plan *plan)
     return status == NDM_OK ? run_index(queue, &route, NULL, &log)
                             : explain(status, queue, plan->entries);
 }
+
+static ndm_status start_part(void *queue, const ndmi_route *route)
+{
+    return start_kernels(queue, route);
+}
+
+ndm_status ndmi_cuda_scale(ndmi_queue *queue, ndmi_scale_plan *plan)
+{
+    ndmi_device device = device_of(queue);
+    ndmi_route route;
+    return ndmi_select_scaled(&route, plan, &device, start_part, queue);
+}
+
+bool ndmi_cuda_holds_blocks(const ndmi_queue *queue, const ndmi_scale_plan *plan)
+{
+    (void)queue;
+    return ndmi_team_holds_block(plan);
+}

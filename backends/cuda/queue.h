@@ -56,5 +56,7 @@ ndm_status ndmi_cuda_index(ndmi_queue *queue, ndmi_index_plan *plan);
 ndm_status ndmi_cuda_index_scratch(ndmi_queue *queue, const ndmi_index_plan *plan, int64_t *bytes);
 ndm_status ndmi_cuda_nonzero(ndmi_queue *queue, const ndmi_nonzero_plan *plan);
 ndm_status ndmi_cuda_dot(ndmi_queue *queue, const ndmi_dot_plan *plan);
+ndm_status ndmi_cuda_scale(ndmi_queue *queue, ndmi_scale_plan *plan);
+bool ndmi_cuda_holds_blocks(const ndmi_queue *queue, const ndmi_scale_plan *plan);
 
 #endif

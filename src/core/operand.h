@@ -30,9 +30,14 @@ ndm_status ndmi_check_shape(const char *name, const ndm_view *view, ndmi_operand
 void ndmi_narrow(ndmi_operand *operand, const int64_t *extent);
 
 /* Memory under a host label may have any alignment. */
+static inline bool ndmi_is_aligned_for(const void *data, int32_t dtype)
+{
+    return ((uintptr_t)data & (uintptr_t)(ndmi_width(ndmi_part(dtype)) - 1)) == 0;
+}
+
 static inline bool ndmi_is_aligned(const ndmi_operand *operand)
 {
-    return ((uintptr_t)operand->data & (uintptr_t)(ndmi_width(ndmi_part(operand->dtype)) - 1)) == 0;
+    return ndmi_is_aligned_for(operand->data, operand->dtype);
 }
 
 /* All three steps. */

@@ -45,6 +45,12 @@ typedef struct ndmi_scaling {
     int32_t lowest_scale, highest_scale;
 } ndmi_scaling;
 
+/* Whether an operand has two elements for each pair that the layouts count. */
+NDMI_INLINE bool ndmi_splits_pairs(const ndmi_scaling *s, int role)
+{
+    return s->has_pairs && role <= NDMI_SRC && s->operand[role].dtype != NDM_F4E2M1X2;
+}
+
 enum {
     NDMI_F32_ONE = 0x3F800000,
     NDMI_F32_EXPONENT = 0x7F800000,

@@ -144,6 +144,11 @@ static ndm_status borrow_versioned(ndm_view *out, const ndmi_dl_versioned *manag
                          managed->major, managed->minor, NDMI_DL_MAJOR);
     if (!managed)
         return borrow(out, NULL);
+    if (managed->flags & NDMI_DL_PADDED && managed->tensor.bits < 8)
+        return NDMI_FAIL(
+            NDM_ERR_DTYPE,
+            "the tensor pads each value of %d bits to a byte, and ndmove has no such dtype",
+            managed->tensor.bits);
     NDMI_TRY(borrow(out, &managed->tensor));
     out->flags = managed->flags & NDMI_DL_READ_ONLY ? NDM_READ_ONLY : 0;
     return NDM_OK;

@@ -20,7 +20,7 @@ enum {
     NDMI_DL_E8M0 = 14,
     NDMI_DL_E2M1 = 17
 };
-enum { NDMI_DL_READ_ONLY = 1 };
+enum { NDMI_DL_READ_ONLY = 1, NDMI_DL_PADDED = 4 };
 
 typedef struct ndmi_dl_tensor {
     void *data;

@@ -12,7 +12,7 @@ route_objects += tests/routes/libselect.la
 route_dependencies += tests/routes/libselect.la
 endif
 
-tests_routes_cards_SOURCES = tests/routes/cards.c tests/routes/moves.h tests/routes/plans.h
+tests_routes_cards_SOURCES = tests/routes/cards.c tests/routes/moves.h tests/routes/plans.h tests/routes/scaled.h
 tests_routes_cards_LDADD = $(route_objects)
 tests_routes_cards_DEPENDENCIES = $(route_dependencies)
 

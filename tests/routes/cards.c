@@ -1,6 +1,7 @@
 /* Chooses routes for cards of six generations, and checks that each launch would fit. Reports in
  * TAP. */
 #include "tests/routes/moves.h"
+#include "tests/routes/scaled.h"
 
 enum { PLANS = 6000 };
 
@@ -25,6 +26,8 @@ static int32_t max_threads(int kernel)
     switch (kernel) {
     case NDMI_CUDA_ASSIGN_SMALL:
     case NDMI_CUDA_HISTOGRAM:
+    case NDMI_CUDA_QUANTIZE:
+    case NDMI_CUDA_MAXIMA:
     case NDMI_CUDA_NONZERO_SCAN: return NDMI_MAX_THREADS;
     case NDMI_CUDA_BOX_BINS:
     case NDMI_CUDA_FILTER_BINS:
@@ -142,6 +145,47 @@ static uint64_t check_dot(rng *r, const ndmi_device *device)
     return check_launches(&route, device);
 }
 
+typedef struct scaled_launches {
+    const ndmi_device *device;
+    uint64_t kernels;
+    int64_t values;
+} scaled_launches;
+
+static ndm_status check_scaled_launch(void *argument, const ndmi_route *route)
+{
+    scaled_launches *seen = argument;
+    const ndmi_scaled_params *params = &route->scaled;
+    int64_t pieces = 1; /* of a line */
+    for (int k = 0; k < params->inner.rank; k++)
+        pieces *=
+            params->inner.axis[k].stride[NDMI_POSITION] ? params->inner.axis[k].extent.value : 1;
+    REQUIRE(params->scaling.action != NDMI_QUANTIZE ||
+            params->inner.count <= 1 << params->team_shift);
+    REQUIRE(params->across_shift + params->team_shift <= params->slot_shift);
+    seen->kernels |= check_launches(route, seen->device);
+    seen->values += params->inner.count / pieces * (pieces * params->items + params->longer) *
+                    params->outer.count;
+    return NDM_OK;
+}
+
+/* The launches together have each value once. */
+static uint64_t check_scaled_cast(rng *r, const ndmi_device *device)
+{
+    drawn_scaled_cast c;
+    ndmi_scale_plan plan;
+    ndmi_route route;
+    scaled_launches seen = {device};
+    draw_scaled_cast(r, &c);
+    for (int64_t box = 0; box < ndmi_count_boxes(&c.array); box++) {
+        ndmi_plan_box(&plan, &c.array, box);
+        if (plan.scaling.action == NDMI_QUANTIZE && !ndmi_team_holds_block(&plan))
+            plan.scaling.action = NDMI_QUANTIZE_GIVEN;
+        REQUIRE(ndmi_select_scaled(&route, &plan, device, check_scaled_launch, &seen) == NDM_OK);
+    }
+    REQUIRE(seen.values == c.operand[NDMI_SRC].count);
+    return seen.kernels;
+}
+
 /* Appending 32 tokens to a cache, and combining 32 tokens from 8 experts each. */
 static void check_decoding_step(const ndmi_device *device)
 {
@@ -173,6 +217,7 @@ static void check_card(ndmi_device device)
         reached |= check_copy(&r, &device, memo) | check_indexing(&r, &device);
         reached |= check_move(&r, &device);
         reached |= check_nonzero(&r, &device) | check_dot(&r, &device);
+        reached |= check_scaled_cast(&r, &device);
     }
     for (int k = 0; k < NDMI_CUDA_TRANSFER; k++)
         if (!(reached >> k & 1))

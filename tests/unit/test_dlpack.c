@@ -104,6 +104,9 @@ START_TEST(a_refusal_names_the_cause_and_takes_nothing)
     REFUSED(bad.tensor.device_type = -7, NDM_ERR_UNSUPPORTED, "-7 (unknown)");
     REFUSED((bad.tensor.code = 11, bad.tensor.bits = 8), NDM_ERR_DTYPE, "float8_e4m3fnuz");
     REFUSED((bad.tensor.code = 17, bad.tensor.bits = 4), NDM_ERR_DTYPE, "bits 4, lanes 1");
+    REFUSED((bad.tensor.code = 17, bad.tensor.bits = 4, bad.tensor.lanes = 2,
+             bad.flags = NDMI_DL_PADDED),
+            NDM_ERR_DTYPE, "pads each value");
     REFUSED(bad.tensor.bits = 128, NDM_ERR_DTYPE, "float (code 2, bits 128");
     REFUSED(bad.tensor.lanes = 0, NDM_ERR_DTYPE, "lanes 0");
     REFUSED(bad.tensor.ndim = 65, NDM_ERR_SHAPE, "rank 65");

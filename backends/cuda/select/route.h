@@ -10,9 +10,11 @@
 #include "kernels/cuda/copy/tile.h"
 #include "kernels/cuda/fused/params.h"
 #include "kernels/cuda/gather/params.h"
+#include "kernels/cuda/scaled/params.h"
 #include "kernels/cuda/scatter/params.h"
 #include "src/plan/fused.h"
 #include "src/plan/packing.h"
+#include "src/plan/scaled.h"
 
 typedef struct ndmi_device {
     int64_t multiprocessors;
@@ -70,6 +72,7 @@ typedef struct ndmi_route {
         ndmi_fused_params fused;
         ndmi_nonzero_params nonzero;
         ndmi_cuda_dot_params dot;
+        ndmi_scaled_params scaled;
     };
     union {
         ndmi_merge_params merge;
@@ -96,6 +99,13 @@ ndm_status ndmi_select_index(ndmi_route *route, const ndmi_index_plan *plan,
 ndm_status ndmi_select_nonzero(ndmi_route *route, const ndmi_nonzero_plan *plan, char *scratch);
 
 ndm_status ndmi_select_dot(ndmi_route *route, const ndmi_dot_plan *plan, const ndmi_fault_log *log);
+
+/* Cuts the plan until each part fits a launch, and calls start(argument, route) for each. */
+ndm_status ndmi_select_scaled(ndmi_route *route, ndmi_scale_plan *plan, const ndmi_device *device,
+                              ndm_status (*start)(void *, const ndmi_route *), void *argument);
+
+/* Whether that takes this plan of NDMI_QUANTIZE. */
+bool ndmi_team_holds_block(const ndmi_scale_plan *plan);
 
 /* Empties a route. */
 void ndmi_start_route(ndmi_route *route);

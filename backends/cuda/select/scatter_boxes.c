@@ -159,12 +159,6 @@ static int64_t count_shares(const ndmi_boxes *boxes, const ndmi_device *device)
         1);
 }
 
-/* An assignment with no cast may have pinned memory at any address. */
-static bool is_aligned(const char *data, int32_t dtype)
-{
-    return (uintptr_t)data % (uintptr_t)ndmi_width(ndmi_part(dtype)) == 0;
-}
-
 bool ndmi_select_histogram(ndmi_selection *s)
 {
     ndmi_histogram_params *params = &s->route->histogram;
@@ -177,10 +171,11 @@ bool ndmi_select_histogram(ndmi_selection *s)
         choose_box_slices(s, device->shared_bytes / width,
                           has_atomics ? 1 : MAX_CLEARED_BINS_PER_ENTRY, blocks_to_fill(device));
     bool may_crowd = s->op.reduction && s->entry_count >= MIN_CROWDED_ENTRIES;
+    /* An assignment with no cast may have pinned memory at any address. */
     if ((s->op.reduction && s->op.kind == NDMI_REDUCER_ANY) || (has_many_rows(s) && !may_crowd) ||
-        !is_aligned(s->operands.dst, s->op.cast.to) ||
-        !is_aligned(s->operands.src, s->op.cast.from) || !is_on(device, NDMI_CUDA_HISTOGRAM) ||
-        slices == 0 || !make_boxes(boxes, s, slices))
+        !ndmi_is_aligned_for(s->operands.dst, s->op.cast.to) ||
+        !ndmi_is_aligned_for(s->operands.src, s->op.cast.from) ||
+        !is_on(device, NDMI_CUDA_HISTOGRAM) || slices == 0 || !make_boxes(boxes, s, slices))
         return false;
     params->totals = ndmi_totals_of(&s->op);
     params->share = (int32_t)ndmi_ceil_div(boxes->shape->items.count, count_shares(boxes, device));

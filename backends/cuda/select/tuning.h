@@ -247,4 +247,16 @@ enum {
     MAX_SELF_CHECKED = 2048
 };
 
+/* ---- Scaled casts ---- */
+
+enum {
+    /* Threads of a small call's blocks, which shrink to reach more multiprocessors. */
+    MIN_SCALED_THREADS = 64,
+    /* Lanes across the destination's lines. With fewer, a warp's stores make long enough runs. */
+    MIN_TURNED_RUN = 8,
+    /* Bytes that lie side by side in the blocks of one CTA. With fewer, so much of each sector is
+     * wasted that reading the source twice is faster. */
+    MIN_RUN_ACROSS_BLOCKS = 16
+};
+
 #endif

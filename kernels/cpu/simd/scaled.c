@@ -49,7 +49,7 @@ static int pass(const tile *t, int role, bool stores, void *buffer, ndmi_cast ca
     const ndmi_mover mover = ndmi_make_mover(t->plan->simd, cast);
     int far = stores ? NDMI_DST : NDMI_SRC, near = !far;
     int64_t width = stores ? mover.src_width : mover.dst_width, count = 1;
-    bool splits_pairs = t->scaling->has_pairs && role <= NDMI_SRC && operand->dtype != NDM_F4E2M1X2;
+    bool splits_pairs = ndmi_splits_pairs(t->scaling, role);
     ndmi_layout layout;
     layout.rank = 0;
     for (int k = role <= NDMI_SRC ? -splits_pairs : t->plan->block_rank; k < t->plan->axes.rank;

@@ -75,11 +75,11 @@ NDMI_DEVICE_INLINE int await_verdict(const uint8_t *verdicts, const ndmi_fault_l
         return 0;
     uint4 mine = __ldcg(reinterpret_cast<const uint4 *>(verdicts) + threadIdx.x % WARP);
     uint32_t all = mine.x | mine.y | mine.z | mine.w;
-    if (!__any_sync(~0U, all))
+    if (!__any_sync(ALL_LANES, all))
         return 0;
     if (blockIdx.x == 0 && threadIdx.x == 0)
         seal_open_report(log);
     for (int lanes = 1; lanes < WARP; lanes *= 2)
-        all |= __shfl_xor_sync(~0U, all, lanes);
+        all |= __shfl_xor_sync(ALL_LANES, all, lanes);
     return static_cast<int>((all | all >> 8 | all >> 16 | all >> 24) & 0xFF);
 }

@@ -28,6 +28,10 @@
     X(GROUP, group, group, false)                                       \
     X(NONZERO, nonzero, nonzero, false)                                 \
     X(DOT, dot, dot, false)                                             \
+    X(QUANTIZE_GIVEN, quantize_given, quantize, false)                  \
+    X(QUANTIZE, quantize, quantize, false)                              \
+    X(MAXIMA, maxima, quantize, false)                                  \
+    X(DEQUANTIZE, dequantize, dequantize, false)                        \
     X(DENSE, dense, dense, true)                                        \
     X(ROWS, rows, rows, true)                                           \
     X(REGISTER_TRANSPOSE, register_transpose, register_transpose, true) \

@@ -48,14 +48,16 @@ typedef struct ndmi_copy_calculator {
     } axis[NDMI_CUDA_MAX_AXES];
 } ndmi_copy_calculator;
 
+typedef struct ndmi_index_axis {
+    int64_t extent;
+    uint64_t magic;
+    int64_t stride[NDMI_ROLES];
+} ndmi_index_axis;
+
 typedef struct ndmi_index_calculator {
     int64_t count;
     int32_t rank;
-    struct {
-        int64_t extent;
-        uint64_t magic;
-        int64_t stride[NDMI_ROLES];
-    } axis[NDMI_CUDA_MAX_AXES];
+    ndmi_index_axis axis[NDMI_CUDA_MAX_AXES];
 } ndmi_index_calculator;
 
 /* A launch's cost grows with the bytes of its parameters. */
@@ -63,11 +65,7 @@ enum { NDMI_FEW_AXES = 6 };
 typedef struct ndmi_short_calculator {
     int64_t count;
     int32_t rank;
-    struct {
-        int64_t extent;
-        uint64_t magic;
-        int64_t stride[NDMI_ROLES];
-    } axis[NDMI_FEW_AXES];
+    ndmi_index_axis axis[NDMI_FEW_AXES];
 } ndmi_short_calculator;
 
 /* Narrow elements need 32-bit arithmetic to keep up with memory, and small calls need parameters of

@@ -292,22 +292,16 @@ template <class A> auto kernel_for(const ndmi_launch *launch)
     return segments_kernel<A, true>;
 }
 
-template <int W> auto kernel_for_width(const ndmi_launch *launch)
-{
-    return params_of<ndmi_fused_params>(launch).piece_bytes == 16
-               ? kernel_for<TypedArithmetic<W, 16 / W>>(launch)
-               : kernel_for<TypedArithmetic<W, 1>>(launch);
-}
-
 } // namespace
 
 cudaError_t ndmi_launch_move_segments(const ndmi_launch *launch, cudaStream_t stream)
 {
     const auto &params = params_of<ndmi_fused_params>(launch);
     int width = ndmi_width(params.op.cast.from);
-    auto kernel = params.piece_bytes == 0 ? kernel_for<AnyArithmetic>(launch)
-                  : width == 2            ? kernel_for_width<2>(launch)
-                  : width == 4            ? kernel_for_width<4>(launch)
-                                          : kernel_for_width<8>(launch);
+    auto kernel = params.piece_bytes == 0
+                      ? kernel_for<AnyArithmetic>(launch)
+                      : with_typed_arithmetic(width, params.piece_bytes, [=](auto a) {
+                            return kernel_for<decltype(a)>(launch);
+                        });
     return start(kernel, params, launch, stream);
 }

@@ -283,17 +283,6 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, CHECKS ? 3 : 4)
     }
 }
 
-template <class A> auto kernel_for(const Params &params)
-{
-    return params.verdicts ? stream_kernel<A, false> : stream_kernel<A, true>;
-}
-
-template <int W> auto kernel_for_width(const Params &params)
-{
-    return params.piece_bytes == 16 ? kernel_for<TypedArithmetic<W, 16 / W>>(params)
-                                    : kernel_for<TypedArithmetic<W, 1>>(params);
-}
-
 } // namespace
 
 cudaError_t ndmi_launch_stream_check(const ndmi_launch *launch, cudaStream_t stream)
@@ -305,9 +294,10 @@ cudaError_t ndmi_launch_stream_check(const ndmi_launch *launch, cudaStream_t str
 cudaError_t ndmi_launch_move_stream(const ndmi_launch *launch, cudaStream_t stream)
 {
     const auto &params = params_of<Params>(launch);
-    int width = params.op.widths[NDMI_SRC];
-    auto kernel = width == 2   ? kernel_for_width<2>(params)
-                  : width == 4 ? kernel_for_width<4>(params)
-                               : kernel_for_width<8>(params);
+    auto kernel =
+        with_typed_arithmetic(params.op.widths[NDMI_SRC], params.piece_bytes, [&](auto a) {
+            return params.verdicts ? stream_kernel<decltype(a), false>
+                                   : stream_kernel<decltype(a), true>;
+        });
     return start(kernel, params, launch, stream);
 }

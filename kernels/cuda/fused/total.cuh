@@ -275,3 +275,17 @@ template <class A, bool ARG> struct Total {
         }
     }
 };
+
+// Calls function(TypedArithmetic<...>{}) for a source of that width, in pieces of 16 bytes or one
+// element.
+template <class Function> auto with_typed_arithmetic(int width, int piece_bytes, Function function)
+{
+    auto with_piece = [&](auto constant) {
+        constexpr int W = decltype(constant)::value;
+        return piece_bytes == 16 ? function(TypedArithmetic<W, 16 / W>{})
+                                 : function(TypedArithmetic<W, 1>{});
+    };
+    return width == 2   ? with_piece(std::integral_constant<int, 2>{})
+           : width == 4 ? with_piece(std::integral_constant<int, 4>{})
+                        : with_piece(std::integral_constant<int, 8>{});
+}
