@@ -8,6 +8,7 @@ libndmove_la_SOURCES += \
 	backends/cpu/host.c \
 	backends/cpu/index.c \
 	backends/cpu/index.h \
+	backends/cpu/inspect.c \
 	backends/cpu/isa.c \
 	backends/cpu/memory.c \
 	backends/cpu/parallel.c \

@@ -41,6 +41,8 @@ libndmove_la_SOURCES += \
 	kernels/cpu/index/totals.h \
 	kernels/cpu/index/updates.c \
 	kernels/cpu/index/updates.h \
+	kernels/cpu/inspect/inspect.c \
+	kernels/cpu/inspect/inspect.h \
 	kernels/cpu/scaled/tiles.c \
 	kernels/cpu/scaled/tiles.h
 

@@ -8,6 +8,7 @@ libndmove_la_SOURCES += \
 	src/core/exact.h \
 	src/core/fusion.h \
 	src/core/index_rule.h \
+	src/core/inspection.h \
 	src/core/layout.c \
 	src/core/layout.h \
 	src/core/neighbours.c \
@@ -21,6 +22,7 @@ libndmove_la_SOURCES += \
 	src/core/view.c \
 	src/core/view.h \
 	src/core/window_rule.h \
+	src/core/xxh64.h \
 	src/interop/dlpack.c \
 	src/interop/dlpack_abi.h \
 	src/interop/tensor_new.c \
@@ -37,6 +39,7 @@ libndmove_la_SOURCES += \
 	src/ops/index.h \
 	src/ops/index_as_move.c \
 	src/ops/index_host_table.c \
+	src/ops/inspect.c \
 	src/ops/move.c \
 	src/ops/move_stage.c \
 	src/ops/positions.c \
@@ -50,6 +53,8 @@ libndmove_la_SOURCES += \
 	src/plan/fused.h \
 	src/plan/index.c \
 	src/plan/index.h \
+	src/plan/inspection.c \
+	src/plan/inspection.h \
 	src/plan/packing.c \
 	src/plan/packing.h \
 	src/plan/scaled.c \

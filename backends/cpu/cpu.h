@@ -18,6 +18,8 @@ enum {
     NDMI_CPU_NONZERO,
     NDMI_CPU_DOT,
     NDMI_CPU_SCALED,
+    NDMI_CPU_COMPARE,
+    NDMI_CPU_DIGEST,
     NDMI_CPU_CHECK,
     NDMI_CPU_GATHER_ROWS,
     NDMI_CPU_GATHER_CELLS,
@@ -94,6 +96,7 @@ ndm_status ndmi_cpu_index_scratch(ndmi_queue *queue, const ndmi_index_plan *plan
 ndm_status ndmi_cpu_nonzero(ndmi_queue *queue, const ndmi_nonzero_plan *plan);
 ndm_status ndmi_cpu_dot(ndmi_queue *queue, const ndmi_dot_plan *plan);
 ndm_status ndmi_cpu_scale_blocks(ndmi_queue *queue, ndmi_scale_plan *plan);
+ndm_status ndmi_cpu_inspect(ndmi_queue *queue, ndmi_inspection_plan *plan);
 bool ndmi_cpu_holds_blocks(const ndmi_queue *queue, const ndmi_scale_plan *plan);
 
 #endif

@@ -119,6 +119,12 @@ ndm_status ndm_view_wrap(ndm_view *out, void *data, int32_t dtype, int32_t rank,
 ndm_status ndm_view_wrap_cuda(ndm_view *out, void *data, int32_t dtype, int32_t rank,
                               const int64_t *shape, int32_t order, int32_t device);
 
+/* Either of those for memory that is const. The view is NDM_READ_ONLY. */
+ndm_status ndm_view_wrap_const(ndm_view *out, const void *data, int32_t dtype, int32_t rank,
+                               const int64_t *shape, int32_t order);
+ndm_status ndm_view_wrap_cuda_const(ndm_view *out, const void *data, int32_t dtype, int32_t rank,
+                                    const int64_t *shape, int32_t order, int32_t device);
+
 /* A slice bound that is left out, as in Python's [::-1]. */
 #define NDM_OPEN_END INT64_MIN
 
@@ -481,6 +487,32 @@ const char *ndm_recipe_name(int32_t number);
  * is out[r / 128, r % 128 / 32, r % 32, c / 4, c % 4]. */
 ndm_status ndm_view_tiled_scales(ndm_view *out, const ndm_view *buffer, int64_t rows,
                                  int64_t columns);
+
+/* ---- Checking results ----
+ *
+ * These read their operands where they lie, with any strides. They wait for their answer, whatever
+ * the flags, so they cannot be captured. docs/checking.md has the full rules. */
+
+typedef struct ndm_difference {
+    int64_t count; /* of the elements whose bits differ; with none, all but `text` is zero */
+    /* The greatest distance in units of the last place, or for integers in ones. Two zeros or two
+     * NaNs are 0 apart, and a NaN is UINT64_MAX from a number. */
+    uint64_t max_ulps;
+    /* The first such element in row-major order: its coordinates, which count from index_base, and
+     * its bytes in each operand. */
+    int64_t first[NDM_MAX_RANK];
+    uint64_t a_bits[2], b_bits[2];
+    char text[512]; /* all of that in a sentence, with the two values */
+    uint64_t reserved[8];
+} ndm_difference;
+
+/* Compares two arrays of one dtype and shape, bit for bit. It gives NDM_OK if they differ, too. */
+ndm_status ndm_compare(ndm_context *ctx, ndm_difference *out, const ndm_view *a, const ndm_view *b,
+                       const ndm_options *opt);
+
+/* A hash of the dtype, the shape and the elements in row-major order, built from XXH64. It is the
+ * same for any strides, backend and thread count, and in every release. */
+ndm_status ndm_digest(ndm_context *ctx, uint64_t *out, const ndm_view *src, const ndm_options *opt);
 
 /* ---- Queries ---- */
 

@@ -148,6 +148,12 @@ ndm_status ndmi_check_axis(const char *name, int32_t rank, int32_t *axis)
     return NDM_OK;
 }
 
+bool ndmi_has_shape(const ndmi_operand *operand, int rank, const int64_t *shape)
+{
+    return operand->rank == rank &&
+           memcmp(operand->shape, shape, (size_t)rank * sizeof *shape) == 0;
+}
+
 ndm_status ndmi_check_broadcast(const ndmi_operand *src, const char *target, int rank,
                                 const int64_t *shape)
 {

@@ -56,6 +56,8 @@ ndm_status ndmi_check_axis(const char *name, int32_t rank, int32_t *axis);
 /* Whether a view, checked or not, is known to have elements. */
 bool ndmi_has_elements(const ndm_view *view);
 
+bool ndmi_has_shape(const ndmi_operand *operand, int rank, const int64_t *shape);
+
 /* Checks that `src` broadcasts to `shape` as in numpy.copyto. `target` names that shape. */
 ndm_status ndmi_check_broadcast(const ndmi_operand *src, const char *target, int rank,
                                 const int64_t *shape);

@@ -74,6 +74,22 @@ ndm_status ndm_view_wrap_cuda(ndm_view *out, void *data, int32_t dtype, int32_t 
     return NDM_OK;
 }
 
+ndm_status ndm_view_wrap_const(ndm_view *out, const void *data, int32_t dtype, int32_t rank,
+                               const int64_t *shape, int32_t order)
+{
+    NDMI_TRY(ndmi_blame(__func__, wrap(out, (void *)data, dtype, rank, shape, order)));
+    out->flags = NDM_READ_ONLY;
+    return NDM_OK;
+}
+
+ndm_status ndm_view_wrap_cuda_const(ndm_view *out, const void *data, int32_t dtype, int32_t rank,
+                                    const int64_t *shape, int32_t order, int32_t device)
+{
+    NDMI_TRY(ndm_view_wrap_cuda(out, (void *)data, dtype, rank, shape, order, device));
+    out->flags = NDM_READ_ONLY;
+    return NDM_OK;
+}
+
 /* Checks `in`, and starts the result as a copy of it that reads no entry past its rank. */
 static ndm_status derive(const ndm_view *out, const ndm_view *in, ndmi_operand *checked,
                          ndm_view *view)

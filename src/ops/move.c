@@ -292,8 +292,7 @@ static ndm_status check_shapes(ndmi_call *call)
     if (request->count && request->count->count != 1)
         return NDMI_FAIL(NDM_ERR_SHAPE, "count has %" PRId64 " elements, but must have one",
                          request->count->count);
-    if (arg && (arg->rank != dst->rank ||
-                memcmp(arg->shape, dst->shape, (size_t)dst->rank * sizeof *dst->shape) != 0))
+    if (arg && !ndmi_has_shape(arg, dst->rank, dst->shape))
         return refuse_shape(arg, "must have the shape of dst,", dst->rank, dst->shape);
     ndmi_offer_value(call, request->side[NDMI_SRC].array);
     ndmi_offer_value(call, request->weight);

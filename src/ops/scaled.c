@@ -106,12 +106,6 @@ static ndm_status check_dtypes(ndmi_call *call)
     return require_dtype(c, NDMI_ZERO, REALS, "must be real, and no storage dtype");
 }
 
-static bool has_shape(const ndmi_operand *operand, int rank, const int64_t *shape)
-{
-    return operand->rank == rank &&
-           memcmp(operand->shape, shape, (size_t)rank * sizeof *shape) == 0;
-}
-
 static ndm_status check_codes(const ndmi_operand *codes, int32_t dtype, const ndmi_operand *values)
 {
     int64_t shape[NDM_MAX_RANK] = {0};
@@ -123,7 +117,7 @@ static ndm_status check_codes(const ndmi_operand *codes, int32_t dtype, const nd
                          values->name, ndmi_format_shape(values->rank, values->shape).text);
     for (int k = 0; k <= last; k++)
         shape[k] = values->shape[k] >> (has_pairs && k == last);
-    if (has_shape(codes, values->rank, shape))
+    if (ndmi_has_shape(codes, values->rank, shape))
         return NDM_OK;
     return NDMI_FAIL(NDM_ERR_SHAPE, "%s has shape %s, but must have %s to match %s%s", codes->name,
                      ndmi_format_shape(codes->rank, codes->shape).text,
@@ -157,8 +151,8 @@ static ndm_status check_scales(const scaled_cast *c)
     for (int k = 0; k < request->rank; k++)
         if (request->grid[k] != 1)
             squeezed[rank++] = request->grid[k];
-    if (has_shape(scales, request->rank, request->grid) || has_shape(scales, rank, squeezed) ||
-        (rank == 0 && scales->count == 1))
+    if (ndmi_has_shape(scales, request->rank, request->grid) ||
+        ndmi_has_shape(scales, rank, squeezed) || (rank == 0 && scales->count == 1))
         return NDM_OK;
     return NDMI_FAIL(NDM_ERR_SHAPE, "scales has shape %s, but blocks of %s in %s values need %s",
                      ndmi_format_shape(scales->rank, scales->shape).text,
@@ -240,7 +234,7 @@ static ndm_status call_with(const char *function, ndm_context *ctx, scaled_cast 
                             const ndm_options *opt)
 {
     const ndmi_operation operation = {.function = function,
-                                      .converts_storage = true,
+                                      .takes_storage = true,
                                       .check_arguments = check_arguments,
                                       .check_dtypes = check_dtypes,
                                       .check_shapes = check_shapes,

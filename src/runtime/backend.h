@@ -3,6 +3,7 @@
 #define NDMI_BACKEND_H
 
 #include "src/core/dot.h"
+#include "src/core/inspection.h"
 #include "src/plan/fused.h"
 #include "src/plan/packing.h"
 #include "src/plan/scaled.h"
@@ -134,6 +135,7 @@ struct ndmi_backend {
     ndm_status (*nonzero)(ndmi_queue *queue, const ndmi_nonzero_plan *plan);
     ndm_status (*dot)(ndmi_queue *queue, const ndmi_dot_plan *plan);
     ndm_status (*scale)(ndmi_queue *queue, ndmi_scale_plan *plan); /* takes no scratch */
+    ndm_status (*inspect)(ndmi_queue *queue, ndmi_inspection_plan *plan);
 
     /* Whether `scale` should get this plan of NDMI_QUANTIZE. If not, it gets the work in passes. It
      * takes blocks of one value in any case. */

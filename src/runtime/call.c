@@ -109,7 +109,7 @@ static ndm_status check_dtypes(ndmi_call *call)
         NDMI_TRY(ndmi_check_dtype(call->names[k], call->views[k]->dtype));
     if (operation->check_dtypes)
         NDMI_TRY(operation->check_dtypes(call));
-    for (int64_t k = 0; k < call->operand_count && !operation->converts_storage; k++)
+    for (int64_t k = 0; k < call->operand_count && !operation->takes_storage; k++)
         if (ndmi_is_storage(call->views[k]->dtype))
             NDMI_TRY(check_storage(call, k));
     return NDM_OK;

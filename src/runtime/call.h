@@ -16,7 +16,7 @@ typedef struct ndmi_operation {
     int operand_count;
     const char *names[NDMI_MAX_OPERANDS]; /* in the order NDMI_DST, NDMI_SRC, NDMI_INDEX */
     bool has_two_outputs;                 /* its first two operands */
-    bool converts_storage;                /* it is a scaled cast */
+    bool takes_storage;                   /* it checks the storage dtypes itself */
     int32_t last_start;                   /* the highest opt->start that it takes */
     ndm_status (*check_arguments)(ndmi_call *call); /* optional; the views are not NULL */
     ndm_status (*check_dtypes)(ndmi_call *call);    /* optional; the dtypes are known ones */

@@ -151,3 +151,12 @@ ndm_status ndmi_dispatch_scale(ndmi_queue *queue, ndmi_scale_plan *plan)
                  by_axis(&plan->grid, NDMI_ROLES).text, by_axis(&plan->block, NDMI_ROLES).text);
     return logged(queue, queue->backend->scale(queue, plan), &work);
 }
+
+ndm_status ndmi_dispatch_inspection(ndmi_queue *queue, ndmi_inspection_plan *plan)
+{
+    description work;
+    if (queue->logs)
+        snprintf(work.text, sizeof work.text, "shape %s, byte strides %s",
+                 by_axis(&plan->layout, NDMI_ROLES).text, by_axis(&plan->layout, NDMI_DST).text);
+    return logged(queue, queue->backend->inspect(queue, plan), &work);
+}

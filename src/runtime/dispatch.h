@@ -14,5 +14,6 @@ ndm_status ndmi_dispatch_index(ndmi_queue *queue, ndmi_index_plan *plan);
 ndm_status ndmi_dispatch_nonzero(ndmi_queue *queue, const ndmi_nonzero_plan *plan);
 ndm_status ndmi_dispatch_dot(ndmi_queue *queue, const ndmi_dot_plan *plan);
 ndm_status ndmi_dispatch_scale(ndmi_queue *queue, ndmi_scale_plan *plan);
+ndm_status ndmi_dispatch_inspection(ndmi_queue *queue, ndmi_inspection_plan *plan);
 
 #endif

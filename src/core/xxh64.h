@@ -1,0 +1,69 @@
+/* XXH64, as its specification gives it, for host and device code alike. */
+#ifndef NDMI_XXH64_H
+#define NDMI_XXH64_H
+
+#include "src/core/dtype.h"
+
+#include <string.h>
+
+#define NDMI_XXH_1 UINT64_C(0x9E3779B185EBCA87)
+#define NDMI_XXH_2 UINT64_C(0xC2B2AE3D27D4EB4F)
+#define NDMI_XXH_3 UINT64_C(0x165667B19E3779F9)
+#define NDMI_XXH_4 UINT64_C(0x85EBCA77C2B2AE63)
+#define NDMI_XXH_5 UINT64_C(0x27D4EB2F165667C5)
+
+NDMI_INLINE uint64_t ndmi_rotate(uint64_t bits, int left)
+{
+    return bits << left | bits >> (64 - left);
+}
+
+NDMI_INLINE uint64_t ndmi_xxh_round(uint64_t lane, uint64_t word)
+{
+    return ndmi_rotate(lane + word * NDMI_XXH_2, 31) * NDMI_XXH_1;
+}
+
+/* Device code keeps its bytes aligned. */
+NDMI_INLINE uint64_t ndmi_xxh_word(const char *bytes)
+{
+#ifdef __CUDA_ARCH__
+    return *(const uint64_t *)bytes;
+#else
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word;
+#endif
+}
+
+NDMI_INLINE uint64_t ndmi_xxh64(const char *bytes, int length, uint64_t seed)
+{
+    uint64_t hash = seed + NDMI_XXH_5;
+    int at = 0;
+    if (length >= 32) {
+        uint64_t lane[4] = {seed + NDMI_XXH_1 + NDMI_XXH_2, seed + NDMI_XXH_2, seed,
+                            seed - NDMI_XXH_1};
+        while (at + 32 <= length)
+            for (int k = 0; k < 4; k++, at += 8)
+                lane[k] = ndmi_xxh_round(lane[k], ndmi_xxh_word(bytes + at));
+        hash = ndmi_rotate(lane[0], 1) + ndmi_rotate(lane[1], 7) + ndmi_rotate(lane[2], 12) +
+               ndmi_rotate(lane[3], 18);
+        for (int k = 0; k < 4; k++)
+            hash = (hash ^ ndmi_xxh_round(0, lane[k])) * NDMI_XXH_1 + NDMI_XXH_4;
+    }
+    hash += (uint64_t)length;
+    for (; at + 8 <= length; at += 8)
+        hash = ndmi_rotate(hash ^ ndmi_xxh_round(0, ndmi_xxh_word(bytes + at)), 27) * NDMI_XXH_1 +
+               NDMI_XXH_4;
+    if (at + 4 <= length) {
+        uint32_t half;
+        memcpy(&half, bytes + at, sizeof half);
+        hash = ndmi_rotate(hash ^ half * NDMI_XXH_1, 23) * NDMI_XXH_2 + NDMI_XXH_3;
+        at += 4;
+    }
+    for (; at < length; at++)
+        hash = ndmi_rotate(hash ^ (uint8_t)bytes[at] * NDMI_XXH_5, 11) * NDMI_XXH_1;
+    hash = (hash ^ hash >> 33) * NDMI_XXH_2;
+    hash = (hash ^ hash >> 29) * NDMI_XXH_3;
+    return hash ^ hash >> 32;
+}
+
+#endif
