@@ -35,6 +35,7 @@ select_sources = \
 	backends/cuda/select/gather.c \
 	backends/cuda/select/gather_tiled.c \
 	backends/cuda/select/index.c \
+	backends/cuda/select/inspect.c \
 	backends/cuda/select/route.c \
 	backends/cuda/select/route.h \
 	backends/cuda/select/scaled.c \

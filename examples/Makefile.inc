@@ -17,6 +17,13 @@ if HAVE_CUDA
 noinst_PROGRAMS += examples/decode-loop
 examples_decode_loop_SOURCES = examples/decode_loop.c
 examples_decode_loop_LDADD = libndmove.la $(CUDA_LIBS)
+
+# The only rule for nvcc makes libtool objects.
+noinst_PROGRAMS += examples/check-kernel
+noinst_LTLIBRARIES += examples/libcheck-kernel.la
+examples_libcheck_kernel_la_SOURCES = examples/check_kernel.cu
+examples_check_kernel_SOURCES =
+examples_check_kernel_LDADD = examples/libcheck-kernel.la libndmove.la $(CUDA_LIBS)
 endif
 
 EXTRA_DIST += examples/fortran/section.f90 $(mpi_sources)

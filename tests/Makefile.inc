@@ -62,6 +62,7 @@ tests_suite_SOURCES = \
 	tests/unit/test_errors.c \
 	tests/unit/test_free_order.c \
 	tests/unit/test_index_layouts.c \
+	tests/unit/test_inspection.c \
 	tests/unit/test_large.c \
 	tests/unit/test_lifetimes.c \
 	tests/unit/test_overlap.c \

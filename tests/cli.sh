@@ -115,6 +115,13 @@ the_decode_loop_replays() {
     printed '^The cache holds the keys of all 12 tokens$'
 }
 
+a_kernel_with_atomics_parts_from_the_cpu_once_sums_round() {
+    need_a_gpu
+    exits 0 examples/check-kernel
+    printed '^step 3: both have digest [0-9a-f]*$'
+    printed 'of 10000 elements differ, by at most [0-9] ulp'
+}
+
 the_tour_runs() {
     exits 0 examples/tour
     printed '^ +1000 +1000 +1000$'
@@ -175,6 +182,7 @@ check bench_checks_and_times_scaled_casts
 check mistakes_get_a_message_and_a_status
 check the_tour_runs
 check the_decode_loop_replays
+check a_kernel_with_atomics_parts_from_the_cpu_once_sums_round
 check the_message_example_works_on_the_cpu
 check the_message_example_works_on_the_gpu
 check the_kv_cache_example_works_on_the_cpu

@@ -4,6 +4,7 @@ tools_libverify_la_SOURCES = \
 	tools/verify/effort.c \
 	tools/verify/effort.h \
 	tools/verify/explain.c \
+	tools/verify/inspections.c \
 	tools/verify/generator/compose.c \
 	tools/verify/generator/compose.h \
 	tools/verify/generator/compose_batch.c \
@@ -28,6 +29,7 @@ tools_libverify_la_SOURCES = \
 	tools/verify/oracle/box.h \
 	tools/verify/oracle/case.h \
 	tools/verify/oracle/cast.c \
+	tools/verify/oracle/compare.c \
 	tools/verify/oracle/dot.c \
 	tools/verify/oracle/index_value.h \
 	tools/verify/oracle/move.c \
@@ -60,6 +62,7 @@ tools_libcli_la_SOURCES = \
 	tools/bench/halos.c \
 	tools/bench/index_cases.c \
 	tools/bench/index_sweep.c \
+	tools/bench/inspections.c \
 	tools/bench/ladders.c \
 	tools/bench/measure.c \
 	tools/bench/memory.c \

@@ -226,6 +226,7 @@ const ndmi_backend ndmi_cuda_backend = {
     .nonzero = ndmi_cuda_nonzero,
     .dot = ndmi_cuda_dot,
     .scale = ndmi_cuda_scale,
+    .inspect = ndmi_cuda_inspect,
     .holds_blocks = ndmi_cuda_holds_blocks,
     .index_scratch = ndmi_cuda_index_scratch,
     .take_fault = take_fault,

@@ -198,3 +198,11 @@ bool ndmi_cuda_holds_blocks(const ndmi_queue *queue, const ndmi_scale_plan *plan
     (void)queue;
     return ndmi_team_holds_block(plan);
 }
+
+ndm_status ndmi_cuda_inspect(ndmi_queue *queue, ndmi_inspection_plan *plan)
+{
+    ndmi_route route;
+    int64_t count = ndmi_layout_count(&plan->layout);
+    ndm_status status = ndmi_select_inspection(&route, plan);
+    return status == NDM_OK ? start_kernels(queue, &route) : explain(status, queue, count);
+}

@@ -57,6 +57,7 @@ ndm_status ndmi_cuda_index_scratch(ndmi_queue *queue, const ndmi_index_plan *pla
 ndm_status ndmi_cuda_nonzero(ndmi_queue *queue, const ndmi_nonzero_plan *plan);
 ndm_status ndmi_cuda_dot(ndmi_queue *queue, const ndmi_dot_plan *plan);
 ndm_status ndmi_cuda_scale(ndmi_queue *queue, ndmi_scale_plan *plan);
+ndm_status ndmi_cuda_inspect(ndmi_queue *queue, ndmi_inspection_plan *plan);
 bool ndmi_cuda_holds_blocks(const ndmi_queue *queue, const ndmi_scale_plan *plan);
 
 #endif

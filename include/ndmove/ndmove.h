@@ -459,8 +459,8 @@ typedef struct ndm_scaling {
  * f4e2m1x2, or u8 with given scales. It has src's shape, but for f4e2m1x2 half of its last extent.
  *
  * `scales` has an element for each block, in f32, bf16, f16, f8e4m3 or f8e8m0. Its shape is the
- * blocks' count on each axis, with or without the extents of 1. It is an output unless the rule is
- * NDM_SCALE_GIVEN. A block with a NaN or an infinity then gets a NaN scale and zero bits. */
+ * blocks' count on each axis, where extents of 1 may be left out. It is an output unless the rule
+ * is NDM_SCALE_GIVEN. A block with a NaN or an infinity then gets a NaN scale and zero bits. */
 ndm_status ndm_quantize(ndm_context *ctx, const ndm_view *dst, const ndm_view *scales,
                         const ndm_view *src, const ndm_scaling *scaling, const ndm_options *opt);
 

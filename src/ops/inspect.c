@@ -116,7 +116,7 @@ static ndm_status report_difference(ndmi_call *call, ndm_difference *found, int6
     for (int k = 0; k < a->rank; k++)
         found->first[k] += call->options->index_base;
     char distance[48] = "with a NaN against a number";
-    if (found->max_ulps < UINT64_MAX || !ndmi_is_float(a->dtype))
+    if (found->max_ulps < UINT64_MAX || !ndmi_is_float(call->views[A]->dtype))
         snprintf(distance, sizeof distance, "by at most %" PRIu64 "%s", found->max_ulps,
                  ndmi_is_float(call->views[A]->dtype) ? " ulp" : "");
     snprintf(found->text, sizeof found->text,

@@ -146,13 +146,15 @@ static ndm_status check_scales(const scaled_cast *c)
 {
     const ndmi_scale_request *request = &c->request;
     const ndmi_operand *scales = request->operand[NDMI_SCALE];
-    int64_t squeezed[NDM_MAX_RANK] = {0};
-    int rank = 0;
-    for (int k = 0; k < request->rank; k++)
-        if (request->grid[k] != 1)
-            squeezed[rank++] = request->grid[k];
-    if (ndmi_has_shape(scales, request->rank, request->grid) ||
-        ndmi_has_shape(scales, rank, squeezed) || (rank == 0 && scales->count == 1))
+    int own = 0;
+    bool fits = true, is_single = scales->count == 1;
+    for (int k = 0; k < request->rank; k++) {
+        bool has_axis = own < scales->rank && scales->shape[own] == request->grid[k];
+        own += has_axis;
+        fits &= has_axis || request->grid[k] == 1;
+        is_single &= request->grid[k] == 1;
+    }
+    if (is_single || (fits && own == scales->rank))
         return NDM_OK;
     return NDMI_FAIL(NDM_ERR_SHAPE, "scales has shape %s, but blocks of %s in %s values need %s",
                      ndmi_format_shape(scales->rank, scales->shape).text,

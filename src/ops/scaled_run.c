@@ -46,10 +46,10 @@ static ndm_status stage_input(ndmi_call *call, ndmi_operand *input, ndmi_scaled_
 static void spread_over_grid(int64_t *strides, const ndmi_operand *operand,
                              const ndmi_scale_request *request)
 {
-    int rank = request->operand[NDMI_SCALE]->rank;
+    const ndmi_operand *scales = request->operand[NDMI_SCALE];
     for (int k = 0, own = 0; k < request->rank; k++) {
-        bool has_axis = rank == request->rank || request->grid[k] != 1;
-        strides[k] = has_axis ? ndmi_broadcast_stride(operand, rank, own++) : 0;
+        bool has_axis = own < scales->rank && scales->shape[own] == request->grid[k];
+        strides[k] = has_axis ? ndmi_broadcast_stride(operand, scales->rank, own++) : 0;
     }
 }
 

@@ -21,12 +21,13 @@ enum {
     DOT,
     SCALE,
     MAXIMA,
+    INSPECT,
     KERNELS
 };
 
 static const char *const kernel_names[KERNELS + 1] = {
     "late.transfer", "late.copy",    "late.window", "late.batch", "late.gather", "late.scatter",
-    "late.fused",    "late.nonzero", "late.dot",    "late.scale", "late.maxima"};
+    "late.fused",    "late.nonzero", "late.dot",    "late.scale", "late.maxima", "late.inspect"};
 
 late_counts late_seen;
 static const char *broken_rule;
@@ -215,6 +216,12 @@ static ndm_status scale(ndmi_queue *queue, ndmi_scale_plan *plan)
     return submit(queue, &(late_step){.kind = STEP_SCALE, .scale = *plan});
 }
 
+static ndm_status inspect(ndmi_queue *queue, ndmi_inspection_plan *plan)
+{
+    ndmi_note_kernel(queue, INSPECT);
+    return submit(queue, &(late_step){.kind = STEP_INSPECT, .inspection = *plan});
+}
+
 static ndm_status index_scratch(ndmi_queue *queue, const ndmi_index_plan *plan, int64_t *bytes)
 {
     (void)queue, (void)plan;
@@ -263,6 +270,7 @@ static const ndmi_backend late_backend = {
     .nonzero = nonzero,
     .dot = dot,
     .scale = scale,
+    .inspect = inspect,
     .holds_blocks = holds_blocks,
     .index_scratch = index_scratch,
     .take_fault = take_fault,

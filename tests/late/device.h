@@ -22,13 +22,22 @@ typedef struct late_queue {
 typedef struct late_step {
     struct late_step *next;
     late_queue *queue;
-    enum { STEP_COPY, STEP_INDEX, STEP_NONZERO, STEP_DOT, STEP_SCALE, STEP_FREE } kind;
+    enum {
+        STEP_COPY,
+        STEP_INDEX,
+        STEP_NONZERO,
+        STEP_DOT,
+        STEP_SCALE,
+        STEP_INSPECT,
+        STEP_FREE
+    } kind;
     union {
         ndmi_copy_plan copy; /* also a transfer, as a copy of bytes */
         ndmi_index_plan index;
         ndmi_nonzero_plan nonzero;
         ndmi_dot_plan dot;
         ndmi_scale_plan scale;
+        ndmi_inspection_plan inspection;
         void *freed;
     };
     ndmi_fusion fusion; /* in place of index.fusion */

@@ -25,6 +25,9 @@ static void run_cases(uint64_t seed, int count, bool mostly_on_host)
         case_free(&c);
         ck_assert_msg(passed, "case %d: %s%s", number, ours.failure, cpus.failure);
     }
+    for (int number = 0; number < count / 20; number++)
+        ck_assert_msg(inspection_run(ctx, seed, number, &ours), "inspection %d: %s", number,
+                      ours.failure);
     release_totals(ctx, &ours);
     ndm_close(cpu);
     ck_assert_pstr_eq(unused_kernel(ctx), NULL);

@@ -170,6 +170,16 @@ static void add_scaled_cast(accesses *all, const ndmi_scale_plan *plan)
     }
 }
 
+static void add_inspection(accesses *all, const ndmi_inspection_plan *plan)
+{
+    int32_t unit = ndmi_unit_dtype(plan->b ? plan->format.width : 1);
+    add_access(all, &plan->layout, NDMI_DST, plan->a, unit, false)->writes = false;
+    if (plan->b)
+        add_access(all, &plan->layout, NDMI_SRC, plan->b, unit, false);
+    add_access(all, &(ndmi_layout){1, {{sizeof *plan->findings, {1}}}}, NDMI_DST,
+               (const char *)plan->findings, NDM_U8, false);
+}
+
 static accesses accesses_of(const late_step *step)
 {
     accesses all = {0};
@@ -177,6 +187,8 @@ static accesses accesses_of(const late_step *step)
         add_nonzero(&all, &step->nonzero);
     else if (step->kind == STEP_DOT)
         add_dot(&all, &step->dot);
+    else if (step->kind == STEP_INSPECT)
+        add_inspection(&all, &step->inspection);
     else if (step->kind == STEP_SCALE)
         add_scaled_cast(&all, &step->scale);
     else if (step->kind == STEP_INDEX && step->index.fusion)
@@ -250,6 +262,8 @@ static ndm_status work_on_cpu(ndmi_queue *cpu, late_step *step)
         return cpu->backend->nonzero(cpu, &step->nonzero);
     if (step->kind == STEP_DOT)
         return cpu->backend->dot(cpu, &step->dot);
+    if (step->kind == STEP_INSPECT)
+        return cpu->backend->inspect(cpu, &step->inspection);
     if (step->kind == STEP_SCALE)
         return cpu->backend->scale(cpu, &step->scale);
     if (step->kind == STEP_INDEX) {

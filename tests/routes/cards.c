@@ -1,5 +1,6 @@
 /* Chooses routes for cards of six generations, and checks that each launch would fit. Reports in
  * TAP. */
+#include "src/plan/inspection.h"
 #include "tests/routes/moves.h"
 #include "tests/routes/scaled.h"
 
@@ -186,6 +187,36 @@ static uint64_t check_scaled_cast(rng *r, const ndmi_device *device)
     return seen.kernels;
 }
 
+/* The tiles cover the matrix, and fit the kernels' shared memory. */
+static uint64_t check_inspection(rng *r, const ndmi_device *device)
+{
+    ndm_view view = {.dtype = (int32_t)rng_between(r, NDM_BOOL, NDM_C128)};
+    ndmi_operand a, b;
+    ndmi_inspection_plan plan;
+    ndmi_route route;
+    draw_shape(r, &view, (int)rng_between(r, 1, 6), INT64_C(1) << rng_below(r, 33));
+    draw_operand(r, &a, &view, draw_features(r, ALL_FEATURES));
+    draw_operand(r, &b, &view, draw_features(r, ALL_FEATURES));
+    if (rng_one_in(r, 2))
+        ndmi_plan_comparison(&plan, &a, &b, view.dtype);
+    else
+        ndmi_plan_digest(&plan, &a);
+    REQUIRE(ndmi_select_inspection(&route, &plan) == NDM_OK);
+    int64_t bytes = 0;
+    for (int k = 0; k < route.count; k++) {
+        const ndmi_inspect_params *params = &route.inspect[k];
+        int64_t rows = params->tile_rows.value, columns = params->tile_columns.value;
+        REQUIRE(route.launch[k].blocks * rows * columns >= params->rows * params->columns);
+        REQUIRE(
+            plan.b
+                ? rows * (columns | 1) <= NDMI_COMPARE_UNROLL(params->unit) * NDMI_THREADS * 3 / 2
+                : rows * columns * params->unit <= (int64_t)NDMI_DIGEST_THREADS * NDMI_LEAF_BYTES);
+        bytes += params->rows * params->columns * params->unit;
+    }
+    REQUIRE(bytes == a.count * ndmi_width(view.dtype));
+    return check_launches(&route, device);
+}
+
 /* Appending 32 tokens to a cache, and combining 32 tokens from 8 experts each. */
 static void check_decoding_step(const ndmi_device *device)
 {
@@ -217,7 +248,7 @@ static void check_card(ndmi_device device)
         reached |= check_copy(&r, &device, memo) | check_indexing(&r, &device);
         reached |= check_move(&r, &device);
         reached |= check_nonzero(&r, &device) | check_dot(&r, &device);
-        reached |= check_scaled_cast(&r, &device);
+        reached |= check_scaled_cast(&r, &device) | check_inspection(&r, &device);
     }
     for (int k = 0; k < NDMI_CUDA_TRANSFER; k++)
         if (!(reached >> k & 1))

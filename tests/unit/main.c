@@ -47,6 +47,7 @@ static void usual_tests(void)
     scaled_error_tests();
     scaled_execution_tests();
     recipe_tests();
+    inspection_tests();
     cpu_index_tests();
     cpu_tests();
     topology_tests();

@@ -34,6 +34,7 @@ void dlpack_tests(void);
 void error_tests(void);
 void free_order_tests(void);
 void index_layout_tests(void);
+void inspection_tests(void);
 void large_tests(void);
 void lifetime_tests(void);
 void memory_tests(void);

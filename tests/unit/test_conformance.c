@@ -24,6 +24,9 @@ START_TEST(all_cases_match_the_oracle_and_reach_every_kernel)
                       ours.failure, cpus.failure, ndm_context_backend(*cpus.failure ? cpu : ctx),
                       number);
     }
+    for (int64_t number = 0; number < INSPECTIONS; number++)
+        ck_assert_msg(inspection_run(ctx, DEFAULT_SEED, number, &ours),
+                      "inspection %" PRId64 ": %s", number, ours.failure);
     release_totals(ctx, &ours);
     ndm_close(cpu);
     ck_assert_pstr_eq(unused_kernel(ctx), NULL);

@@ -210,6 +210,42 @@ START_TEST(a_nan_or_an_infinity_clears_only_its_own_block)
 }
 END_TEST
 
+/* Whole pieces of zeros, in a block that takes one pass and in one that takes two. */
+START_TEST(a_nan_scale_clears_negative_zeros)
+{
+    for (int64_t count = 64; count <= 1 << 18; count <<= 12) {
+        float *values = scratch(count * (int64_t)sizeof *values);
+        for (int64_t k = 0; k < count; k++)
+            values[k] = -0.0F;
+        void *zeros = memset(scratch(count), 0, (size_t)count);
+        ndm_view *codes = own_array(NULL, E4M3, SHAPE(count)),
+                 *scale = own_array(NULL, NDM_F32, SHAPE(1));
+        const ndm_scaling by_nan = {
+            {count}, .least = 1, .tensor_scale = host_array(&(float){NAN}, NDM_F32, SHAPE(1))};
+        OK(ndm_quantize(ctx, codes, scale, own_array(values, NDM_F32, SHAPE(count)), &by_nan,
+                        NULL));
+        HOLDS(codes, zeros);
+        values[0] = INFINITY;
+        OK(ndm_quantize(ctx, codes, scale, own_array(values, NDM_F32, SHAPE(count)),
+                        &(ndm_scaling){{count}}, NULL));
+        HOLDS(codes, zeros);
+    }
+}
+END_TEST
+
+START_TEST(scales_may_lack_any_of_their_extents_of_one)
+{
+    const int8_t codes[] = {1, 2, 3, 4};
+    ndm_view *scales = own_array((float[]){10, 100}, NDM_F32, SHAPE(2, 1));
+    ndm_view *values = own_array(NULL, NDM_F32, SHAPE(2, 1, 2));
+    const ndm_scaling per_token = {{1, 1, NDM_WHOLE_AXIS},
+                                   own_array((int8_t[]){1, 2}, NDM_I8, SHAPE(2, 1))};
+    OK(ndm_dequantize(ctx, values, own_array(codes, NDM_I8, SHAPE(2, 1, 2)), scales, &per_token,
+                      NULL));
+    HOLDS(values, ((float[]){0, 10, 100, 200}));
+}
+END_TEST
+
 START_TEST(last_blocks_may_be_short_on_every_axis)
 {
     const int16_t values[] = {1, 2, 254, -127, 3, 4, 9, 381, -508};
@@ -287,6 +323,8 @@ void scaled_tests(void)
     run_on_each_backend(each_code_gives_its_value);
     run_on_each_backend(the_stored_scale_is_the_one_applied);
     run_on_each_backend(a_nan_or_an_infinity_clears_only_its_own_block);
+    run_on_each_backend(a_nan_scale_clears_negative_zeros);
+    run_on_each_backend(scales_may_lack_any_of_their_extents_of_one);
     run_on_each_backend(last_blocks_may_be_short_on_every_axis);
     run_on_each_backend(a_byte_of_fp4_may_span_two_blocks);
     run_on_each_backend(a_block_that_spans_an_empty_axis_has_a_scale);

@@ -19,8 +19,19 @@ typedef struct bench_layout {
 typedef enum bench_pattern { UNIFORM, UNIQUE, ZIPF, HOT, SORTED, MESH, HALF_ZERO } bench_pattern;
 
 /* How the work is done: as it stands, by ndm_copy_window, on the viewed array's halo regions, or
- * without ndmove, by the loop that a user would write. */
-typedef enum bench_form { PLAIN, WINDOWED, HALO_CALLS, HALO_BATCH, SERIAL_LOOP } bench_form;
+ * without ndmove, by the loop that a user would write. The last three time ndm_digest of the
+ * source, or ndm_compare of both sides: after the copy, or with every byte of the destination
+ * changed. */
+typedef enum bench_form {
+    PLAIN,
+    WINDOWED,
+    HALO_CALLS,
+    HALO_BATCH,
+    SERIAL_LOOP,
+    DIGESTED,
+    COMPARED,
+    DIFFERING
+} bench_form;
 
 /* The parts of a fused move. `viewed` is its destination, `values` its source, and `index_shape`
  * its entries. */
@@ -90,6 +101,8 @@ static inline const char *bench_op_name(const bench_case *c)
     return c->form == WINDOWED      ? "copy_window"
            : c->form == HALO_BATCH  ? "copy_batch"
            : c->form == SERIAL_LOOP ? "loop"
+           : c->form == DIGESTED    ? "digest"
+           : c->form >= COMPARED    ? "compare"
                                     : op_name(c->op);
 }
 
@@ -202,6 +215,8 @@ bool bench_prepare(bench_rig *rig, const bench_case *c, bench_setup *setup);
 /* The rest of bench_measure, for the forms that are no op_call. */
 bool bench_measure_window(bench_rig *rig, const bench_case *c, const bench_setup *setup,
                           bench_result *result);
+bool bench_measure_inspection(bench_rig *rig, const bench_case *c, const bench_setup *setup,
+                              bench_result *result);
 bool bench_measure_halos(bench_rig *rig, const bench_case *c, const bench_setup *setup,
                          bench_result *result);
 

@@ -23,6 +23,9 @@
     {MOVE(NAME, "windows", OP_COPY, FROM, TO, SRC, SHAPE, SLICES, AXES), \
      .values = {DST_SHAPE, DST_SLICES}, .form = WINDOWED, .original = NAME "_static", \
      .allowance = 1.05}
+#define CHECKS(NAME, DTYPE, ...) \
+    {MOVE("digest_" NAME, "checks", OP_COPY, DTYPE, DTYPE, SRC, __VA_ARGS__), .form = DIGESTED}, \
+    {MOVE("compare_" NAME, "checks", OP_COPY, DTYPE, DTYPE, SRC, __VA_ARGS__), .form = COMPARED}
 #define HALOS(NAME, ARRAY, ALLOWANCE) \
     {MOVE(NAME "_calls", "batches", OP_COPY, F64, F64, ARRAY, "256, 256, 256", "", ""), \
      .form = HALO_CALLS}, \
@@ -103,6 +106,16 @@ static const bench_case others[] = {
 
     HALOS("halo_pack", SRC, 0.25),
     HALOS("halo_unpack", DST, 1),
+
+    CHECKS("f32", F32, "268435456", "", ""),
+    CHECKS("odd_u8", U8, "1000000007", "", ""),
+    CHECKS("interior_f64", F64, "514, 514, 514", "1:-1, 1:-1, 1:-1", ""),
+    CHECKS("transposed_f32", F32, "16384, 16384", "", "1, 0"),
+    CHECKS("transposed_odd_f32", F32, "16381, 16001", "", "1, 0"),
+    CHECKS("pencil_f64", F64, "512, 512, 512", "", "2, 0, 1"),
+    CHECKS("transposed_bf16", BF16, "32768, 16384", "", "1, 0"),
+    {MOVE("compare_differing_f32", "checks", OP_COPY, F32, F32, SRC, "268435456", "", ""),
+     .form = DIFFERING},
 
     LAYOUT("reversed_f32", OP_COPY, F32, F32, SRC, "134217728", "::-1", ""),
     LAYOUT("reversed_u8", OP_COPY, U8, U8, SRC, "16384, 32767", ":, ::-1", ""),

@@ -125,6 +125,8 @@ static bool check_and_time(bench_rig *rig, const bench_case *c, bench_setup *set
     if (c->form == HALO_CALLS || c->form == HALO_BATCH)
         return bench_measure_halos(rig, c, setup, result);
     result->bytes = bench_floor_bytes(c, &setup->call);
+    if (c->form >= DIGESTED)
+        return bench_measure_inspection(rig, c, setup, result);
     if (c->form == WINDOWED)
         return bench_measure_window(rig, c, setup, result);
     return check(rig, c, setup, &result->kernel) &&

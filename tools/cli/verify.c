@@ -41,6 +41,12 @@ static int verify(ndm_context *ctx, const selection *cases)
             return status;
     }
     cli_progress(NULL, 0, 0);
+    for (int64_t number = 0; number < INSPECTIONS && cases->count >= case_cycle(); number++) {
+        if (!inspection_run(ctx, (uint64_t)cases->seed, number, &t)) {
+            printf("FAILED comparison or digest %" PRId64 ": %s\n", number, t.failure);
+            return EXIT_MISMATCH;
+        }
+    }
     /* A route that is off leaves its kernel unused, and perhaps others. */
     if (cases->count >= case_cycle() && !getenv("NDM_ROUTES_OFF") && unused_kernel(ctx)) {
         printf("FAILED: no case reached the kernel %s\n", unused_kernel(ctx));

@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define FAIL(t, ...) (snprintf((t)->failure, sizeof(t)->failure, __VA_ARGS__), false)
-
 uint64_t kernel_uses(const ndm_context *ctx, const char *prefix)
 {
     uint64_t uses = 0;

@@ -17,11 +17,17 @@ typedef struct run_totals {
     char failure[1024]; /* what went wrong in the case that failed */
 } run_totals;
 
+#define FAIL(t, ...) (snprintf((t)->failure, sizeof(t)->failure, __VA_ARGS__), false)
+
 /* Frees the pinned memory that cases on a GPU have left in the run_totals. So does ndm_close. */
 void release_totals(ndm_context *ctx, run_totals *t);
 
 /* Whether the backend did what the oracle did. */
 bool case_run(ndm_context *ctx, const test_case *c, run_totals *t);
+
+/* The same for a case of ndm_compare and ndm_digest. A full run has so many. */
+enum { INSPECTIONS = 1000 };
+bool inspection_run(ndm_context *ctx, uint64_t seed, int64_t number, run_totals *t);
 
 /* Whether the call may leave these bytes in the destination's buffer. */
 bool case_accepts(const test_case *c, const uint8_t *got, run_totals *t);

@@ -10,6 +10,7 @@
 #include "kernels/cuda/copy/tile.h"
 #include "kernels/cuda/fused/params.h"
 #include "kernels/cuda/gather/params.h"
+#include "kernels/cuda/inspect/params.h"
 #include "kernels/cuda/scaled/params.h"
 #include "kernels/cuda/scatter/params.h"
 #include "src/plan/fused.h"
@@ -73,6 +74,7 @@ typedef struct ndmi_route {
         ndmi_nonzero_params nonzero;
         ndmi_cuda_dot_params dot;
         ndmi_scaled_params scaled;
+        ndmi_inspect_params inspect[2];
     };
     union {
         ndmi_merge_params merge;
@@ -99,6 +101,9 @@ ndm_status ndmi_select_index(ndmi_route *route, const ndmi_index_plan *plan,
 ndm_status ndmi_select_nonzero(ndmi_route *route, const ndmi_nonzero_plan *plan, char *scratch);
 
 ndm_status ndmi_select_dot(ndmi_route *route, const ndmi_dot_plan *plan, const ndmi_fault_log *log);
+
+/* May rewrite the plan. */
+ndm_status ndmi_select_inspection(ndmi_route *route, ndmi_inspection_plan *plan);
 
 /* Cuts the plan until each part fits a launch, and calls start(argument, route) for each. */
 ndm_status ndmi_select_scaled(ndmi_route *route, ndmi_scale_plan *plan, const ndmi_device *device,

@@ -259,4 +259,9 @@ enum {
     MIN_RUN_ACROSS_BLOCKS = 16
 };
 
+/* ---- Comparisons and digests ---- */
+
+/* Elements, or bytes of a digest, that gain more from wide units than a second launch costs. */
+enum { MIN_SPLIT_INSPECTION = 1 << 18 };
+
 #endif

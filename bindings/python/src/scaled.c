@@ -119,14 +119,17 @@ static bool read_block(PyObject *object, const operand *values, int64_t *block)
     return !PyErr_Occurred();
 }
 
+/* Checkpoints often keep f32 scales in a narrower float. */
 static bool check_dtype(const operand *taken, int32_t wanted, const char *recipe)
 {
-    return taken->view->dtype == wanted ||
-           PyErr_Format(PyExc_TypeError,
-                        "%s has dtype %s, but the recipe '%s' has %s there: for other dtypes, give "
-                        "the block's extents",
-                        taken->name, ndm_dtype_name(taken->view->dtype), recipe,
-                        ndm_dtype_name(wanted));
+    int32_t dtype = taken->view->dtype;
+    return dtype == wanted || (wanted == NDM_F32 && (dtype == NDM_BF16 || dtype == NDM_F16)) ||
+           PyErr_Format(
+               PyExc_TypeError,
+               "%s has dtype %s, but the recipe '%s' has %s there. If it holds those bits, "
+               "view it as that dtype, or use ndmove.Bits. Other dtypes need the block's extents "
+               "and a rule in place of a name",
+               taken->name, ndm_dtype_name(dtype), recipe, ndm_dtype_name(wanted));
 }
 
 static bool follow_recipe(PyObject *object, const operand *values, const operand *codes,
@@ -182,6 +185,10 @@ static bool cast(call *c, scaled_cast *s)
               ? follow_recipe(given[P_BLOCK], values, codes, scales, scaling)
               : read_block(given[P_BLOCK], values, scaling->block)))
         return false;
+    if (!tensor_scale && PyUnicode_Check(given[P_BLOCK]) &&
+        PyUnicode_CompareWithASCIIString(given[P_BLOCK], "nvfp4") == 0)
+        return PyErr_Format(PyExc_ValueError, "'nvfp4' needs a tensor_scale: ndmove.tensor_scale "
+                                              "computes it, and 1.0 stands for none");
     scaling->rule = s->rule == FROM_RECIPE ? scaling->rule : s->rule;
     scaling->apply = s->apply == FROM_RECIPE ? scaling->apply : s->apply;
     scaling->zero = zero;

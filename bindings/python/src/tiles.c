@@ -97,6 +97,16 @@ static bool check_matrix(const ndm_view *scales)
            PyErr_Format(PyExc_ValueError, "scales has %d axes, but must be a matrix", scales->rank);
 }
 
+/* A cast would change the scales that the codes were made with. */
+static bool check_dtypes(const ndm_view *dst, const ndm_view *scales)
+{
+    return dst->dtype == scales->dtype ||
+           PyErr_Format(PyExc_TypeError,
+                        "dst has dtype %s and scales has %s: view dst as the scales' dtype, or use "
+                        "ndmove.Bits",
+                        ndm_dtype_name(dst->dtype), ndm_dtype_name(scales->dtype));
+}
+
 PyObject *call_tile_scales(arguments args)
 {
     static const signature expected = {2, 2, {P_DST, P_SCALES, COMMON_PARAMETERS}};
@@ -106,5 +116,5 @@ PyObject *call_tile_scales(arguments args)
     add_operand(&c, c.given[P_DST], DESTINATION, "dst", -1);
     add_operand(&c, c.given[P_SCALES], SOURCE, "scales", -1);
     return end_call(&c, locate_operands(&c) && take_operands(&c) && check_matrix(&c.views[1]) &&
-                            run_call(&c, run_tiling));
+                            check_dtypes(&c.views[0], &c.views[1]) && run_call(&c, run_tiling));
 }

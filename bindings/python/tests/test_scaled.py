@@ -26,9 +26,9 @@ def round_trip(x, name, block, **keywords):
     recipe = ndmove.recipe(name, x.shape)
     codes = ndmove.empty(recipe.codes_shape, recipe.codes_dtype, device=x.device)
     scales = ndmove.empty(recipe.scales_shape, recipe.scales_dtype, device=x.device)
-    back = torch.empty_like(x)
-    ndmove.quantize(codes, scales, x, block, **keywords)
-    ndmove.dequantize(back, codes, scales, block)
+    back, outer = torch.empty_like(x), 0.5 if name == "nvfp4" else None
+    ndmove.quantize(codes, scales, x, block, tensor_scale=outer, **keywords)
+    ndmove.dequantize(back, codes, scales, block, tensor_scale=outer)
     return torch.from_dlpack(codes), torch.from_dlpack(scales), back
 
 
@@ -60,7 +60,7 @@ def test_apply_overrides_a_recipe(apply, code):
     k = np.flatnonzero(ties * (1 / scales.astype("f4")) > 5)[0]
     codes = np.zeros(1, "u1")
     operands = Bits(codes, "f4e2m1x2"), scales[k, None], [ties[k], 0], "nvfp4"
-    ndmove.quantize(*operands, rule="given", apply=apply)
+    ndmove.quantize(*operands, rule="given", apply=apply, tensor_scale=1)
     assert codes[0] == code
 
 
@@ -258,3 +258,25 @@ def test_scaled_casts_are_captured():
     x.copy_(values)
     graph.replay()
     assert all(map(same_bits, got, work(values)))
+
+
+def test_nvfp4_needs_its_tensor_scale():
+    x = torch.ones(2, 16)
+    codes, scales, _ = round_trip(x, "nvfp4", "nvfp4")
+    with pytest.raises(ValueError, match="needs a tensor_scale"):
+        ndmove.quantize(codes, scales, x, "nvfp4")
+    with pytest.raises(ValueError, match="needs a tensor_scale"):
+        ndmove.dequantize(x, codes, scales, "nvfp4")
+
+
+def test_a_recipe_takes_narrower_scales_and_no_plain_bytes():
+    codes, values = torch.full((2, 2), 3.0).to(FP8), torch.empty(2, 2)
+    ndmove.dequantize(values, codes, torch.tensor(0.5).bfloat16(), "fp8_128x128")
+    assert values.tolist() == [[1.5, 1.5]] * 2
+    with pytest.raises(TypeError, match="view it as that dtype"):
+        ndmove.dequantize(values, codes.view(torch.uint8), 0.5, "fp8_128x128")
+
+
+def test_tiling_never_casts_scales():
+    with pytest.raises(TypeError, match="dst has dtype u8 and scales has f8e4m3"):
+        ndmove.tile_scales(torch.empty(512, dtype=torch.uint8), torch.ones(2, 2).to(FP8))

@@ -1,5 +1,6 @@
 """The scaled casts of ndmove.torch."""
 
+import numpy as np
 import pytest
 from torch_support import draw, needs_cuda, on_each_device, same_bits, torch
 
@@ -138,3 +139,26 @@ def test_bad_arguments_are_named():
     }.items():
         with pytest.raises((ValueError, TypeError), match=words):
             call()
+
+
+def test_numbers_take_the_dtypes_asked_for():
+    x = torch.ones(4)
+    got = nt.quantize(
+        x, (-1,), dtype=torch.int8, scales=0.1, scales_dtype=torch.float16, zero=np.int64(3)
+    )
+    assert got.scales.dtype == torch.float16 and got.codes.tolist() == [13] * 4
+
+
+@pytest.mark.parametrize(
+    ("x", "block", "keywords", "words"),
+    [
+        (torch.ones(4), "fp8_128x128", {}, r"shape \(4\)"),
+        (torch.ones(4), 128, {}, "an extent for each axis"),
+        (np.ones(4), (4,), {}, "x is a ndarray"),
+        (torch.ones(4), (4,), {"scales": [0.1]}, "scales is a list"),
+        (torch.ones(4), (4,), {"scales": torch.ones(1), "scales_dtype": torch.half}, "scales has"),
+    ],
+)
+def test_arguments_of_the_wrong_kind_are_named(x, block, keywords, words):
+    with pytest.raises((TypeError, ValueError), match=words):
+        nt.quantize(x, block, **keywords)

@@ -32,6 +32,8 @@
     X(QUANTIZE, quantize, quantize, false)                              \
     X(MAXIMA, maxima, quantize, false)                                  \
     X(DEQUANTIZE, dequantize, dequantize, false)                        \
+    X(COMPARE, compare, inspect, false)                                 \
+    X(DIGEST, digest, inspect, false)                                   \
     X(DENSE, dense, dense, true)                                        \
     X(ROWS, rows, rows, true)                                           \
     X(REGISTER_TRANSPOSE, register_transpose, register_transpose, true) \

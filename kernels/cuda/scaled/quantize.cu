@@ -13,6 +13,7 @@ namespace
 {
 
 constexpr int N = NDMI_PIECE_VALUES;
+constexpr int CLEARS = -1; // in place of a product: a NaN that arithmetic never gives
 
 // Sixteen values of W bytes. With a W of 0, the source has any dtype, and they are f32.
 template <int W> struct Source {
@@ -62,7 +63,8 @@ template <int W> struct Source {
 NDMI_DEVICE_INLINE void set_factor(Team &team, const ndmi_scaling &scaling, float scale,
                                    float tensor_scale)
 {
-    float product = scale * tensor_scale;
+    float product =
+        scaling.nan_clears && scale != scale ? __int_as_float(CLEARS) : scale * tensor_scale;
     team.factor = {product,
                    scaling.reciprocal ? __frcp_rn(tensor_scale) / scale : __frcp_rn(product)};
 }
@@ -83,10 +85,11 @@ NDMI_DEVICE_INLINE void apply_scale(float (&value)[N], const ndmi_scaling &scali
             float near = x * inverse;
             return __fmaf_rn(-__fmaf_rn(divisor, near, -x), inverse, near);
         });
+    } else if (__float_as_int(divisor) == CLEARS) {
+        map(value, value, [](float) { return 0.0F; });
     } else if (maximum > 0) {
-        bool clears = scaling.nan_clears && divisor != divisor;
         map(value, value, [&](float x) {
-            return clears ? 0 : x == 0 ? x : scaling.reciprocal ? x * inverse : x / divisor;
+            return x == 0 ? x : scaling.reciprocal ? x * inverse : x / divisor;
         });
     }
 }

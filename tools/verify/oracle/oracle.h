@@ -96,4 +96,7 @@ typedef void oracle_visitor(void *state, oracle_update update);
 /* Goes through an indexed write's updates in order, leaving out padding and bad indices. */
 void oracle_visit_updates(const op_call *call, oracle_visitor *visit, void *state);
 
+/* All of the result but its text, for host views. */
+ndm_difference oracle_compare(const ndm_view *a, const ndm_view *b, int32_t index_base);
+
 #endif

@@ -1,7 +1,8 @@
 """Scaled casts that allocate their results, and their operators. They have no gradients."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from numbers import Integral, Real
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -27,9 +28,9 @@ class Quantized(NamedTuple):
     zero: Tensor | None
 
 
-def _recipe(name: str, rank: int) -> ndmove.Recipe:
-    """For its block and dtypes. A real shape may be symbolic."""
-    return ndmove.recipe(name, (0,) * rank)
+def _recipe(name: str, shape: Sequence[int]) -> ndmove.Recipe:
+    """For its block and dtypes, which no symbolic extent can change."""
+    return ndmove.recipe(name, [extent if isinstance(extent, int) else 0 for extent in shape])
 
 
 def _count_blocks(shape: Sequence[int], block: Sequence[int]) -> list[int]:
@@ -57,7 +58,7 @@ def _quantize_results(
     *_: object,
 ) -> tuple[Tensor, Tensor]:
     if recipe is not None:
-        found = _recipe(recipe, x.ndim)
+        found = _recipe(recipe, x.shape)
         block = found.block
         dtype = dtype or getattr(torch, LONG_NAMES[found.codes_dtype])
         scales_dtype = scales_dtype or getattr(torch, LONG_NAMES[found.scales_dtype])
@@ -151,6 +152,8 @@ _tile_scales.register_fake(_tiles_result)
 
 
 def _check_operand(name: str, tensor: Tensor, data: Tensor) -> None:
+    if not isinstance(tensor, Tensor):
+        raise TypeError(f"{name} is a {type(tensor).__name__}, but must be a torch.Tensor")
     check_device(name, tensor, data)
     if tensor.requires_grad and torch.is_grad_enabled():
         raise RuntimeError(
@@ -159,12 +162,15 @@ def _check_operand(name: str, tensor: Tensor, data: Tensor) -> None:
         )
 
 
-def _as_tensor(name: str, given: Tensor | float, data: Tensor) -> Tensor:
-    if isinstance(given, Tensor):
-        _check_operand(name, given, data)
-        return given
-    is_integer = name == "zero" and isinstance(given, int)
-    return data.new_full((), given, dtype=torch.int64 if is_integer else torch.float32)
+def _as_tensor(
+    name: str, given: Tensor | float, data: Tensor, dtype: torch.dtype | None = None
+) -> Tensor:
+    if not isinstance(given, Real):
+        _check_operand(name, cast(Tensor, given), data)
+        return cast(Tensor, given)
+    if name == "zero" and isinstance(given, Integral):
+        return data.new_full((), int(given), dtype=torch.int64)
+    return data.new_full((), float(given), dtype=dtype or torch.float32)
 
 
 def _as_optional(name: str, given: Tensor | float | None, data: Tensor) -> Tensor | None:
@@ -181,6 +187,8 @@ def _split(block: Block) -> tuple[str | None, list[int]]:
     """An operator's argument has only one type."""
     if isinstance(block, str):
         return block, []
+    if not isinstance(block, Sequence):
+        raise TypeError(f"block is {block!r}: give an extent for each axis, or a recipe's name")
     return None, [_WHOLE_AXIS if extent is None else extent for extent in block]
 
 
@@ -206,7 +214,9 @@ def quantize(
     _check_operand("x", x, x)
     if rule is not None and (rule == "given") != (scales is not None):
         raise ValueError(f"rule is {rule!r}, but scales go with the rule 'given', and no other")
-    given = _as_optional("scales", scales, x)
+    given = None if scales is None else _as_tensor("scales", scales, x, scales_dtype)
+    if given is not None and scales_dtype not in (None, given.dtype):
+        raise TypeError(f"scales_dtype is {scales_dtype}, but scales has {given.dtype}")
     outer, zeros = _as_optional("tensor_scale", tensor_scale, x), _as_optional("zero", zero, x)
     recipe, extents = _split(block)
     if outer is None and recipe == _TWO_LEVELS:

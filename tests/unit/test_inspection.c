@@ -1,0 +1,116 @@
+/* ndm_compare and ndm_digest. `ndmove verify` has their random cases. */
+#include "tests/unit/suite.h"
+
+static uint64_t digest_of(const ndm_view *view)
+{
+    uint64_t digest = 0;
+    OK(ndm_digest(ctx, &digest, view, NULL));
+    return digest;
+}
+
+/* Users store digests, so these must never change. They are from the xxhash package, by the recipe
+ * in docs/checking.md. */
+START_TEST(digests_have_their_documented_values)
+{
+    const int32_t six[] = {0, 1, 2, 3, 4, 5};
+    uint8_t *bytes = scratch(1007);
+    float *floats = scratch(1000000 * sizeof *floats);
+    for (int k = 0; k < 1000000; k++) {
+        floats[k] = (float)k;
+        bytes[k % 1007] = (uint8_t)(k % 1007);
+    }
+    ck_assert_uint_eq(digest_of(own_array(NULL, NDM_F32, SHAPE(0))), 0x88D4B9C8694100E2);
+    ck_assert_uint_eq(digest_of(own_array(&(double){1}, NDM_F64, 0, NULL)), 0x7916C44BD54DF117);
+    ck_assert_uint_eq(digest_of(own_array(six, NDM_I32, SHAPE(2, 3))), 0xE19E33F665D593CF);
+    ck_assert_uint_eq(digest_of(own_array(six, NDM_I32, SHAPE(3, 2))), 0x074AEA68997B1161);
+    ck_assert_uint_eq(digest_of(own_array(bytes, NDM_U8, SHAPE(1007))), 0xE15357F90329104C);
+    for (int32_t threads = 1; threads <= 7; threads += 3) {
+        OK(ndm_set_threads(ctx, threads));
+        ck_assert_uint_eq(digest_of(own_array(floats, NDM_F32, SHAPE(1000, 1000))),
+                          0x82FA65DE59BB51AC);
+    }
+}
+END_TEST
+
+START_TEST(a_comparison_names_the_first_difference_and_the_greatest)
+{
+    const float a[] = {1, 2, 3, 4, 5, 0}, b[] = {1, 0x1.000002p1F, 3, 0x1.000006p2F, 5, -0.0F};
+    ndm_difference found;
+    OK(ndm_compare(ctx, &found, own_array(a, NDM_F32, SHAPE(2, 3)),
+                   host_array(b, NDM_F32, SHAPE(2, 3)),
+                   &(ndm_options){NDM_ASYNC, .index_base = 1}));
+    ck_assert(found.count == 3 && found.max_ulps == 3 && found.first[0] == 1 &&
+              found.first[1] == 2);
+    ck_assert(found.a_bits[0] == 0x40000000 && found.b_bits[0] == 0x40000001);
+    ck_assert_str_eq(found.text, "3 of 6 elements differ, by at most 3 ulp; the first is at (1, "
+                                 "2): 2 (0x40000000) and 2.00000024 (0x40000001)");
+    OK(ndm_compare(ctx, &found, own_array(a, NDM_F32, SHAPE(6)), own_array(a, NDM_F32, SHAPE(6)),
+                   NULL));
+    ck_assert(found.count == 0 && found.max_ulps == 0 && found.a_bits[0] == 0);
+    ck_assert_str_eq(found.text, "all 6 elements have the same bits");
+}
+END_TEST
+
+START_TEST(distances_cross_zero_and_know_nans)
+{
+    static const struct {
+        int32_t dtype;
+        uint64_t a, b, apart;
+    } pairs[] = {{NDM_F32, 0, 0x80000000, 0},
+                 {NDM_F32, 1, 0x80000002, 3},
+                 {NDM_F32, 0x7F7FFFFF, 0x7F800000, 1},
+                 {NDM_F32, 0x7FC00000, 0xFFC00001, 0},
+                 {NDM_F32, 0x7F800000, 0x7F800001, UINT64_MAX},
+                 {NDM_F8E4M3, 0x7E, 0x7F, UINT64_MAX},
+                 {NDM_I8, 0x80, 0x7F, 255},
+                 {NDM_BOOL, 1, 254, 0},
+                 {NDM_C64, 0x500000001, 0x100000002, 4},
+                 {NDM_F4E2M1X2, 0x71, 0xF2, 14}};
+    for (int k = 0; k < LENGTH(pairs); k++) {
+        ndm_difference found;
+        OK(ndm_compare(ctx, &found, own_array(&pairs[k].a, pairs[k].dtype, SHAPE(1)),
+                       own_array(&pairs[k].b, pairs[k].dtype, SHAPE(1)), NULL));
+        ck_assert_int_eq(found.count, 1);
+        ck_assert_uint_eq(found.max_ulps, pairs[k].apart);
+    }
+}
+END_TEST
+
+START_TEST(bad_input_leaves_an_answer_as_it_was)
+{
+    ndm_view *floats = own_array(NULL, NDM_F32, SHAPE(2, 3));
+    ndm_difference found = {.count = 7};
+    uint64_t digest = 7;
+    FAILS(ndm_compare(ctx, NULL, floats, floats, NULL), NDM_ERR_ARGUMENT, "out is NULL");
+    FAILS(ndm_compare(ctx, &found, floats, NULL, NULL), NDM_ERR_ARGUMENT, "b is NULL");
+    FAILS(ndm_compare(ctx, &found, floats, own_array(NULL, NDM_I32, SHAPE(2, 3)), NULL),
+          NDM_ERR_DTYPE, "f32 and b has i32");
+    FAILS(ndm_compare(ctx, &found, floats, own_array(NULL, NDM_F32, SHAPE(3, 2)), NULL),
+          NDM_ERR_SHAPE, "(2, 3) and b has (3, 2)");
+    FAILS(ndm_digest(ctx, NULL, floats, NULL), NDM_ERR_ARGUMENT, "out is NULL");
+    FAILS(ndm_digest(ctx, &digest, NULL, NULL), NDM_ERR_ARGUMENT, "src is NULL");
+    ck_assert(found.count == 7 && digest == 7);
+}
+END_TEST
+
+START_TEST(const_memory_is_wrapped_read_only)
+{
+    static const int32_t constants[] = {1, 2};
+    ndm_view view, *copy = own_array(NULL, NDM_I32, SHAPE(2));
+    OK(ndm_view_wrap_const(&view, constants, NDM_I32, SHAPE(2), NDM_ROW_MAJOR));
+    OK(ndm_copy(ctx, copy, &view, NULL));
+    HOLDS(copy, constants);
+    FAILS(ndm_copy(ctx, &view, copy, NULL), NDM_ERR_ARGUMENT, "read-only");
+    OK(ndm_view_wrap_cuda_const(&view, constants, NDM_I32, SHAPE(2), NDM_ROW_MAJOR, 3));
+    ck_assert(view.flags == NDM_READ_ONLY && view.memory == NDM_CUDA && view.device == 3);
+}
+END_TEST
+
+void inspection_tests(void)
+{
+    run_on_each_backend(digests_have_their_documented_values);
+    run_on_each_backend(a_comparison_names_the_first_difference_and_the_greatest);
+    run_on_each_backend(distances_cross_zero_and_know_nans);
+    run_on_each_backend(bad_input_leaves_an_answer_as_it_was);
+    run_on_each_backend(const_memory_is_wrapped_read_only);
+}
