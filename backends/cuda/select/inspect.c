@@ -38,11 +38,13 @@ static int64_t find_matrix(ndmi_inspect_params *params, const ndmi_layout *layou
     int64_t count = ndmi_layout_count(layout), least = ndmi_abs(layout->axis[0].stride[role]);
     int64_t neighbours = 1;
     params->columns = count;
+    params->row_axis = 0;
     for (int64_t k = 0, before = 1; k < layout->rank; before *= layout->axis[k++].extent) {
         int64_t stride = ndmi_abs(layout->axis[k].stride[role]);
         if (stride != 0 && stride < least && before >= min_columns) {
             least = stride;
             params->columns = before;
+            params->row_axis = (int32_t)k;
             neighbours = layout->axis[k].extent;
         }
     }

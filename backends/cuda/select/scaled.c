@@ -79,14 +79,8 @@ static ndmi_axis *faster_than_line(arrangement *a, int side, ndmi_layout **home)
 static void lead_with(arrangement *a, ndmi_axis axis, bool stays_inner)
 {
     if (!stays_inner) {
-        ndmi_axis rest = axis;
-        if (knob("YRUN", 0) && axis.extent % knob("YRUN", 0) == 0) {
-            axis.extent = knob("YRUN", 0);
-            rest.extent /= axis.extent;
-            for (int role = 0; role < NDMI_ROLES; role++)
-                rest.stride[role] *= axis.extent;
-            ndmi_layout_push(&a->outer, rest);
-        }
+        if (knob("FILL", 0) && a->inner.rank > 1)
+            ndmi_layout_push(&a->outer, a->inner.axis[--a->inner.rank]);
         insert_axis(&a->outer, 0, axis);
         a->across_extent = axis.extent;
         return;
@@ -153,6 +147,8 @@ static void describe_pieces(ndmi_scaled_params *params, const arrangement *a)
                                  ? (ndmi_piece_side){a->scaling->pair_stride, (int32_t)step, 1}
                                  : (ndmi_piece_side){step, (int32_t)(2 * step)};
     }
+    const ndmi_piece_side *src = &params->side[NDMI_SRC];
+    params->loads_evenly = params->items == a->items && src->step == 2 * src->second;
 }
 
 /* The bits of a slot's number that go across teams, for a team that holds its block. */
@@ -200,7 +196,6 @@ static void select_launch(ndmi_route *route, const ndmi_scale_plan *plan, const 
     ndmi_make_calculator32(&params->inner, &a.inner);
     ndmi_make_calculator32(&params->outer, &a.outer);
     describe_pieces(params, &a);
-    params->pf = knob("PF", 1);
     choose_slots(params, &a, device);
 
     int slots = 1 << params->slot_shift, teams = slots >> params->team_shift;

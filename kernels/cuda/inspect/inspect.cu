@@ -12,11 +12,24 @@ namespace
 
 using Params = ndmi_inspect_params;
 
+// Whether so many steps from a place on an axis pass its end. The place counts earlier turns too.
+NDMI_DEVICE_INLINE bool wraps(const std::remove_extent_t<decltype(ndmi_calculator32::axis)> &axis,
+                              int place, int steps)
+{
+    return divide(place, axis.extent) != divide(place + steps, axis.extent);
+}
+
+NDMI_DEVICE_INLINE bool wraps(const ndmi_index_axis &axis, int64_t place, int steps)
+{
+    return divide(place, axis.extent, axis.magic) != divide(place + steps, axis.extent, axis.magic);
+}
+
 // The part of the matrix that lies in the block's tile.
 template <class Calculator> struct Tile {
     using Int = Whole<Calculator>;
     const Calculator &calc;
     Int first, pitch; // the number of its first unit, and from row to row
+    Int first_row;
     int rows, columns;
 
     NDMI_DEVICE_INLINE explicit Tile(const Params &params)
@@ -27,6 +40,7 @@ template <class Calculator> struct Tile {
         int64_t row =
             int64_t{blockIdx.x - across * params.tiles_down.value} * params.tile_rows.value;
         int64_t column = int64_t{across} * params.tile_columns.value;
+        first_row = static_cast<Int>(row);
         first = static_cast<Int>(row * params.columns + column);
         rows = static_cast<int>(min(params.rows - row, int64_t{params.tile_rows.value}));
         columns =
@@ -61,17 +75,22 @@ NDMI_DEVICE_INLINE bool differ(Bits128 a, Bits128 b)
     return a.real != b.real || a.imaginary != b.imaginary;
 }
 
-template <int W>
-NDMI_DEVICE_INLINE void note_unit(ndmi_findings &found, const Params &params, int64_t position,
-                                  Bits128 a, Bits128 b)
+// For a unit of W bytes that has elements of E, or with 0 of any fewer than 4.
+template <int W, int E>
+NDMI_DEVICE_INLINE void note_elements(ndmi_findings &found, const Params &params, int64_t position,
+                                      Bits128 a, Bits128 b)
 {
-    const ndmi_number_format &format = params.format;
-    if (W == 16 && format.width == 16)
-        return ndmi_note_difference(&found, &format, position, a.real, b.real, a.imaginary,
-                                    b.imaginary);
-    uint64_t mask = ~uint64_t{0} >> (64 - 8 * format.width);
-#pragma unroll 1
-    for (int at = 0; at < W; at += format.width, position += params.position_step) {
+    ndmi_number_format format = params.format;
+    int width = E ? E : format.width;
+    uint64_t mask = ~uint64_t{0} >> (64 - 8 * width);
+    if (E < 8) { // changes nothing, but lets the compiler drop the high words
+        format.mask &= UINT32_MAX;
+        format.sign &= UINT32_MAX;
+        format.largest &= UINT32_MAX;
+        format.parts = E == 4 ? 1 : format.parts;
+    }
+#pragma unroll(E ? W / E : 1)
+    for (int at = 0; at < W; at += width, position += params.position_step) {
         uint64_t x = (at < 8 ? a.real : a.imaginary) >> at % 8 * 8 & mask;
         uint64_t y = (at < 8 ? b.real : b.imaginary) >> at % 8 * 8 & mask;
         if (x != y)
@@ -79,8 +98,25 @@ NDMI_DEVICE_INLINE void note_unit(ndmi_findings &found, const Params &params, in
     }
 }
 
+template <int W>
+NDMI_DEVICE_INLINE void note_unit(ndmi_findings &found, const Params &params, int64_t position,
+                                  Bits128 a, Bits128 b)
+{
+    int width = params.format.width;
+    if (W >= 4 && width == 4)
+        note_elements<W, W >= 4 ? 4 : 0>(found, params, position, a, b);
+    else if (W >= 8 && width == 8)
+        note_elements<W, W >= 8 ? 8 : 0>(found, params, position, a, b);
+    else if (W == 16 && width == 16)
+        ndmi_note_difference(&found, &params.format, position, a.real, b.real, a.imaginary,
+                             b.imaginary);
+    else
+        note_elements<W, 0>(found, params, position, a, b);
+}
+
 template <int W, class Calculator>
-__global__ void __launch_bounds__(THREADS) compare_kernel(const __grid_constant__ Params params)
+__global__ void NDMI_LAUNCH_BOUNDS(THREADS, W < 8 && sizeof(Whole<Calculator>) == 4 ? 4 : 2)
+    compare_kernel(const __grid_constant__ Params params)
 {
     constexpr int U = NDMI_COMPARE_UNROLL(W);
     using Int = Whole<Calculator>;
@@ -88,17 +124,37 @@ __global__ void __launch_bounds__(THREADS) compare_kernel(const __grid_constant_
     const Tile<Calculator> tile(params);
     int place[U]; // in `turned`; negative outside the tile
     Int offset[U][NDMI_ROLES];
+    // Most tiles lie within two axes, and need the calculator only for their corner.
+    const auto &along = tile.calc.axis[0], &down = tile.calc.axis[params.row_axis];
+    bool is_flat =
+        !wraps(along, tile.first, tile.columns - 1) && !wraps(down, tile.first_row, tile.rows - 1);
+    const Items<1, NDMI_ROLES, Int> corner(tile.calc, tile.first);
     auto locate = [&](bool across) {
-        Int number[U];
+        int row[U], column[U];
 #pragma unroll
         for (int u = 0; u < U; u++) {
             ndmi_divisor faster = across ? params.tile_rows : params.tile_columns;
             int slot = threadIdx.x + u * THREADS, slow = divide(slot, faster),
                 fast = slot - slow * faster.value;
-            int row = across ? fast : slow, column = across ? slow : fast;
-            bool exists = row < tile.rows && column < tile.columns;
-            place[u] = exists ? row * static_cast<int>(params.tile_columns.value | 1) + column : -1;
-            number[u] = tile.first + (exists ? row * tile.pitch + column : 0);
+            row[u] = min(across ? fast : slow, tile.rows - 1);
+            column[u] = min(across ? slow : fast, tile.columns - 1);
+            place[u] = row[u] + column[u] == slow + fast
+                           ? row[u] * static_cast<int>(params.tile_columns.value | 1) + column[u]
+                           : -1;
+        }
+        if (is_flat) {
+#pragma unroll
+            for (int u = 0; u < U; u++)
+#pragma unroll
+                for (int role = 0; role < NDMI_ROLES; role++)
+                    offset[u][role] = corner.offset[0][role] + row[u] * down.stride[role] +
+                                      column[u] * along.stride[role];
+            return;
+        }
+        Int number[U];
+#pragma unroll
+        for (int u = 0; u < U; u++) {
+            number[u] = tile.first + row[u] * tile.pitch + column[u];
             map(offset[u], offset[u], [](Int) { return 0; });
         }
         add_offsets(tile.calc, 0, number, offset);
@@ -162,16 +218,24 @@ __global__ void NDMI_LAUNCH_BOUNDS(NDMI_DIGEST_THREADS, 6)
 #pragma unroll 1
     for (int next = static_cast<int>(start - begin) + member; next < length && length > 0;
          next += U * team) {
-        Int number[U], offset[U][1] = {};
         Bits<W> unit[U];
         auto is_wanted = [&](int u) {
             return static_cast<unsigned>(next + u * team) < static_cast<unsigned>(length);
         };
+        if (!wraps(tile.calc.axis[0], begin + next, (U - 1) * team)) {
+            const char *first = params.a + offset_of<1>(tile.calc, begin + next, NDMI_DST);
+            Int step = tile.calc.axis[0].stride[NDMI_DST] * team;
 #pragma unroll
-        for (int u = 0; u < U; u++)
-            number[u] = begin + (is_wanted(u) ? next + u * team : 0);
-        add_offsets(tile.calc, 0, number, offset);
-        map(offset, unit, [&](const auto &own) { return load_aligned<W>(params.a + own[0]); });
+            for (int u = 0; u < U; u++)
+                unit[u] = is_wanted(u) ? load_aligned<W>(first + int64_t{u} * step) : Bits<W>{};
+        } else {
+            Int number[U], offset[U][1] = {};
+#pragma unroll
+            for (int u = 0; u < U; u++)
+                number[u] = begin + (is_wanted(u) ? next + u * team : 0);
+            add_offsets(tile.calc, 0, number, offset);
+            map(offset, unit, [&](const auto &own) { return load_aligned<W>(params.a + own[0]); });
+        }
 #pragma unroll
         for (int u = 0; u < U; u++) {
             unsigned at = next + u * team;

@@ -18,6 +18,7 @@ typedef struct ndmi_inspect_params {
     int32_t unit;          /* bytes */
     int64_t rows, columns;
     ndmi_divisor tile_rows, tile_columns, tiles_down;
+    int32_t row_axis; /* the calculator's, along which rows follow each other; or 0 */
     bool fits32;
     union {
         ndmi_calculator32 calc32;

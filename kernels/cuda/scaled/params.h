@@ -42,6 +42,7 @@ typedef struct ndmi_scaled_params {
     ndmi_divisor faster; /* the count of parts; or of groups, if there is an `across_shift` */
 
     bool loads_vectors, stores_vectors; /* then all pieces are whole */
+    bool loads_evenly; /* they are whole, and their elements are `second` apart in the source */
     /* Unless this is 0, so many bits of a slot's number go across the destination's lines. Threads
      * then hand their results over, to store along the lines. */
     int32_t turn_shift;
@@ -49,7 +50,7 @@ typedef struct ndmi_scaled_params {
 
     /* A piece has so many items, which are values or pairs; and one more if its place on the line
      * is below `longer`. */
-    int32_t items, longer, pf;
+    int32_t items, longer;
     ndmi_piece_side side[2];
 
     /* The inner number counts pieces of a block, and the outer one blocks. Role NDMI_POSITION of

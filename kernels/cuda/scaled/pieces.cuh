@@ -32,40 +32,31 @@ NDMI_DEVICE_INLINE void load_each(Bits<W> (&element)[N], const ScaledParams &par
         element[k] = load_global<W>(first[k % 2] + int64_t{min(k / 2, last[k % 2])} * side.step);
 }
 
-// Single elements fill the registers with few bytes, so they are loaded in several turns. This
-// starts all of them on their way: neighbouring lanes share sectors, and each asks for another.
-template <int N, int U>
-NDMI_DEVICE_INLINE void prefetch_pieces(const ScaledParams &params, const Places<U> &places)
-{
-    const ndmi_piece_side &side = params.side[NDMI_SRC];
-#pragma unroll
-    for (int u = 0; u < U; u++) {
-        int k = min(static_cast<int>(threadIdx.x % N), (places.items[u] << side.item_shift) - 1);
-        const char *address =
-            places.src[u] + (k % 2 ? side.second : 0) + int64_t{k / 2} * side.step;
-        if (params.pf == 1)
-            prefetch_to_cache(address);
-        if (params.pf == 2)
-            asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
-    }
-}
-
 template <int W, int N, int U>
 NDMI_DEVICE_INLINE void load_pieces(Vector<W, N> (&piece)[U], const ScaledParams &params,
                                     const Places<U> &places)
 {
+    auto load_all = [&](auto load) {
+#pragma unroll
+        for (int u = 0; u < U; u++) {
+            Bits<W> element[N];
+            load(element, places.src[u], places.items[u]);
+            piece[u] = Vector<W, N>::pack(element);
+        }
+    };
     if (params.loads_vectors) {
+        map(places.src, piece, [](const char *address) { return load_whole<W, N>(address); });
+    } else if (params.loads_evenly) {
+        int step = static_cast<int>(params.side[NDMI_SRC].second);
+        load_all([=](auto &element, const char *address, int) {
 #pragma unroll
-        for (int u = 0; u < U; u++)
-            piece[u] = load_whole<W, N>(places.src[u]);
-        return;
-    }
-    prefetch_pieces<N>(params, places);
-#pragma unroll
-    for (int u = 0; u < U; u++) {
-        Bits<W> element[N];
-        load_each<W>(element, params, places.src[u], places.items[u]);
-        piece[u] = Vector<W, N>::pack(element);
+            for (int k = 0; k < N; k++)
+                element[k] = load_global<W>(address + int64_t{k} * step);
+        });
+    } else {
+        load_all([&](auto &element, const char *address, int items) {
+            load_each<W>(element, params, address, items);
+        });
     }
 }
 
