@@ -163,4 +163,4 @@ am__v_NVCC_0 = @echo "  NVCC    " $@;
 	$(AM_V_NVCC)NVCC_APPEND_FLAGS="$$NVCC_APPEND_FLAGS $(EXACT_NVCCFLAGS)" \
 		$(LIBTOOL) $(AM_V_lt) --tag=CC --mode=compile $(NVCC) -forward-unknown-to-host-compiler \
 		-std=c++17 -O3 -Xfatbin=-compress-all -I$(srcdir)/include -I$(srcdir) \
-		$(NVCC_ARCH_FLAGS) $(WARNING_NVCCFLAGS) $(NVCCFLAGS) -c -o $@ $<
+		$(NVCC_HOST_FLAGS) $(NVCC_ARCH_FLAGS) $(WARNING_NVCCFLAGS) $(NVCCFLAGS) -c -o $@ $<
