@@ -1,5 +1,5 @@
 check_PROGRAMS = tests/first-touch tests/onnx tests/ndmove-faulty
-TESTS = tests/suite tests/late/suite tests/onnx tests/first-touch tests/cli.sh tests/install/install.sh tests/dlpack/headers.sh \
+TESTS = $(unit_suites) tests/onnx tests/first-touch tests/cli.sh tests/install/install.sh tests/dlpack/headers.sh \
 	tests/flags/flags.sh
 EXTRA_DIST += tests/flags/flags.sh tests/flags/host.c tests/flags/device.cu \
 	tests/cli.sh tests/tap.sh tests/install/install.sh tests/digest.txt \
@@ -21,7 +21,8 @@ tests_ndmove_faulty_LDADD = $(ndmove_LDADD)
 tests_ndmove_faulty_LDFLAGS = -Wl,--wrap=ndm_copy,--wrap=ndm_fill,--wrap=ndm_scatter_add
 
 if HAVE_CHECK
-check_PROGRAMS += tests/suite tests/late/suite
+unit_suites = tests/suite tests/late/suite
+check_PROGRAMS += $(unit_suites)
 unit_sources_for_any_backend = \
 	tests/unit/runner.c \
 	tests/unit/runner.h \
@@ -105,15 +106,18 @@ tests_late_suite_SOURCES = \
 	tests/late/test_scaled_traffic.c \
 	tests/late/test_transfers.c \
 	tests/late/work.c
+
+check-large: tests/suite$(EXEEXT)
+	tests/suite --large
 else
-tests/suite$(EXEEXT) tests/late/suite$(EXEEXT):
+check_DATA = missing-check
+check-large: missing-check
+missing-check:
 	@echo "The tests need Check: install check (apt) or check-devel (dnf), and configure again." >&2
 	@exit 1
 endif
 
-.PHONY: check-large
-check-large: tests/suite$(EXEEXT)
-	tests/suite --large
+.PHONY: check-large missing-check
 
 include tests/routes/Makefile.inc
 include tests/faults/Makefile.inc
