@@ -1,8 +1,10 @@
-dnl Finds hwloc 2. Sets HWLOC_CFLAGS and HWLOC_LIBS.
+dnl Finds hwloc 2. Sets HWLOC_CFLAGS and HWLOC_LIBS, and for ndmove.pc either HWLOC_REQUIRES or HWLOC_STATIC_LIBS.
 AC_DEFUN([NDM_HWLOC], [
 AC_ARG_WITH([hwloc], [AS_HELP_STRING([--with-hwloc=DIR], [use the hwloc installed under DIR])], [], [with_hwloc=yes])
 HWLOC_CFLAGS=
 HWLOC_LIBS=-lhwloc
+HWLOC_REQUIRES=
+HWLOC_STATIC_LIBS=-lhwloc
 AS_CASE([$with_hwloc],
   [no], [AC_MSG_ERROR([ndmove cannot be built without hwloc])],
   [yes], [
@@ -10,6 +12,7 @@ AS_CASE([$with_hwloc],
     AS_IF([$PKG_CONFIG --exists hwloc], [
       HWLOC_CFLAGS=`$PKG_CONFIG --cflags hwloc`
       HWLOC_LIBS=`$PKG_CONFIG --libs hwloc`
+      HWLOC_REQUIRES=hwloc HWLOC_STATIC_LIBS=
       ndm_hwloc_summary="`$PKG_CONFIG --modversion hwloc`, in `$PKG_CONFIG --variable=prefix hwloc`"])],
   [
     AS_IF([test ! -f "$with_hwloc/include/hwloc.h"],
@@ -19,7 +22,9 @@ AS_CASE([$with_hwloc],
     HWLOC_CFLAGS="-I$with_hwloc/include"
     for ndm_dir in "$with_hwloc/lib" "$with_hwloc/lib64"; do
       AS_IF([test -f "$ndm_dir/libhwloc.so" || test -f "$ndm_dir/libhwloc.a"],
-            [HWLOC_LIBS="-L$ndm_dir -Wl,-rpath,$ndm_dir -lhwloc"])
+            [HWLOC_LIBS="-L$ndm_dir -Wl,-rpath,$ndm_dir -lhwloc"
+             # A user's pkg-config might find another hwloc, or none, so this one's libraries are written out.
+             HWLOC_STATIC_LIBS="$HWLOC_LIBS `$PKG_CONFIG --static --libs "$ndm_dir/pkgconfig/hwloc.pc" 2>/dev/null`"])
     done])
 
 dnl hwloc's inline functions do not pass our warnings. Naming /usr/include would reorder the search.
@@ -47,4 +52,6 @@ CPPFLAGS=$ndm_saved_CPPFLAGS LIBS=$ndm_saved_LIBS
 AC_SUBST([HWLOC_CHOICE], [$with_hwloc])
 AC_SUBST([HWLOC_CFLAGS])
 AC_SUBST([HWLOC_LIBS])
+AC_SUBST([HWLOC_REQUIRES])
+AC_SUBST([HWLOC_STATIC_LIBS])
 ])
