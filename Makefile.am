@@ -39,6 +39,8 @@ include examples/Makefile.inc
 include tests/Makefile.inc
 include tests/install/Makefile.inc
 include abi/Makefile.inc
+include bindings/fortran/Makefile.inc
+include docs/Makefile.inc
 
 # Whole folders are distributed, and Python leaves its builds and caches in them.
 dist-hook:

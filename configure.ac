@@ -37,10 +37,11 @@ NDM_EXACT
 NDM_WARNINGS
 NDM_HWLOC
 NDM_CUDA
+NDM_FORTRAN
 NDM_MPI
 NDM_CHECK
 
-AC_CONFIG_FILES([Makefile ndmove.pc])
+AC_CONFIG_FILES([Makefile ndmove.pc fortran/ndmove-fortran.pc:bindings/fortran/ndmove-fortran.pc.in])
 AC_OUTPUT
 
 cat <<SUMMARY
@@ -50,6 +51,7 @@ ndmove $PACKAGE_VERSION
   compiler  $CC $CFLAGS $OPENMP_CFLAGS
   CUDA      $ndm_cuda_summary
   hwloc     $ndm_hwloc_summary
+  Fortran   $ndm_fortran_summary
   MPI       $ndm_mpi_summary
   tests     $ndm_check_summary
 SUMMARY

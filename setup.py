@@ -58,7 +58,7 @@ def configure(tree: Path) -> str:
     cuda = ["--with-cuda"] if shutil.which("nvcc") else []
     # Libtool records no run path for a system folder. The files only go there under DESTDIR.
     folders = ["--bindir=/usr/lib", "--libdir=/usr/lib"]
-    run("./configure", "--without-mpi", *cuda, *options, *folders, folder=tree)
+    run("./configure", "--without-fortran", "--without-mpi", *cuda, *options, *folders, folder=tree)
     has_cuda = "#define HAVE_CUDA 1" in (tree / "config.h").read_text()
     return "1_with_cuda" if has_cuda else "0_cpu_only"
 

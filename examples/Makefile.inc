@@ -19,7 +19,7 @@ examples_decode_loop_SOURCES = examples/decode_loop.c
 examples_decode_loop_LDADD = libndmove.la $(CUDA_LIBS)
 endif
 
-EXTRA_DIST += examples/fortran/section.f90 $(mpi_sources)
+EXTRA_DIST += $(mpi_sources)
 mpi_sources = examples/mpi/common.h examples/mpi/halo.c examples/mpi/pencil.c
 
 # Automake has one C compiler for everything, and only these may see MPI.

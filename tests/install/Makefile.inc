@@ -1,2 +1,3 @@
-EXTRA_DIST += tests/install/CMakeLists.txt tests/install/client.cc
-AM_TESTS_ENVIRONMENT += export mandir='$(mandir)';
+EXTRA_DIST += tests/install/CMakeLists.txt tests/install/client.cc tests/install/fortran tests/install/static
+AM_TESTS_ENVIRONMENT += export mandir='$(mandir)' docdir='$(docdir)' \
+	library_objects='$(libndmove_la_OBJECTS) $(libndmove_la_DEPENDENCIES)';
