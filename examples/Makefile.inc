@@ -26,7 +26,7 @@ examples_check_kernel_SOURCES =
 examples_check_kernel_LDADD = examples/libcheck-kernel.la libndmove.la $(CUDA_LIBS)
 endif
 
-EXTRA_DIST += examples/fortran/section.f90 $(mpi_sources)
+EXTRA_DIST += $(mpi_sources)
 mpi_sources = examples/mpi/common.h examples/mpi/halo.c examples/mpi/pencil.c
 
 # Automake has one C compiler for everything, and only these may see MPI.
