@@ -17,6 +17,8 @@ from setuptools.command.build_ext import build_ext
 
 # Unlike a RUNPATH, an RPATH comes before LD_LIBRARY_PATH, which may hold another libndmove.
 RPATH = "-Wl,--disable-new-dtags,-rpath,"
+# Free-threaded Python has no limited API, so its wheel serves that one version.
+LIMITED_API = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 
 def version() -> str:
@@ -105,10 +107,13 @@ with TemporaryDirectory(prefix="ndmove-") as scratch:
                 "ndmove._ndmove",
                 sources=sorted(map(str, Path("bindings/python/src").glob("*.c"))),
                 include_dirs=["include"],
-                py_limited_api=True,
+                py_limited_api=LIMITED_API,
                 extra_compile_args=["-std=c11", "-fvisibility=hidden"],
                 extra_link_args=[f"{RPATH}$ORIGIN/_native"],
             )
         ],
-        options={"bdist_wheel": {"py_limited_api": "cp310"}, "build": {"build_base": scratch}},
+        options={
+            "bdist_wheel": {"py_limited_api": LIMITED_API and "cp310"},
+            "build": {"build_base": scratch},
+        },
     )

@@ -3,10 +3,14 @@
 import os
 import shlex
 import subprocess
+import sysconfig
 from pathlib import Path
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+
+# Free-threaded Python has no limited API, so its wheel serves that one version.
+LIMITED_API = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 
 def pkg_config(question: str) -> list[str]:
@@ -41,7 +45,7 @@ setup(
             "ndmove._ndmove",
             sources=sorted(map(str, Path("src").glob("*.c"))),
             depends=sorted(map(str, Path("src").glob("*.h"))),
-            py_limited_api=True,
+            py_limited_api=LIMITED_API,
             extra_compile_args=["-std=c11", "-fvisibility=hidden", *pkg_config("--cflags")],
             extra_link_args=pkg_config("--libs"),
             # So that the module loads without LD_LIBRARY_PATH.
@@ -49,5 +53,8 @@ setup(
         )
     ],
     # A build left in this folder may be against another installation.
-    options={"bdist_wheel": {"py_limited_api": "cp310"}, "build_ext": {"force": "1"}},
+    options={
+        "bdist_wheel": {"py_limited_api": LIMITED_API and "cp310"},
+        "build_ext": {"force": "1"},
+    },
 )

@@ -5,7 +5,11 @@
 #ifndef NDMOVE_BINDING_H
 #define NDMOVE_BINDING_H
 
+/* Free-threaded Python has no limited API. */
+#include <pyconfig.h>
+#ifndef Py_GIL_DISABLED
 #define Py_LIMITED_API 0x030A0000
+#endif
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 

@@ -5,6 +5,21 @@ PyObject *arrays_module, *frameworks_module, *held_module, *names_module;
 PyTypeObject *flat_type, *bits_type;
 PyObject *as_torch_kernel;
 
+/* The GIL guards the contexts and the caches. Free-threaded Python turns it on for this import,
+ * unless the user has forbidden that. */
+static bool has_gil(void)
+{
+#ifdef Py_GIL_DISABLED
+    PyObject *ask = PySys_GetObject("_is_gil_enabled");
+    PyObject *answer = ask ? PyObject_CallNoArgs(ask) : NULL;
+    Py_XDECREF(answer);
+    if (answer == Py_False)
+        PyErr_SetString(PyExc_ImportError,
+                        "ndmove needs the GIL: run Python without PYTHON_GIL=0 or -X gil=0");
+#endif
+    return !PyErr_Occurred();
+}
+
 static bool init_parts(void)
 {
     return (arrays_module = PyImport_ImportModule("ndmove._arrays")) &&
@@ -22,7 +37,7 @@ PyMODINIT_FUNC PyInit__ndmove(void)
 {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ndmove._ndmove", NULL, -1,
                                      module_functions};
-    PyObject *type = init_parts() ? create_tensor_type() : NULL;
+    PyObject *type = has_gil() && init_parts() ? create_tensor_type() : NULL;
     PyObject *module = type ? PyModule_Create(&definition) : NULL;
     if (module && (PyModule_AddObjectRef(module, "Tensor", type) != 0 ||
                    PyModule_AddObjectRef(module, "_AS_TORCH_KERNEL", as_torch_kernel) != 0 ||

@@ -121,7 +121,8 @@ class Copier:
         (Convertible(np.zeros(3), shares=False), TypeError, "no array memory"),
         ([0, 0, 0], TypeError, "no array memory"),
         (5, TypeError, "no array memory"),
-        (np.float32(0), TypeError, "no array memory"),
+        # Newer NumPy exports its scalars, as read-only.
+        (np.float32(0), (TypeError, ValueError), "no array memory|read-only"),
         (bytes(3), ValueError, "read-only"),
         (np.zeros(3, ">f4"), TypeError, "byte order"),
         (packed_field(), TypeError, "whole elements"),
