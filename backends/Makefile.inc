@@ -8,6 +8,7 @@ libndmove_la_SOURCES += \
 	backends/cpu/host.c \
 	backends/cpu/index.c \
 	backends/cpu/index.h \
+	backends/cpu/inspect.c \
 	backends/cpu/isa.c \
 	backends/cpu/memory.c \
 	backends/cpu/parallel.c \
@@ -36,6 +37,7 @@ select_sources = \
 	backends/cuda/select/index.c \
 	backends/cuda/select/route.c \
 	backends/cuda/select/route.h \
+	backends/cuda/select/scaled.c \
 	backends/cuda/select/scatter.c \
 	backends/cuda/select/scatter_atomic.c \
 	backends/cuda/select/scatter_boxes.c \

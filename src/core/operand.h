@@ -30,9 +30,14 @@ ndm_status ndmi_check_shape(const char *name, const ndm_view *view, ndmi_operand
 void ndmi_narrow(ndmi_operand *operand, const int64_t *extent);
 
 /* Memory under a host label may have any alignment. */
+static inline bool ndmi_is_aligned_for(const void *data, int32_t dtype)
+{
+    return ((uintptr_t)data & (uintptr_t)(ndmi_width(ndmi_part(dtype)) - 1)) == 0;
+}
+
 static inline bool ndmi_is_aligned(const ndmi_operand *operand)
 {
-    return ((uintptr_t)operand->data & (uintptr_t)(ndmi_width(ndmi_part(operand->dtype)) - 1)) == 0;
+    return ndmi_is_aligned_for(operand->data, operand->dtype);
 }
 
 /* All three steps. */
@@ -50,6 +55,8 @@ ndm_status ndmi_check_axis(const char *name, int32_t rank, int32_t *axis);
 
 /* Whether a view, checked or not, is known to have elements. */
 bool ndmi_has_elements(const ndm_view *view);
+
+bool ndmi_has_shape(const ndmi_operand *operand, int rank, const int64_t *shape);
 
 /* Checks that `src` broadcasts to `shape` as in numpy.copyto. `target` names that shape. */
 ndm_status ndmi_check_broadcast(const ndmi_operand *src, const char *target, int rank,
