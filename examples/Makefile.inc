@@ -20,11 +20,12 @@ examples_decode_loop_LDADD = libndmove.la $(CUDA_LIBS)
 endif
 
 EXTRA_DIST += examples/fortran/section.f90 $(mpi_sources)
-mpi_sources = examples/mpi/common.h examples/mpi/halo.c examples/mpi/pencil.c
+mpi_sources = examples/mpi/common.h examples/mpi/grid.h examples/mpi/triangles.h \
+	examples/mpi/halo.c examples/mpi/mesh.c examples/mpi/pencil.c
 
 # Automake has one C compiler for everything, and only these may see MPI.
 if HAVE_MPI
-mpi_examples = examples/mpi/halo examples/mpi/pencil
+mpi_examples = examples/mpi/halo examples/mpi/mesh examples/mpi/pencil
 mpi_cc = env OMPI_CC='$(CC)' MPICH_CC='$(CC)' $(MPICC)
 noinst_SCRIPTS = $(mpi_examples)
 CLEANFILES += $(mpi_examples) examples/mpi/*.o examples/mpi/.libs/*

@@ -2,7 +2,7 @@
  * 8 corners, MPI carries them, and another unpacks them into the neighbours' ghost cells.
  *
  *     mpirun -n 4 halo [SIZE [staged | direct]] */
-#include "common.h"
+#include "grid.h"
 
 /* Of the 27 steps in {-1, 0, 1}^3, all but (0, 0, 0) lead to a neighbour. */
 enum { DEPTH = 2, SIDES = 26, TIMED_RUNS = 20 };
@@ -37,7 +37,7 @@ static void open_block(const struct job *job, struct block *block)
     MPI_Cart_create(MPI_COMM_WORLD, AXES, parts, (int[]){1, 1, 1}, 0, &block->cart);
     MPI_Cart_coords(block->cart, job->rank, AXES, block->coords);
     for (int axis = 0; axis < AXES; axis++) {
-        block->own[axis] = share_of(job->grid[axis], block->coords[axis], parts[axis]);
+        block->own[axis] = share_of(grid_extent(job, axis), block->coords[axis], parts[axis]);
         if (block->own[axis].extent < DEPTH)
             die("The grid is too small for so many ranks");
         shape[axis] = DEPTH + block->own[axis].extent + DEPTH;
@@ -194,13 +194,6 @@ static MPI_Datatype border_type(const struct block *block, int side)
     return type;
 }
 
-static void keep_best(double *best, double start)
-{
-    double seconds = MPI_Wtime() - start;
-    if (*best == 0 || seconds < *best)
-        *best = seconds;
-}
-
 /* MPI_Pack is given the host's copy, which any MPI can read. */
 static void time_mpi_pack(const struct block *block, double *best)
 {
@@ -254,7 +247,7 @@ static void report_packing(const struct job *job, const struct block *block,
 
 int main(int argc, char **argv)
 {
-    struct job job = start_job(argc, argv);
+    struct job job = start_grid_job(argc, argv);
     struct block block;
     struct halo halo;
     open_block(&job, &block);
@@ -268,5 +261,5 @@ int main(int argc, char **argv)
     close_mailbox(&job, &halo.inbox);
     close_mailbox(&job, &halo.outbox);
     close_block(&job, &block);
-    return finish_job(&job, checksum, wrong);
+    return finish_grid_job(&job, checksum, wrong);
 }

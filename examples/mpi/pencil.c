@@ -3,7 +3,7 @@
  * ranks. ndm_copy_batch packs, MPI_Alltoallv carries, and ndm_copy_batch unpacks and permutes.
  *
  *     mpirun -n 4 pencil [SIZE [staged | direct]] */
-#include "common.h"
+#include "grid.h"
 
 enum { X, Y, Z };
 
@@ -34,9 +34,9 @@ static struct pencil open_pencil(const struct job *job, int whole, const MPI_Com
         int axis = grid_axis(whole, k), part = 0, parts = 1;
         MPI_Comm_rank(splitters[axis], &part);
         MPI_Comm_size(splitters[axis], &parts);
-        if (job->grid[axis] < parts)
+        if (grid_extent(job, axis) < parts)
             die("The grid is too small for so many ranks");
-        pencil.own[axis] = share_of(job->grid[axis], part, parts);
+        pencil.own[axis] = share_of(grid_extent(job, axis), part, parts);
         shape[k] = pencil.own[axis].extent;
         memory_axes[axis] = k;
     }
@@ -53,7 +53,7 @@ static struct pieces cut(const struct job *job, const struct pencil *pencil, int
                             .offsets = allocate((size_t)peers, sizeof(int)),
                             .box = open_mailbox(job, ndm_view_count(&pencil->xyz))};
     for (int peer = 0, offset = 0; peer < peers; peer++) {
-        struct span span = share_of(job->grid[pencil->whole], peer, peers);
+        struct span span = share_of(grid_extent(job, pencil->whole), peer, peers);
         ndm_view *region = &pieces.regions[peer];
         must(ndm_view_slice(region, &pencil->xyz, pencil->whole, span.start,
                             span.start + span.extent, 1));
@@ -137,7 +137,7 @@ static uint64_t check(const struct job *job, const struct pencil *pencil, uint64
 
 int main(int argc, char **argv)
 {
-    struct job job = start_job(argc, argv);
+    struct job job = start_grid_job(argc, argv);
     int parts[2] = {0};
     MPI_Comm row, column;
     MPI_Dims_create(job.ranks, 2, parts);
@@ -158,5 +158,5 @@ int main(int argc, char **argv)
     ndm_free(job.ctx, &z.memory);
     MPI_Comm_free(&column);
     MPI_Comm_free(&row);
-    return finish_job(&job, checksum, wrong);
+    return finish_grid_job(&job, checksum, wrong);
 }
