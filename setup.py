@@ -113,7 +113,7 @@ with TemporaryDirectory(prefix="ndmove-") as scratch:
             )
         ],
         options={
-            "bdist_wheel": {"py_limited_api": LIMITED_API and "cp310"},
+            "bdist_wheel": {"py_limited_api": "cp310" if LIMITED_API else ""},
             "build": {"build_base": scratch},
         },
     )

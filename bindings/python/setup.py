@@ -54,7 +54,7 @@ setup(
     ],
     # A build left in this folder may be against another installation.
     options={
-        "bdist_wheel": {"py_limited_api": LIMITED_API and "cp310"},
+        "bdist_wheel": {"py_limited_api": "cp310" if LIMITED_API else ""},
         "build_ext": {"force": "1"},
     },
 )
