@@ -3,7 +3,9 @@
 The GPU does the work if any operand is on one, and otherwise the CPU does.
 """
 
+from ndmove import testing
 from ndmove._bits import Bits
+from ndmove._checking import Difference, compare, digest
 from ndmove._flat import Flat
 from ndmove._ndmove import (
     Tensor,
@@ -40,14 +42,17 @@ from ndmove._recipes import Recipe, recipe
 
 __all__ = [
     "Bits",
+    "Difference",
     "Flat",
     "Recipe",
     "Tensor",
     "__version__",
+    "compare",
     "copy",
     "copy_batch",
     "copy_window",
     "dequantize",
+    "digest",
     "empty",
     "fill",
     "gather",
@@ -68,6 +73,7 @@ __all__ = [
     "set_threads",
     "sync",
     "tensor_scale",
+    "testing",
     "tile_scales",
     "to_device",
     "to_host",

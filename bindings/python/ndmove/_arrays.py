@@ -16,7 +16,7 @@ __all__ = ["Bits", "Flat", "as_numpy", "convert", "locate", "peek"]
 
 # As in binding.h.
 HOST, ANY_GPU = -1, -2
-DESTINATION, SOURCE, INDEX = range(3)
+DESTINATION, SOURCE, INDEX, INSPECTED = range(4)
 
 _DL_CUDA, _DL_MANAGED = 2, 13
 _LEGACY_STREAM, _NO_ORDERING = 1, -1
@@ -81,7 +81,7 @@ def convert(
     """
     if dtype in STORAGE_DTYPES:  # no number is cast to one, as the library will say
         dtype = None
-    if role == SOURCE and (type(given) is int or _numbers.is_number(given)):
+    if role in (SOURCE, INSPECTED) and (type(given) is int or _numbers.is_number(given)):
         return _numbers.fit(given, name, dtype, saturate)
     is_written, framework = role == DESTINATION, framework_of(type(given))
     if framework == "torch":
@@ -107,4 +107,4 @@ def convert(
         given = _lists.to_array(given, name, dtype, saturate)
         if role == INDEX and given.size == 0:  # which NumPy takes for floats
             given = given.astype("int64")
-    return _numpy.export_input(given, name, dtype)
+    return _numpy.export_input(given, name, dtype, may_cast=role != INSPECTED)

@@ -117,9 +117,16 @@ def input_array(np: Any, given: Any, name: str) -> Any:
     return array
 
 
-def export_input(given: Any, name: str, dtype: str | None) -> tuple[object, object, str | None]:
+def export_input(
+    given: Any, name: str, dtype: str | None, may_cast: bool
+) -> tuple[object, object, str | None]:
     np = import_for("numpy", f"{name}, a {type(given).__name__},")
     array = input_array(np, given, name)
+    if not may_cast and array.dtype.name not in SHORT_NAMES:
+        raise TypeError(
+            f"{name} has dtype {array.dtype}, which ndmove lacks: "
+            "to check its bits, view them as integers"
+        )
     if not _is_usable(array):
         array = _make_usable(np, array, name, dtype)
     return _export(array, is_written=False)

@@ -168,8 +168,8 @@ PyObject *py_get_threads(PyObject *module, PyObject *unused);
 
 /* ---- operand.c ---- */
 
-/* As in _arrays.py. */
-typedef enum role { DESTINATION, SOURCE, INDEX } role;
+/* As in _arrays.py. An INSPECTED operand is read for its bits, so no cast may stand in for it. */
+typedef enum role { DESTINATION, SOURCE, INDEX, INSPECTED } role;
 
 typedef enum operand_kind {
     PENDING, /* for _arrays.py to convert, once the call's stream is known */
@@ -388,6 +388,11 @@ PyObject *py_recipe(PyObject *module, PyObject *args);
 /* ---- tiles.c ---- */
 
 PyObject *call_tile_scales(arguments args);
+
+/* ---- checking.c ---- */
+
+PyObject *py_compare(PyObject *module, PyObject *args);
+PyObject *py_digest(PyObject *module, PyObject *args);
 
 /* ---- operations.c ---- */
 

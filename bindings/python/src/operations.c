@@ -383,6 +383,8 @@ PyMethodDef module_functions[] = {
      "restores the default."},
     {"get_threads", py_get_threads, METH_NOARGS,
      "get_threads()\n--\n\nThe most threads that a call from this thread uses on the host."},
+    {"_compare", py_compare, METH_VARARGS, NULL},
+    {"_digest", py_digest, METH_VARARGS, NULL},
     {"_recipe", py_recipe, METH_VARARGS, NULL},
     {"_foreign_dlpack_dtype", py_foreign_dlpack_dtype, METH_O, NULL},
     {"_torch_kernel", py_torch_kernel, METH_VARARGS, NULL},
