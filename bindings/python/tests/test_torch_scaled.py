@@ -146,7 +146,8 @@ def test_numbers_take_the_dtypes_asked_for():
     got = nt.quantize(
         x, (-1,), dtype=torch.int8, scales=0.1, scales_dtype=torch.float16, zero=np.int64(3)
     )
-    assert got.scales.dtype == torch.float16 and got.codes.tolist() == [13] * 4
+    assert got.scales.dtype == torch.float16
+    assert got.codes.tolist() == [13] * 4
 
 
 @pytest.mark.parametrize(

@@ -187,9 +187,10 @@ def _split(block: Block) -> tuple[str | None, list[int]]:
     """An operator's argument has only one type."""
     if isinstance(block, str):
         return block, []
+    extents: Sequence[int | None] = block
     if not isinstance(block, Sequence):
         raise TypeError(f"block is {block!r}: give an extent for each axis, or a recipe's name")
-    return None, [_WHOLE_AXIS if extent is None else extent for extent in block]
+    return None, [_WHOLE_AXIS if extent is None else extent for extent in extents]
 
 
 def quantize(
