@@ -85,7 +85,7 @@ class BuildWithLibrary(build_ext):
             (tree / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(name, tree / name)
 
-        # pip prints the wheel's name. It would refuse a version like 0.1.0+cpu from an sdist.
+        # pip prints the wheel's name. It would refuse a version like 0.2.0+cpu from an sdist.
         self.distribution.get_command_obj("bdist_wheel").build_number = configure(tree)
         built = make(tree)
 

@@ -15,7 +15,7 @@ extern "C" {
 #endif
 
 #define NDM_VERSION_MAJOR 0
-#define NDM_VERSION_MINOR 1
+#define NDM_VERSION_MINOR 2
 #define NDM_VERSION_PATCH 0
 
 /* The loaded library's version, as "MAJOR.MINOR.PATCH". */
