@@ -72,9 +72,11 @@ static void add_inspection(ndmi_route *route, const ndmi_inspection_plan *plan, 
     int64_t grain = plan->b ? 1 : NDMI_LEAF_BYTES / params->unit;
     int64_t grains =
         plan->b ? NDMI_THREADS * NDMI_COMPARE_UNROLL(params->unit) : NDMI_DIGEST_THREADS;
-    int64_t neighbours = find_matrix(params, &layout, grain);
+    int64_t neighbours = find_matrix(params, &layout, plan->b ? grains / NDMI_THREADS : grain);
     int64_t wide =
         ndmi_min(ndmi_ceil_div(params->columns, grain), grains / ndmi_min(neighbours, NDMI_WARP));
+    if (plan->b)
+        wide = ndmi_min(INT64_C(1) << ndmi_bit_length((uint64_t)wide - 1), NDMI_THREADS);
     if (params->rows == 1)
         wide = grains;
     int64_t tiles_down = ndmi_ceil_div(params->rows, grains / wide);

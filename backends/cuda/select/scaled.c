@@ -5,7 +5,6 @@ enum {
     MAX_REACH = INT32_MAX - (1 << 16), /* as in a calculator of 32 bits */
     MAX_AXES = NDMI_MAX_AXES32 - 1     /* arranging them may add one */
 };
-static int knob(const char *name, int value) { return getenv(name) ? atoi(getenv(name)) : value; }
 
 /* A plan's axes, in the order in which slots take them. */
 typedef struct arrangement {
@@ -22,7 +21,7 @@ static int shift_for(int64_t count) { return ndmi_bit_length((uint64_t)count - 1
 
 static int unroll_for(const ndmi_scaling *scaling)
 {
-    bool is_narrow = ndmi_float_width(scaling->operand[NDMI_SRC].dtype) == 2 && !knob("U2", 0);
+    bool is_narrow = ndmi_float_width(scaling->operand[NDMI_SRC].dtype) == 2;
     return scaling->action == NDMI_DEQUANTIZE || is_narrow ? NDMI_SCALED_UNROLL
                                                            : NDMI_SCALED_UNROLL / 2;
 }
@@ -79,14 +78,16 @@ static ndmi_axis *faster_than_line(arrangement *a, int side, ndmi_layout **home)
 static void lead_with(arrangement *a, ndmi_axis axis, bool stays_inner)
 {
     if (!stays_inner) {
-        if (knob("FILL", 0) && a->inner.rank > 1)
+        /* Lanes that three channels would leave idle go on to another part of the block. */
+        if (a->scaling->action != NDMI_QUANTIZE && a->inner.rank > 1 &&
+            axis.extent * ndmi_layout_count(&a->outer) < NDMI_WARP)
             ndmi_layout_push(&a->outer, a->inner.axis[--a->inner.rank]);
         insert_axis(&a->outer, 0, axis);
         a->across_extent = axis.extent;
         return;
     }
     ndmi_axis run = axis;
-    run.extent = ndmi_alignment((uint64_t)axis.extent, 1 << knob("ATURN", 5));
+    run.extent = ndmi_alignment((uint64_t)axis.extent, MAX_TURNED_RUN);
     if (run.extent < MIN_TURNED_RUN)
         run.extent = axis.extent;
     else
@@ -162,13 +163,13 @@ static void choose_slots(ndmi_scaled_params *params, const arrangement *a,
                          const ndmi_device *device)
 {
     int unroll = unroll_for(a->scaling), team = shift_for(ndmi_layout_count(&a->inner));
-    int slots = shift_for((int64_t)knob("T", NDMI_THREADS) * unroll),
+    int slots = shift_for((int64_t)NDMI_THREADS * unroll),
         least_slots = shift_for((int64_t)MIN_SCALED_THREADS * unroll);
-    int across = shift_for(ndmi_min(
-        a->across_extent, a->in_vectors[NDMI_DST] ? 1 << knob("ATURN", 5) : 1 << knob("AFREE", 7)));
+    int across = shift_for(
+        ndmi_min(a->across_extent, a->in_vectors[NDMI_DST] ? MAX_TURNED_RUN : MAX_RUN_ACROSS));
     if (a->scaling->action == NDMI_QUANTIZE) {
         across = (int)ndmi_min(
-            ndmi_min(across, ndmi_max(room_across(a, NDMI_THREADS), knob("ATURN", 5))),
+            ndmi_min(across, ndmi_max(room_across(a, NDMI_THREADS), shift_for(NDMI_WARP))),
             room_across(a, NDMI_MAX_THREADS));
         least_slots = (int)ndmi_max(least_slots, across + team);
     }
@@ -208,8 +209,8 @@ static void select_launch(ndmi_route *route, const ndmi_scale_plan *plan, const 
     params->results_at =
         (int32_t)ndmi_round_up(params->teams_at + teams * NDMI_TEAM_BYTES, NDMI_RESULT_BYTES);
     int with_results = params->results_at + padded * NDMI_RESULT_BYTES;
-    bool turns = params->stores_vectors && run >= MIN_TURNED_RUN &&
-                 with_results <= device->shared_bytes && knob("TURN", 1);
+    bool turns =
+        params->stores_vectors && run >= MIN_TURNED_RUN && with_results <= device->shared_bytes;
     params->turn_shift = turns ? shift_for(run) : 0;
 
     ndmi_start_route(route);
@@ -247,7 +248,7 @@ bool ndmi_team_holds_block(const ndmi_scale_plan *plan)
     arrangement a;
     arrange(&a, plan);
     int room = room_across(&a, NDMI_MAX_THREADS);
-    int64_t least_run = ndmi_ceil_div(knob("RUN", MIN_RUN_ACROSS_BLOCKS),
+    int64_t least_run = ndmi_ceil_div(MIN_RUN_ACROSS_BLOCKS,
                                       ndmi_width(plan->scaling.operand[a.across_side].dtype));
     return room >= shift_for(ndmi_min(a.across_extent, least_run));
 }

@@ -254,6 +254,10 @@ enum {
     MIN_SCALED_THREADS = 64,
     /* Lanes across the destination's lines. With fewer, a warp's stores make long enough runs. */
     MIN_TURNED_RUN = 8,
+    /* Such lanes at most, which leaves enough slots for long runs along the lines. */
+    MAX_TURNED_RUN = 64,
+    /* Lanes across the lines of both sides, where a scale is a column's: a cache line of codes. */
+    MAX_RUN_ACROSS = NDMI_LINE,
     /* Bytes that lie side by side in the blocks of one CTA. With fewer, so much of each sector is
      * wasted that reading the source twice is faster. */
     MIN_RUN_ACROSS_BLOCKS = 16

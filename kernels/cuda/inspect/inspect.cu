@@ -6,6 +6,7 @@
 #include "kernels/cuda/inspect/params.h"
 
 #include <cub/block/block_reduce.cuh>
+#include <cuda_pipeline.h>
 
 namespace
 {
@@ -68,6 +69,9 @@ template <int BLOCK> NDMI_DEVICE_INLINE void publish(ndmi_findings *shared, ndmi
 
 // ---- Comparing ----
 
+// How they go through a tile. One with several rows has sides that are powers of two up to THREADS.
+enum Lanes { ONE_ROW, ALONG, ACROSS };
+
 NDMI_DEVICE_INLINE Bits128 widened(uint64_t bits) { return {bits, 0}; }
 NDMI_DEVICE_INLINE Bits128 widened(Bits128 bits) { return bits; }
 NDMI_DEVICE_INLINE bool differ(Bits128 a, Bits128 b)
@@ -120,27 +124,31 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, W < 8 && sizeof(Whole<Calculator>) =
 {
     constexpr int U = NDMI_COMPARE_UNROLL(W);
     using Int = Whole<Calculator>;
-    __shared__ Stored<W> turned[U * THREADS * 3 / 2];
+    __shared__ Stored<W> turned[(U + 1) * THREADS];
     const Tile<Calculator> tile(params);
-    int place[U]; // in `turned`; negative outside the tile
+    int place[U]; // in `turned`
+    bool exists[U];
     Int offset[U][NDMI_ROLES];
     // Most tiles lie within two axes, and need the calculator only for their corner.
     const auto &along = tile.calc.axis[0], &down = tile.calc.axis[params.row_axis];
     bool is_flat =
         !wraps(along, tile.first, tile.columns - 1) && !wraps(down, tile.first_row, tile.rows - 1);
     const Items<1, NDMI_ROLES, Int> corner(tile.calc, tile.first);
-    auto locate = [&](bool across) {
+    auto locate = [&](Lanes lanes) {
         int row[U], column[U];
+        int shift = (lanes == ACROSS ? params.tile_rows : params.tile_columns).shift;
+        int fast = threadIdx.x & ((1 << shift) - 1);
 #pragma unroll
         for (int u = 0; u < U; u++) {
-            ndmi_divisor faster = across ? params.tile_rows : params.tile_columns;
-            int slot = threadIdx.x + u * THREADS, slow = divide(slot, faster),
-                fast = slot - slow * faster.value;
-            row[u] = min(across ? fast : slow, tile.rows - 1);
-            column[u] = min(across ? slow : fast, tile.columns - 1);
-            place[u] = row[u] + column[u] == slow + fast
-                           ? row[u] * static_cast<int>(params.tile_columns.value | 1) + column[u]
-                           : -1;
+            int slow = (threadIdx.x >> shift) + u * (THREADS >> shift);
+            int own_row = lanes == ONE_ROW ? 0 : lanes == ACROSS ? fast : slow;
+            int own_column = lanes == ONE_ROW  ? threadIdx.x + u * THREADS
+                             : lanes == ACROSS ? slow
+                                               : fast;
+            row[u] = lanes == ONE_ROW ? 0 : min(own_row, tile.rows - 1);
+            column[u] = min(own_column, tile.columns - 1);
+            exists[u] = own_row < tile.rows && own_column < tile.columns;
+            place[u] = own_row * static_cast<int>(params.tile_columns.value + 1) + own_column;
         }
         if (is_flat) {
 #pragma unroll
@@ -164,27 +172,26 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, W < 8 && sizeof(Whole<Calculator>) =
         map(offset, unit, [=](const auto &own) { return load_element<W>(array + own[role]); });
     };
     if (params.rows == 1) {
-        locate(false);
+        locate(ONE_ROW);
         load(a, params.a, NDMI_DST);
         load(b, params.b, NDMI_SRC);
     } else {
         int from[U];
-        locate(true);
+        locate(ACROSS);
         load(b, params.b, NDMI_SRC);
         map(place, from, [](int at) { return at; });
-        locate(false);
+        locate(ALONG);
         load(a, params.a, NDMI_DST);
 #pragma unroll
         for (int u = 0; u < U; u++)
-            if (from[u] >= 0)
-                turned[from[u]] = static_cast<Stored<W>>(b[u]);
+            turned[from[u]] = static_cast<Stored<W>>(b[u]);
         __syncthreads();
-        map(place, b, [&](int at) { return turned[max(at, 0)]; });
+        map(place, b, [&](int at) { return turned[at]; });
     }
     ndmi_findings found = {};
 #pragma unroll
     for (int u = 0; u < U; u++)
-        if (place[u] >= 0 && differ(widened(a[u]), widened(b[u])))
+        if (differ(widened(a[u]), widened(b[u])) && exists[u])
             note_unit<W>(found, params, params.first + offset[u][NDMI_POSITION], widened(a[u]),
                          widened(b[u]));
     if (__syncthreads_or(found.sum > 0))
@@ -200,9 +207,9 @@ __global__ void NDMI_LAUNCH_BOUNDS(NDMI_DIGEST_THREADS, 6)
     digest_kernel(const __grid_constant__ Params params)
 {
     using Int = Whole<Calculator>;
-    constexpr int LEAF = NDMI_LEAF_BYTES / W, U = W > 4 || sizeof(Int) > 4 ? 8 : 16;
-    __shared__ uint64_t
-        leaves[NDMI_DIGEST_THREADS][NDMI_LEAF_BYTES / 8 + 1]; // one more, for the banks
+    constexpr int LEAF = NDMI_LEAF_BYTES / W, U = W > 4 || sizeof(Int) > 4 ? 8 : W == 4 ? 16 : 22;
+    alignas(16) __shared__ char leaves[NDMI_DIGEST_THREADS]
+                                      [NDMI_LEAF_BYTES + (W > 8 ? W : 8)]; // apart, for the banks
     const Tile<Calculator> tile(params);
     int rows = params.tile_rows.value, team = params.tile_columns.value / LEAF;
     int member = divide(static_cast<int>(threadIdx.x), params.tile_rows),
@@ -218,44 +225,43 @@ __global__ void NDMI_LAUNCH_BOUNDS(NDMI_DIGEST_THREADS, 6)
 #pragma unroll 1
     for (int next = static_cast<int>(start - begin) + member; next < length && length > 0;
          next += U * team) {
-        Bits<W> unit[U];
         auto is_wanted = [&](int u) {
             return static_cast<unsigned>(next + u * team) < static_cast<unsigned>(length);
         };
+        Int offset[U][1] = {};
         if (!wraps(tile.calc.axis[0], begin + next, (U - 1) * team)) {
-            const char *first = params.a + offset_of<1>(tile.calc, begin + next, NDMI_DST);
-            Int step = tile.calc.axis[0].stride[NDMI_DST] * team;
+            Int first = offset_of<1>(tile.calc, begin + next, NDMI_DST);
 #pragma unroll
             for (int u = 0; u < U; u++)
-                unit[u] = is_wanted(u) ? load_aligned<W>(first + int64_t{u} * step) : Bits<W>{};
+                offset[u][0] = first + u * (team * tile.calc.axis[0].stride[NDMI_DST]);
         } else {
-            Int number[U], offset[U][1] = {};
+            Int number[U];
 #pragma unroll
             for (int u = 0; u < U; u++)
                 number[u] = begin + (is_wanted(u) ? next + u * team : 0);
             add_offsets(tile.calc, 0, number, offset);
-            map(offset, unit, [&](const auto &own) { return load_aligned<W>(params.a + own[0]); });
         }
+        Bits<W> unit[U]; // those that are too narrow to be copied without a wait
+        if constexpr (W < 4)
+            map(offset, unit, [&](const auto &own) { return load_aligned<W>(params.a + own[0]); });
 #pragma unroll
         for (int u = 0; u < U; u++) {
             unsigned at = next + u * team;
-            if (!is_wanted(u))
-                continue;
-            char *to = reinterpret_cast<char *>(leaves[at / LEAF * rows + row]) + at % LEAF * W;
-            if constexpr (W == 16) {
-                store_aligned<8>(to, unit[u].real);
-                store_aligned<8>(to + 8, unit[u].imaginary);
-            } else {
+            char *to =
+                &leaves[row][0] + at / LEAF * (rows * sizeof leaves[0] - NDMI_LEAF_BYTES) + at * W;
+            if (is_wanted(u) && W < 4)
                 store_aligned<W>(to, unit[u]);
-            }
+            else if (is_wanted(u))
+                __pipeline_memcpy_async(to, params.a + offset[u][0], W < 4 ? 4 : W);
         }
     }
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
     __syncthreads();
     ndmi_findings found = {};
     if (member * LEAF < length)
-        found.sum =
-            ndmi_xxh64(reinterpret_cast<const char *>(leaves[threadIdx.x]),
-                       min(length - member * LEAF, LEAF) * W, params.first + begin / LEAF + member);
+        found.sum = ndmi_xxh64(leaves[threadIdx.x], min(length - member * LEAF, LEAF) * W,
+                               params.first + begin / LEAF + member);
     publish<NDMI_DIGEST_THREADS>(params.findings, found);
 }
 
