@@ -78,6 +78,25 @@ subroutine unwrap(so_far, name, given, view)
     name // " is a view that was never set, has been freed, or came from a call that failed")
 end subroutine
 
+! gfortran describes transpose(z%im) as it does transpose(z). No section has such strides.
+logical function may_be_a_transposed_part(found, dtype) result(may_be)
+  type(description), intent(in) :: found
+  integer(c_int32_t), intent(in) :: dtype
+  complex(real32) :: single(2, 2)
+  complex(real64) :: double(2, 2)
+  integer(int64) :: strides(2)
+  may_be = found%rank == 2 .and. (dtype == NDM_C64 .or. dtype == NDM_C128)
+  if (.not. may_be) return
+  strides = abs(found%byte_strides(:2))
+  if (strides(1) > strides(2) .or. (strides(1) == strides(2) .and. found%extents(1) > 1)) then
+    single = 0
+    double = 0
+    if (has_type_of(found, transpose(single%re))) return
+    if (has_type_of(found, transpose(double%re))) return
+  end if
+  may_be = .false.
+end function
+
 ! A logical of any kind is a bool in its lowest byte.
 subroutine view_array(so_far, name, found, view)
   type(outcome), intent(inout) :: so_far
@@ -101,6 +120,9 @@ subroutine view_array(so_far, name, found, view)
     call refuse(so_far, NDM_ERR_SHAPE, name // " is of assumed size, or has the last bounds " // &
       "k:k-2. Pass a section with an upper bound, which for an empty one is k:k-1")
   else if (all(view%shape(:rank) > 0)) then
+    if (may_be_a_transposed_part(found, view%dtype)) call refuse(so_far, NDM_ERR_UNSUPPORTED, &
+      name // " is the transpose of a complex array or of a part of one, which this compiler " // &
+      "does not tell apart: put it in parentheses")
     width = c_dtype_size(view%dtype)
     view%strides(:rank) = found%byte_strides(rank:1:-1) / width
     if (any(mod(found%byte_strides(:rank), width) /= 0 .and. found%extents(:rank) > 1)) &

@@ -164,15 +164,14 @@ static ndm_status digest(ndmi_call *call)
     return NDM_OK;
 }
 
-/* The answer goes to the caller's own memory, so the call always waits. */
 static ndm_status call_and_wait(ndmi_operation operation, ndm_context *ctx, void *out,
                                 const ndm_view *const *views, const ndm_options *opt)
 {
     ndm_options options = opt ? *opt : (ndm_options){0};
     ndmi_operand operands[2];
     const ndmi_operand_list list = {operation.operand_count, 0, views, operation.names, operands};
-    options.flags &= ~(uint32_t)(NDM_ASYNC | NDM_SATURATE);
-    operation.takes_storage = true;
+    options.flags &= ~(uint32_t)NDM_SATURATE; /* which would change the values in a report */
+    operation.takes_storage = operation.always_waits = true;
     operation.check_arguments = check_arguments;
     operation.check_dtypes = check_dtypes;
     operation.check_shapes = check_shapes;

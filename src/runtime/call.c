@@ -167,12 +167,14 @@ static ndm_status begin(ndmi_call *call)
         else if (operand->place == NDMI_PAGEABLE)
             pageable = true;
     }
-    bool async = ndmi_call_has(call, NDM_ASYNC);
+    bool async = ndmi_call_has(call, NDM_ASYNC) && !call->operation->always_waits;
     call->worker = on_device ? ctx->own : ctx->host;
     call->must_wait = !async || !on_device || pageable;
     if (call->must_wait)
-        NDMI_TRY(ndmi_refuse_capture(ctx, async ? "work on pageable memory, or on the host alone,"
-                                                : "a call without NDM_ASYNC"));
+        NDMI_TRY(ndmi_refuse_capture(ctx, call->operation->always_waits
+                                              ? "a call that returns an answer"
+                                          : async ? "work on pageable memory, or on the host alone,"
+                                                  : "a call without NDM_ASYNC"));
     if (!on_device || pageable || (host_value && !async))
         NDMI_TRY(ctx->own->backend->wait(ctx->own));
     return NDM_OK;

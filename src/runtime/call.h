@@ -17,6 +17,7 @@ typedef struct ndmi_operation {
     const char *names[NDMI_MAX_OPERANDS]; /* in the order NDMI_DST, NDMI_SRC, NDMI_INDEX */
     bool has_two_outputs;                 /* its first two operands */
     bool takes_storage;                   /* it checks the storage dtypes itself */
+    bool always_waits;                    /* it answers into the caller's own memory */
     int32_t last_start;                   /* the highest opt->start that it takes */
     ndm_status (*check_arguments)(ndmi_call *call); /* optional; the views are not NULL */
     ndm_status (*check_dtypes)(ndmi_call *call);    /* optional; the dtypes are known ones */

@@ -140,6 +140,7 @@ START_TEST(refusals_leave_a_capture_intact)
     FAILS(ndm_sync(ctx), NDM_ERR_UNSUPPORTED, "captured");
     FAILS(ndm_alloc(ctx, &spare, NDM_I32, SHAPE(4)), NDM_ERR_UNSUPPORTED, "captured");
     FAILS(ndm_index_add(ctx, dst, index, 0, index, NULL), NDM_ERR_UNSUPPORTED, "without NDM_ASYNC");
+    FAILS(ndm_digest(ctx, &(uint64_t){0}, dst, &async), NDM_ERR_UNSUPPORTED, "returns an answer");
     FAILS(ndm_copy(ctx, dst, host_array(twelve, NDM_I32, SHAPE(4)), &async), NDM_ERR_UNSUPPORTED,
           "pageable");
     OK(ndm_index_add(ctx, dst, index, 0, index, &async));

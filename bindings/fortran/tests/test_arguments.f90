@@ -28,6 +28,7 @@ contains
     call optional_operands()
     call components()
     call complex_parts()
+    call transposed_parts()
     call odd_strides()
     call kinds()
     call logicals()
@@ -190,6 +191,24 @@ contains
       call ndm_copy(ctx, imaginary, [4, 5, 6])
     end associate
     call check("z%im is written through associate", all(z == cmplx([7, 8, 9], [4, 5, 6])))
+  end subroutine
+
+  subroutine transposed_parts()
+    complex :: z(2, 3), whole(3, 2)
+    real :: part(3, 2)
+    integer :: stat, rows
+    z = cmplx(1, reshape(counting(6), [2, 3]))
+    do rows = 1, 2
+      part = 0
+      call ndm_copy(ctx, part(:, :rows), transpose(z(:rows, :)%im), stat=stat)
+      call check("a transposed imaginary part is right or refused", &
+                 merge(all(nint(part(:, :rows)) == nint(transpose(aimag(z(:rows, :))))), &
+                       stat == NDM_ERR_UNSUPPORTED, stat == NDM_OK))
+    end do
+    call ndm_copy(ctx, whole, (transpose(z)))
+    call ndm_copy(ctx, part, (transpose(z%im)))
+    call check("in parentheses, it and the whole are right", &
+               all(nint(part) == nint(transpose(aimag(z))) .and. nint(aimag(whole)) == nint(part)))
   end subroutine
 
   subroutine fill_complex(target, stat)
