@@ -323,6 +323,21 @@ static bool is_quick(const op_call *call)
     return steps <= MAX_STEPS;
 }
 
+/* A huge call may come in so many strips or boxes that even skipping them would take hours. */
+static int parts_left;
+
+static ndm_status take_part(void) { return --parts_left > 0 ? NDM_OK : NDM_ERR_MEMORY; }
+
+static ndm_status size_few_strips(ndmi_queue *queue, const ndmi_index_plan *plan, int64_t *bytes)
+{
+    return take_part() ? NDM_ERR_MEMORY : ndmi_cpu_backend.index_scratch(queue, plan, bytes);
+}
+
+static bool holds_few_boxes(const ndmi_queue *queue, const ndmi_scale_plan *plan)
+{
+    return take_part() == NDM_OK && ndmi_cpu_backend.holds_blocks(queue, plan);
+}
+
 static ndm_status skip_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
 {
     (void)queue;
@@ -355,7 +370,7 @@ static ndm_status skip_scale(ndmi_queue *queue, ndmi_scale_plan *plan)
 {
     (void)queue;
     REQUIRE(ndmi_layout_count(&plan->block) > 0 && ndmi_layout_count(&plan->grid) > 0);
-    return NDM_OK;
+    return take_part();
 }
 
 static ndm_status alloc_little(ndmi_queue *queue, int64_t bytes, void **memory)
@@ -374,6 +389,9 @@ static ndm_status invoke(const op_call *call, bool runs)
     idle.nonzero = skip_nonzero;
     idle.dot = skip_dot;
     idle.scale = skip_scale;
+    idle.index_scratch = size_few_strips;
+    idle.holds_blocks = holds_few_boxes;
+    parts_left = 1000;
     idle.alloc = alloc_little;
     REQUIRE(ndm_open(&ctx, "cpu") == NDM_OK);
     if (!runs)
