@@ -299,12 +299,6 @@ static ndm_status check_shapes(ndmi_call *call)
     return NDM_OK;
 }
 
-static ndm_status check_overlap(ndmi_call *call, ndmi_inquiry *inquiry)
-{
-    return call->dst_count == 2 ? ndmi_check_apart(inquiry, &call->operands[0], &call->operands[1])
-                                : NDM_OK;
-}
-
 static ndm_status run(ndmi_call *call)
 {
     move *m = call->detail;
@@ -321,7 +315,7 @@ ndm_status ndm_move(ndm_context *ctx, const ndm_view *dst, const ndm_view *src,
                                              .check_arguments = check_arguments,
                                              .check_dtypes = check_dtypes,
                                              .check_shapes = check_shapes,
-                                             .check_overlap = check_overlap,
+                                             .check_overlap = ndmi_check_outputs_apart,
                                              .run = run};
     move m; /* its operands are not zeroed: small calls would feel that */
     m.parts = parts ? parts : &none;

@@ -70,11 +70,6 @@ static ndm_status check_nonzero_shapes(ndmi_call *call)
     return count->count == 1 ? NDM_OK : refuse_shape(count, "one element");
 }
 
-static ndm_status check_overlap(ndmi_call *call, ndmi_inquiry *inquiry)
-{
-    return ndmi_check_apart(inquiry, &call->operands[POSITIONS], &call->operands[TOTALS]);
-}
-
 static ndm_status run(ndmi_call *call)
 {
     bool groups = call->operation->check_shapes == check_group_shapes;
@@ -107,7 +102,7 @@ ndm_status ndm_group(ndm_context *ctx, const ndm_view *order, const ndm_view *of
                                          .has_two_outputs = true,
                                          .check_dtypes = check_group_dtypes,
                                          .check_shapes = check_group_shapes,
-                                         .check_overlap = check_overlap,
+                                         .check_overlap = ndmi_check_outputs_apart,
                                          .run = run};
     return ndmi_call_operation(&group, ctx, (const ndm_view *[]){order, offsets, index}, opt, NULL);
 }
@@ -121,7 +116,7 @@ ndm_status ndm_nonzero(ndm_context *ctx, const ndm_view *positions, const ndm_vi
                                            .has_two_outputs = true,
                                            .check_dtypes = check_output_dtypes,
                                            .check_shapes = check_nonzero_shapes,
-                                           .check_overlap = check_overlap,
+                                           .check_overlap = ndmi_check_outputs_apart,
                                            .run = run};
     return ndmi_call_operation(&nonzero, ctx, (const ndm_view *[]){positions, count, mask}, opt,
                                NULL);

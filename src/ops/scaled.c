@@ -188,12 +188,6 @@ static ndm_status check_shapes(ndmi_call *call)
     return NDM_OK;
 }
 
-static ndm_status check_overlap(ndmi_call *call, ndmi_inquiry *inquiry)
-{
-    return call->dst_count == 2 ? ndmi_check_apart(inquiry, &call->operands[0], &call->operands[1])
-                                : NDM_OK;
-}
-
 static ndm_status run(ndmi_call *call)
 {
     scaled_cast *c = call->detail;
@@ -240,7 +234,7 @@ static ndm_status call_with(const char *function, ndm_context *ctx, scaled_cast 
                                       .check_arguments = check_arguments,
                                       .check_dtypes = check_dtypes,
                                       .check_shapes = check_shapes,
-                                      .check_overlap = check_overlap,
+                                      .check_overlap = ndmi_check_outputs_apart,
                                       .run = run};
     const ndmi_operand_list list = {c->count, outputs, c->views, c->names, c->operands};
     return ndmi_call_with_list(&operation, ctx, &list, opt, c);

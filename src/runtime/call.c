@@ -125,6 +125,12 @@ static ndm_status check_overlap(ndmi_call *call)
     return inquiry.undecided ? NDM_ERR_UNSUPPORTED : NDM_OK;
 }
 
+ndm_status ndmi_check_outputs_apart(ndmi_call *call, ndmi_inquiry *inquiry)
+{
+    return call->dst_count == 2 ? ndmi_check_apart(inquiry, &call->operands[0], &call->operands[1])
+                                : NDM_OK;
+}
+
 /* In the order in which statuses take precedence. */
 static ndm_status check(ndmi_call *call)
 {

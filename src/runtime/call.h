@@ -67,6 +67,9 @@ ndm_status ndmi_call_with_list(const ndmi_operation *operation, ndm_context *ctx
                                const ndmi_operand_list *list, const ndm_options *options,
                                void *detail);
 
+/* The check_overlap of an operation that has one output or two. */
+ndm_status ndmi_check_outputs_apart(ndmi_call *call, ndmi_inquiry *inquiry);
+
 /* Memory that lasts until the call's work is done. */
 ndm_status ndmi_call_scratch(ndmi_call *call, ndmi_queue *owner, int64_t bytes, char **memory);
 

@@ -76,6 +76,29 @@ START_TEST(distances_cross_zero_and_know_nans)
 }
 END_TEST
 
+/* Large enough for the CPU to pack it in several strips. */
+START_TEST(a_large_transpose_has_the_digest_and_the_differences_of_its_copy)
+{
+    enum { ROWS = 2003, COLUMNS = 2501 };
+    int32_t *numbers = scratch((int64_t)sizeof(int32_t[ROWS][COLUMNS]));
+    for (int32_t k = 0; k < ROWS * COLUMNS; k++)
+        numbers[k] = k;
+    ndm_view turned, element, *copy = own_array(NULL, NDM_I32, SHAPE(COLUMNS, ROWS));
+    OK(ndm_view_permute(&turned, own_array(numbers, NDM_I32, SHAPE(ROWS, COLUMNS)),
+                        (int32_t[]){1, 0}));
+    OK(ndm_copy(ctx, copy, &turned, NULL));
+    ck_assert_uint_eq(digest_of(&turned), digest_of(copy));
+    OK(ndm_view_select(&element, sliced(copy, 0, 2400, COLUMNS, 100), 1, 7));
+    OK(ndm_fill(ctx, &element, host_array(&(int32_t){0}, NDM_I32, SHAPE(1)), NULL));
+    for (int swaps = 0; swaps < 2; swaps++) {
+        ndm_difference found;
+        OK(ndm_compare(ctx, &found, swaps ? &turned : copy, swaps ? copy : &turned, NULL));
+        ck_assert(found.count == 2 && found.first[0] == 2400 && found.first[1] == 7);
+        ck_assert_uint_eq(found.max_ulps, 7 * COLUMNS + 2500);
+    }
+}
+END_TEST
+
 START_TEST(bad_input_leaves_an_answer_as_it_was)
 {
     ndm_view *floats = own_array(NULL, NDM_F32, SHAPE(2, 3));
@@ -111,6 +134,7 @@ void inspection_tests(void)
     run_on_each_backend(digests_have_their_documented_values);
     run_on_each_backend(a_comparison_names_the_first_difference_and_the_greatest);
     run_on_each_backend(distances_cross_zero_and_know_nans);
+    run_on_each_backend(a_large_transpose_has_the_digest_and_the_differences_of_its_copy);
     run_on_each_backend(bad_input_leaves_an_answer_as_it_was);
     run_on_each_backend(const_memory_is_wrapped_read_only);
 }

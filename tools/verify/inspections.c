@@ -51,13 +51,13 @@ static void copy_most(rng *r, const ndm_view *to, const ndm_view *from, int rari
 {
     box b = box_of(from);
     for (int64_t left = box_count(&b); left > 0; left--, box_step(&b)) {
-        char *element = element_at(to, b.at, b.rank);
+        uint8_t *element = (uint8_t *)element_at(to, b.at, b.rank);
         bool differs = rarity && rng_below(r, rarity) == 0;
         if (differs && rng_one_in(r, 4))
             continue;
         memcpy(element, element_at(from, b.at, b.rank), (size_t)bytes_of(to->dtype));
         if (differs)
-            element[rng_below(r, bytes_of(to->dtype))] ^= (char)(1 << rng_below(r, 8));
+            element[rng_below(r, bytes_of(to->dtype))] ^= (uint8_t)(1 << rng_below(r, 8));
     }
 }
 

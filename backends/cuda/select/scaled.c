@@ -284,6 +284,7 @@ static ndmi_axis *axis_to_cut(ndmi_scale_plan *plan)
     return chosen;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): each level halves an axis, and the count has 63 bits */
 ndm_status ndmi_select_scaled(ndmi_route *route, ndmi_scale_plan *plan, const ndmi_device *device,
                               ndm_status (*start)(void *, const ndmi_route *), void *argument)
 {

@@ -117,7 +117,7 @@ def test_saturate_holds_the_last_cast():
         ({"block": (1, 2)}, ValueError, r"scales has shape \(2, 1\)"),
         ({"block": "fp9"}, ValueError, "no recipe.*nvfp4"),
         ({"block": "mxfp8"}, TypeError, "dst has dtype i8, but the recipe 'mxfp8' has f8e4m3"),
-        ({"block": "int8_per_token", "scales": np.zeros(2, "f2")}, TypeError, "scales has dtype"),
+        ({"block": "int8_per_token", "scales": np.zeros(2, "f8")}, TypeError, "scales has dtype"),
         ({"rule": "round"}, ValueError, "rule is 'round'"),
         ({"apply": "multiply"}, ValueError, "apply is 'multiply'"),
         ({"least": -1}, ValueError, "least"),
@@ -178,8 +178,8 @@ def test_scales_may_be_tiled_in_place():
     ("scales", "error", "words"),
     [
         (np.ones(3), ValueError, "must be a matrix"),
-        (np.ones((3, 5)), ValueError, "1024"),
-        (Bits(np.ones((3, 3), "u1"), "f8e8m0"), TypeError, "same dtype"),
+        (np.ones((3, 5), "u1"), ValueError, "1024"),
+        (Bits(np.ones((3, 3), "u1"), "f8e8m0"), TypeError, "scales has f8e8m0"),
     ],
 )
 def test_a_bad_tiling_writes_nothing(scales, error, words):

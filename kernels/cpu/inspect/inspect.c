@@ -67,6 +67,8 @@ void ndmi_cpu_compare(void *argument, ndmi_share share)
         else
             note_differences(&found, &format, a, b, &walk, format.width);
     }
+    if (found.sum > 0)
+        found.not_first -= (uint64_t)params->first;
     publish(plan->findings, found);
 }
 
@@ -89,8 +91,8 @@ void ndmi_cpu_digest(void *argument, ndmi_share share)
     ndmi_layout cells;
     ndmi_layout_copy(&cells, &plan->layout);
     if (cells.rank == 1 && cells.axis[0].stride[NDMI_DST] == 1) {
-        publish(plan->findings,
-                (ndmi_findings){hash_leaves(plan->a + begin, end - begin, share.begin)});
+        publish(plan->findings, (ndmi_findings){hash_leaves(plan->a + begin, end - begin,
+                                                            params->first + share.begin)});
         return;
     }
     /* A short run of bytes moves as one cell, if it never lies in two leaves. */
@@ -113,7 +115,7 @@ void ndmi_cpu_digest(void *argument, ndmi_share share)
                                width);
         held += walk.length * width;
         if (held == NDMI_CHUNK_BYTES || begin + held == end) {
-            sum += hash_leaves(chunk.bytes, held, begin / NDMI_LEAF_BYTES);
+            sum += hash_leaves(chunk.bytes, held, params->first + begin / NDMI_LEAF_BYTES);
             begin += held;
             held = 0;
         }

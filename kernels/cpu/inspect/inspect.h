@@ -8,6 +8,7 @@
 typedef struct ndmi_cpu_inspection {
     const ndmi_inspection_plan *plan;
     const ndmi_simd *simd;
+    int64_t first; /* the position of the plan's first element, or the number of its first leaf */
 } ndmi_cpu_inspection;
 
 ndmi_cpu_kernel ndmi_cpu_compare; /* Item: an element. */

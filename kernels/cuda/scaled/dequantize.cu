@@ -119,12 +119,7 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, HAS_CODES &&DW ? 6 : 3)
         team.factor.product = load_given(team, scaling) * tensor_scale;
     });
     __syncthreads();
-#pragma unroll
-    for (int u = 0; u < U; u++) {
-        const Slot slot = slot_record(slot_number(u));
-        if (slot.dst == NOWHERE)
-            continue;
-        const Team &team = team_of(params, slot_number(u));
+    for_each_piece<U>(params, [&](int u, Slot slot, const Team &team) {
         float value[N], zero = team.zero, factor = team.factor.product;
         if constexpr (HAS_CODES)
             decode(value, piece[u], scaling.operand[NDMI_SRC].dtype);
@@ -138,7 +133,7 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, HAS_CODES &&DW ? 6 : 3)
         else
             store_each<N>(params, slot,
                           [&](char *address, int k) { store_result(scaling, address, value[k]); });
-    }
+    });
     store_turned<U>(params, false);
 }
 

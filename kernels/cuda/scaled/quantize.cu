@@ -242,18 +242,13 @@ __global__ void __launch_bounds__(NDMI_MAX_THREADS)
             return;
     }
     __syncthreads();
-#pragma unroll
-    for (int u = 0; u < U; u++) {
-        const Slot slot = slot_record(slot_number(u));
-        if (slot.dst == NOWHERE)
-            continue;
-        const Team &team = team_of(params, slot_number(u));
+    for_each_piece<U>(params, [&](int u, Slot slot, const Team &team) {
         float value[N];
         Source<W>::widen(value, piece[u], from);
         apply_scale(value, scaling, team,
                     GIVEN ? Source<W>::largest_magnitude(piece[u], from) : team.maximum);
         store_codes(params, u, slot, value, team);
-    }
+    });
     store_turned<U>(params, scaling.has_pairs);
 }
 

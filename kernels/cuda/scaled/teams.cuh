@@ -51,6 +51,18 @@ NDMI_DEVICE_INLINE void for_each_team(const ScaledParams &params, Visit visit)
         visit(shared_array<Team>(params.teams_at)[k], k);
 }
 
+// Calls visit(u, slot, team) for each of a thread's slots that has a piece.
+template <int U, class Visit>
+NDMI_DEVICE_INLINE void for_each_piece(const ScaledParams &params, Visit visit)
+{
+#pragma unroll
+    for (int u = 0; u < U; u++) {
+        const Slot slot = slot_record(slot_number(u));
+        if (slot.dst != NOWHERE)
+            visit(u, slot, team_of(params, slot_number(u)));
+    }
+}
+
 // The pieces in a thread's slots. A slot past an end repeats the last piece, so loads need no test.
 template <int U> struct Places {
     const char *src[U];

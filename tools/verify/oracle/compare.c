@@ -30,10 +30,11 @@ static uint64_t distance(int32_t dtype, const char *a, const char *b, int part)
     bool is_number[2];
     for (int k = 0; k < 2; k++) {
         const char *element = k ? b : a;
-        is_number[k] = find_place(dtype,
-                                  dtype == NDM_F4E2M1X2 ? read_bits(element, 1) >> 4 * part & 15
-                                                        : read_bits(element + part * bytes, bytes),
-                                  &at[k]);
+        is_number[k] =
+            find_place(dtype,
+                       dtype == NDM_F4E2M1X2 ? read_bits(element, 1) >> 4 * part & 15
+                                             : read_bits(element + (int64_t)part * bytes, bytes),
+                       &at[k]);
     }
     if (!is_number[0] || !is_number[1])
         return is_number[0] == is_number[1] ? 0 : UINT64_MAX;
