@@ -36,6 +36,7 @@ static void limit_named(ndmi_queue *queue, ndmi_index_plan *plan)
     int32_t scalar = ndmi_part(plan->cast.to);
     int width = ndmi_width(scalar);
     char limit[NDMI_MAX_WIDTH];
+    const char *src = plan->src;
     plan->src = limit;
     plan->cast.from = plan->cast.to;
     for (int k = 0; k < plan->loop.rank; k++)
@@ -48,6 +49,7 @@ static void limit_named(ndmi_queue *queue, ndmi_index_plan *plan)
         plan->reduction = sign ? NDM_MAX : NDM_MIN;
         ndmi_cpu_scatter_in_place(queue, plan);
     }
+    plan->src = src;
 }
 
 /* For a plan whose destination has the accumulator's dtype. It rewrites the plan. */

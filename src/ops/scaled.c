@@ -142,10 +142,8 @@ static ndm_status count_blocks(ndmi_scale_request *request, const int64_t *block
     return NDM_OK;
 }
 
-static ndm_status check_scales(const scaled_cast *c)
+static ndm_status check_scales(const ndmi_scale_request *request, const ndmi_operand *scales)
 {
-    const ndmi_scale_request *request = &c->request;
-    const ndmi_operand *scales = request->operand[NDMI_SCALE];
     int own = 0;
     bool fits = true, is_single = scales->count == 1;
     for (int k = 0; k < request->rank; k++) {
@@ -168,19 +166,20 @@ static ndm_status check_shapes(ndmi_call *call)
     scaled_cast *c = call->detail;
     ndmi_scale_request *request = &c->request;
     ndmi_operand *const *operand = request->operand;
+    bool has_codes = operand[NDMI_DST] != NULL; /* ndm_tensor_scale has only scales and values */
+    const ndmi_operand *scales = &c->operands[has_codes], *src = scales + 1;
+    const ndmi_operand *values = c->quantizes ? src : c->operands;
+    const ndmi_operand *single = has_codes ? operand[NDMI_TENSOR_SCALE] : scales;
     int codes = c->quantizes ? NDMI_DST : NDMI_SRC;
-    const ndmi_operand *scales = operand[NDMI_SCALE];
-    const ndmi_operand *single = operand[NDMI_DST] ? operand[NDMI_TENSOR_SCALE] : scales;
     if (single && single->count != 1)
         return NDMI_FAIL(NDM_ERR_SHAPE, "%s has shape %s, but must be one element", single->name,
                          ndmi_format_shape(single->rank, single->shape).text);
-    if (operand[NDMI_DST])
-        NDMI_TRY(
-            check_codes(operand[codes], request->scaling.operand[codes].dtype, operand[!codes]));
-    request->rank = operand[!codes]->rank;
-    request->shape = operand[!codes]->shape;
+    if (has_codes)
+        NDMI_TRY(check_codes(operand[codes], request->scaling.operand[codes].dtype, values));
+    request->rank = values->rank;
+    request->shape = values->shape;
     NDMI_TRY(count_blocks(request, c->scaling->block));
-    NDMI_TRY(check_scales(c));
+    NDMI_TRY(check_scales(request, scales));
     if (operand[NDMI_ZERO])
         NDMI_TRY(ndmi_check_broadcast(operand[NDMI_ZERO], "scales", scales->rank, scales->shape));
     for (int64_t k = call->dst_count; k < c->count; k++)

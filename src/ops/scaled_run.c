@@ -48,6 +48,7 @@ static void spread_over_grid(int64_t *strides, const ndmi_operand *operand,
 {
     const ndmi_operand *scales = request->operand[NDMI_SCALE];
     for (int k = 0, own = 0; k < request->rank; k++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every scaled cast has scales */
         bool has_axis = own < scales->rank && scales->shape[own] == request->grid[k];
         strides[k] = has_axis ? ndmi_broadcast_stride(operand, scales->rank, own++) : 0;
     }

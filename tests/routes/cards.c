@@ -207,10 +207,11 @@ static uint64_t check_inspection(rng *r, const ndmi_device *device)
         const ndmi_inspect_params *params = &route.inspect[k];
         int64_t rows = params->tile_rows.value, columns = params->tile_columns.value;
         REQUIRE(route.launch[k].blocks * rows * columns >= params->rows * params->columns);
-        REQUIRE(plan.b ? rows * columns == NDMI_COMPARE_UNROLL(params->unit) * NDMI_THREADS &&
-                             (params->rows == 1 || ndmi_max(rows, columns) <= NDMI_THREADS)
-                       : rows * columns * params->unit <=
-                             (int64_t)NDMI_DIGEST_THREADS * NDMI_LEAF_BYTES);
+        REQUIRE(plan.b
+                    ? rows * columns == (int64_t)NDMI_COMPARE_UNROLL(params->unit) * NDMI_THREADS &&
+                          (params->rows == 1 || ndmi_max(rows, columns) <= NDMI_THREADS)
+                    : rows * columns * params->unit <=
+                          (int64_t)NDMI_DIGEST_THREADS * NDMI_LEAF_BYTES);
         bytes += params->rows * params->columns * params->unit;
     }
     REQUIRE(bytes == a.count * ndmi_width(view.dtype));

@@ -224,7 +224,7 @@ static void expect_pixels(int64_t pixels, int64_t channels, int64_t pixel_step,
 {
     int64_t reach[] = {(pixels - 1) * pixel_step, (channels - 1) * channel_step};
     int64_t span = llabs(reach[0]) + llabs(reach[1]) + 1;
-    uint8_t *bytes = malloc((size_t)span), *want = scratch(pixels * channels + 16);
+    uint8_t *bytes = calloc((size_t)span, 1), *want = scratch(pixels * channels + 16);
     ck_assert_ptr_nonnull(bytes);
     const uint8_t *first = bytes + (reach[0] < 0 ? -reach[0] : 0) + (reach[1] < 0 ? -reach[1] : 0);
     for (int64_t k = 0; k < span; k++)

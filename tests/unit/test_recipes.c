@@ -102,10 +102,11 @@ START_TEST(tiled_scales_lie_where_blackwell_wants_them)
     for (int k = 0; k < LENGTH(sizes); k++) {
         int64_t rows = sizes[k][0], columns = sizes[k][1], down = (rows + 127) / 128,
                 across = (columns + 3) / 4;
-        ndm_view tiles, *buffer = own_array(NULL, NDM_F8E8M0, SHAPE(down * across * 512));
+        ndm_view tiles = {0}, *buffer = own_array(NULL, NDM_F8E8M0, SHAPE(down * across * 512));
         OK(ndm_view_tiled_scales(&tiles, buffer, rows, columns));
         ck_assert(tiles.rank == 5 && tiles.data == buffer->data && tiles.dtype == NDM_F8E8M0);
-        ck_assert_mem_eq(tiles.shape, ((int64_t[]){down, 4, 32, across, 4}), sizeof(int64_t[5]));
+        const int64_t shape[] = {down, 4, 32, across, 4};
+        ck_assert(memcmp(tiles.shape, shape, sizeof shape) == 0);
         for (int64_t r = 0; r < rows; r++) {
             for (int64_t c = 0; c < columns; c++) {
                 int64_t at[] = {r / 128, r % 128 / 32, r % 32, c / 4, c % 4};

@@ -5,9 +5,9 @@ typedef struct kind {
     const char *name;
     op_kind op;
     int32_t from, to;
-    int64_t row;   /* elements that an index moves; 0 for a square, and 1 for a vector */
-    int64_t rows;  /* of the table, or 0 if they follow the size */
-    int64_t crowd; /* indices for each row of such a table */
+    int32_t row;   /* elements that an index moves; 0 for a square, and 1 for a vector */
+    int32_t rows;  /* of the table, or 0 if they follow the size */
+    int32_t crowd; /* indices for each row of such a table */
     bench_pattern pattern;
 } kind;
 

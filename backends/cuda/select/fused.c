@@ -57,6 +57,7 @@ static void move_entries(ndmi_selection *s)
             width = width_of(params, NDMI_DST);
     params->piece_bytes = params->op.cast.from == params->op.cast.to ? (int32_t)unit : 0;
     if (params->piece_bytes > width)
+        /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a unit is at least a byte */
         *line = (ndmi_axis){line->extent * width / unit, {unit, unit}};
     count_spans(params, &s->plan->loop, line->extent, 0, 1);
     ndmi_add_item_launch(s->route, NDMI_CUDA_MOVE_ENTRIES, params,

@@ -294,7 +294,7 @@ ndm_status ndmi_select_scaled(ndmi_route *route, ndmi_scale_plan *plan, const nd
         return start(argument, route);
     }
     /* At a power of two, so that vectors stay whole. */
-    int64_t extent = axis->extent, first = INT64_C(1) << (shift_for(extent) - 1);
+    int64_t extent = axis->extent, first = (INT64_C(1) << shift_for(extent)) / 2;
     axis->extent = first;
     ndm_status status = ndmi_select_scaled(route, plan, device, start, argument);
     axis->extent = extent - first;

@@ -28,11 +28,12 @@ static int32_t always_f32(int32_t dst_dtype)
 /* The library rounds, since a cast in C would depend on the thread's floating-point mode. */
 static bool round_number(float *rounded, const ndm_view *number)
 {
-    ndm_view dst;
+    ndm_view dst = {.dtype = NDM_F32};
+    ndm_status status = NDM_OK;
+    dst.data = rounded;
     loan *lent = borrow_context(HOST);
     if (!lent)
         return false;
-    ndm_status status = ndm_view_wrap(&dst, rounded, NDM_F32, 0, NULL, NDM_ROW_MAJOR);
     WITHOUT_GIL(status = ndm_copy(enter_context(lent), &dst, number, NULL); leave_context(lent));
     return_context(lent);
     return succeeded(status);

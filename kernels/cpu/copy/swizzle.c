@@ -20,7 +20,7 @@ bool ndmi_cpu_plan_swizzle(ndmi_swizzle_params *params, const ndmi_copy_params *
 {
     const ndmi_layout *layout = &copy->plan->layout;
     const ndmi_axis *line = layout->axis, *end = layout->axis + layout->rank;
-    int64_t width = copy->mover.dst_width, span = width, lowest = 0, offset[WIDEST_CELL];
+    int64_t width = copy->mover.dst_width, span = width, lowest = 0, offset[WIDEST_CELL] = {0};
     if (!copy->mover.simd->swizzle || copy->mover.cast || width > WIDEST_CELL)
         return false;
     for (int b = 0; b < width; b++)

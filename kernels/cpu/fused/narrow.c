@@ -119,6 +119,7 @@ void ndmi_cpu_move_narrow(void *params, ndmi_share share)
     for (int64_t done = ndmi_first_place(fusion, row); done < end; done += batch.count) {
         ndmi_resolve_places(&batch, move->fused, done, batch_length(move, end - done));
         find_runs(&runs, fusion, &batch, row);
+        /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): no batch is empty */
         row = runs.row[runs.count - 1];
         if (adds_floats && !batch.has_gaps)
             add_runs(move, &updates, &batch, &runs);

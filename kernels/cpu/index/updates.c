@@ -90,10 +90,10 @@ static void find_owners(uint32_t *restrict owner, uint32_t *restrict rows, const
 
 static void list_part(const ndmi_update_params *params, const part *p, int64_t first, int64_t count)
 {
-    int width = params->table.line.width;
+    int width = params->table.line.width, owners = params->owners;
     uint32_t next[NDM_MAX_THREADS + 1];
     ndmi_updates updates;
-    for (int k = 0; k <= params->owners; k++)
+    for (int k = 0; k <= owners; k++)
         next[k] = (uint32_t)k << RANK_BITS;
     for (int64_t done = 0; done < count; done += updates.rows.count) {
         params->list(params->source, &updates, first + done,
@@ -107,7 +107,7 @@ static void list_part(const ndmi_update_params *params, const part *p, int64_t f
                                  updates.value_step, length, width);
     }
     p->start[0] = 0;
-    for (int k = 0; k <= params->owners; k++)
+    for (int k = 0; k <= owners; k++)
         p->start[k + 1] = p->start[k] + (int32_t)(next[k] - ((uint32_t)k << RANK_BITS));
 }
 

@@ -192,12 +192,10 @@ static void convert_tile(tile *t, int64_t number)
 
 void LEVEL(scale_tiles)(void *scaled_tiles, ndmi_share share)
 {
-    tile t;
-    t.plan = scaled_tiles;
+    tile t = {scaled_tiles};
     t.scaling = t.plan->scaling;
     const ndmi_scaled_operand *g = &t.scaling->tensor_scale;
     t.tensor_scale = f32_of((uint32_t)(g->data ? load_bits(g->data, sizeof(float)) : g->bits));
-    memset(t.zeros, 0, sizeof t.zeros);
     int64_t parts = t.plan->parts;
     for (int64_t item = share.begin, end = 0; item < share.end; item = end) {
         end = item + 1;

@@ -162,7 +162,7 @@ static void take_entries(moving *m, bool writes)
         for (int64_t place = (int64_t)position_in(m, m->offsets, row);
              place < position_in(m, m->offsets, row + 1); place++) {
             exact entry = m->order ? position_in(m, m->order, place) : place;
-            if (entry < 0 || entry >= m->entry_count)
+            if (m->order && (entry < 0 || entry >= m->entry_count))
                 keep_first_bad(m, place, index_value(m->order, &place));
             else
                 take_entry(m, (int64_t)entry, row, writes);
@@ -201,6 +201,7 @@ oracle_verdict oracle_move(const op_call *call)
                 move_view(call, MOVE_WEIGHT),
                 move_view(call, MOVE_OFFSETS),
                 move_view(call, MOVE_ORDER)};
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every move has its two arrays */
     m.rule = (reduction_rule){m.dst->dtype, m.src->dtype, m.weight ? m.weight->dtype : 0,
                               call->reduction, call->options};
     find_shapes(&m);
