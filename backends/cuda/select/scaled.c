@@ -163,7 +163,8 @@ static void choose_slots(ndmi_scaled_params *params, const arrangement *a,
                          const ndmi_device *device)
 {
     int unroll = unroll_for(a->scaling), team = shift_for(ndmi_layout_count(&a->inner));
-    int slots = shift_for((int64_t)NDMI_THREADS * unroll),
+    int64_t threads = a->scaling->action == NDMI_DEQUANTIZE ? DEQUANTIZE_THREADS : NDMI_THREADS;
+    int slots = shift_for(threads * unroll),
         least_slots = shift_for((int64_t)MIN_SCALED_THREADS * unroll);
     int across = shift_for(
         ndmi_min(a->across_extent, a->in_vectors[NDMI_DST] ? MAX_TURNED_RUN : MAX_RUN_ACROSS));

@@ -256,6 +256,8 @@ enum {
     MIN_TURNED_RUN = 8,
     /* Such lanes at most, which leaves enough slots for long runs along the lines. */
     MAX_TURNED_RUN = 64,
+    /* Threads. Fewer wait less at the barriers around a team's scale. */
+    DEQUANTIZE_THREADS = 128,
     /* Lanes across the lines of both sides, where a scale is a column's: a cache line of codes. */
     MAX_RUN_ACROSS = NDMI_LINE,
     /* Bytes that lie side by side in the blocks of one CTA. With fewer, so much of each sector is
