@@ -26,6 +26,7 @@ check_PROGRAMS += $(unit_suites)
 unit_sources_for_any_backend = \
 	tests/unit/runner.c \
 	tests/unit/runner.h \
+	tests/unit/spoil.h \
 	tests/unit/suite.h \
 	tests/unit/support.c \
 	tests/unit/test_batches.c \

@@ -265,7 +265,6 @@ static ndm_status count_entries(ndmi_move_request *request, const ndmi_loop_shap
     return NDM_OK;
 }
 
-/* Pinned memory is read in stream order, as ever. */
 static ndm_status check_shapes(ndmi_call *call)
 {
     move *m = call->detail;

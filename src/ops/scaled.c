@@ -142,16 +142,18 @@ static ndm_status count_blocks(ndmi_scale_request *request, const int64_t *block
     return NDM_OK;
 }
 
-static ndm_status check_scales(const ndmi_scale_request *request, const ndmi_operand *scales)
+/* The scales may lack the grid's axes of extent 1. */
+static ndm_status match_scales(ndmi_scale_request *request, const ndmi_operand *scales)
 {
     int own = 0;
     bool fits = true, is_single = scales->count == 1;
     for (int k = 0; k < request->rank; k++) {
         bool has_axis = own < scales->rank && scales->shape[own] == request->grid[k];
-        own += has_axis;
+        request->scales_axis[k] = (int8_t)(has_axis ? own++ : -1);
         fits &= has_axis || request->grid[k] == 1;
         is_single &= request->grid[k] == 1;
     }
+    request->scales_rank = scales->rank;
     if (is_single || (fits && own == scales->rank))
         return NDM_OK;
     return NDMI_FAIL(NDM_ERR_SHAPE, "scales has shape %s, but blocks of %s in %s values need %s",
@@ -179,7 +181,7 @@ static ndm_status check_shapes(ndmi_call *call)
     request->rank = values->rank;
     request->shape = values->shape;
     NDMI_TRY(count_blocks(request, c->scaling->block));
-    NDMI_TRY(check_scales(request, scales));
+    NDMI_TRY(match_scales(request, scales));
     if (operand[NDMI_ZERO])
         NDMI_TRY(ndmi_check_broadcast(operand[NDMI_ZERO], "scales", scales->rank, scales->shape));
     for (int64_t k = call->dst_count; k < c->count; k++)

@@ -13,6 +13,8 @@ typedef struct ndmi_scale_request {
     int rank;
     const int64_t *shape; /* of the values */
     int64_t block[NDM_MAX_RANK], grid[NDM_MAX_RANK];
+    int scales_rank;
+    int8_t scales_axis[NDM_MAX_RANK]; /* for each of the grid; -1 if the scales leave it out */
 } ndmi_scale_request;
 
 ndm_status ndmi_run_scaled_cast(ndmi_call *call, ndmi_scale_request *request);

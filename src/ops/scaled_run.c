@@ -41,16 +41,13 @@ static ndm_status stage_input(ndmi_call *call, ndmi_operand *input, ndmi_scaled_
     return NDM_OK;
 }
 
-/* Gives the strides of scales or zeros for each axis of the grid. The scales may lack its axes of
- * extent 1. */
+/* Gives the strides of scales or zeros for each axis of the grid. */
 static void spread_over_grid(int64_t *strides, const ndmi_operand *operand,
                              const ndmi_scale_request *request)
 {
-    const ndmi_operand *scales = request->operand[NDMI_SCALE];
-    for (int k = 0, own = 0; k < request->rank; k++) {
-        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every scaled cast has scales */
-        bool has_axis = own < scales->rank && scales->shape[own] == request->grid[k];
-        strides[k] = has_axis ? ndmi_broadcast_stride(operand, scales->rank, own++) : 0;
+    for (int k = 0; k < request->rank; k++) {
+        int own = (int)request->scales_axis[k];
+        strides[k] = own < 0 ? 0 : ndmi_broadcast_stride(operand, request->scales_rank, own);
     }
 }
 

@@ -81,7 +81,8 @@ static inline bool ndmi_is_value(const ndmi_call *call, const ndmi_operand *oper
     return false;
 }
 
-/* Makes a value of an input, if there is one, and it is a single pageable element. */
+/* Makes a value of an input, if there is one, and it is a single pageable element. Pinned memory is
+ * read in stream order. */
 static inline void ndmi_offer_value(ndmi_call *call, const ndmi_operand *input)
 {
     if (input && input->count == 1 && input->place == NDMI_PAGEABLE)

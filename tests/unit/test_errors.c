@@ -1,7 +1,7 @@
 /* Bad input: each fault, in each operand of each operation. A batch's are in test_batches.c, those
  * of move, group and nonzero in test_move_errors.c, and those of scaled casts in
  * test_scaled_errors.c. */
-#include "tests/unit/suite.h"
+#include "tests/unit/spoil.h"
 
 #include <stdio.h>
 
@@ -36,13 +36,6 @@ static void expect_refusal(const op_call *good, const op_call *bad, ndm_status s
     OK(op_invoke(ctx, good));
     OK(ndm_copy(ctx, &good->view[DST], host_array(before, NDM_F32, SHAPE(2, 3)), NULL));
 }
-
-#define SPOIL(change, status, words)                \
-    do {                                            \
-        op_call bad = good;                         \
-        (change);                                   \
-        expect_refusal(&good, &bad, status, words); \
-    } while (0)
 
 static const char *about(op_kind kind, int operand, const char *words)
 {

@@ -1,5 +1,5 @@
 /* Bad input to scaled casts, and storage dtypes where they do not belong. */
-#include "tests/unit/suite.h"
+#include "tests/unit/spoil.h"
 
 #include <math.h>
 
@@ -48,13 +48,6 @@ static void expect_refusal(const op_call *good, const op_call *bad, ndm_status s
     for (int k = 0; k < 2; k++)
         OK(ndm_copy(ctx, &rooms[k], host_array(before, NDM_U8, SHAPE(ROOM)), NULL));
 }
-
-#define SPOIL(change, status, words)                \
-    do {                                            \
-        op_call bad = good;                         \
-        (change);                                   \
-        expect_refusal(&good, &bad, status, words); \
-    } while (0)
 
 START_TEST(malformed_operands_of_scaled_casts)
 {
