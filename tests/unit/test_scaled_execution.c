@@ -1,6 +1,7 @@
 /* Scaled casts give the same bits however they run: on any threads, in a graph, on any backend. */
 #include "tests/unit/stream_work.h"
 #include "tools/verify/generator/kinds.h"
+#include "tools/verify/oracle/blocks.h"
 #include "tools/verify/oracle/scaled.h"
 #include "tools/verify/run.h"
 
@@ -54,6 +55,50 @@ START_TEST(a_large_block_has_the_same_bits_at_any_thread_count)
         OK(op_invoke(ctx, &own));
         HOLDS(&own.view[SCALES], call.view[SCALES].data);
         HOLDS(&own.view[DST], call.view[DST].data);
+    }
+}
+END_TEST
+
+/* The source's first axis is its fastest. On a GPU, a thread then loads several blocks at once. */
+static void check_transposed_source(rng *r, op_call call, int32_t from, int32_t to, int64_t rows,
+                                    int64_t columns)
+{
+    const int64_t *block = call.scaling.block;
+    ndm_view *source = &call.view[SCALED_SRC];
+    int64_t scales = blocks_along(block[0], rows) * blocks_along(block[1], columns);
+    call.view[DST] = *on_host(to, SHAPE(rows, columns >> (to == NDM_F4E2M1X2)));
+    call.view[SCALES] =
+        *on_host(NDM_F32, SHAPE(blocks_along(block[0], rows), blocks_along(block[1], columns)));
+    *source = *on_host(from, SHAPE(columns >> (from == NDM_F4E2M1X2), rows));
+    for (int64_t k = 0; k < count_of(source) * bytes_of(from); k++)
+        ((uint8_t *)source->data)[k] = (uint8_t)(rng_bits(r) & 0xBF); /* finite as any float */
+    for (int64_t k = 0; k < scales; k++)
+        ((float *)call.view[SCALES].data)[k] = (float)rng_between(r, 1, 999) / 1024;
+    op_call own = in_own_memory(&call);
+    OK(ndm_view_permute(source, source, (int32_t[]){1, 0}));
+    OK(ndm_view_permute(&own.view[SCALED_SRC], &own.view[SCALED_SRC], (int32_t[]){1, 0}));
+    OK(oracle_run(&call).status);
+    OK(op_invoke(ctx, &own));
+    HOLDS(&own.view[SCALES], call.view[SCALES].data);
+    HOLDS(&own.view[DST], call.view[DST].data);
+    free_test_memory();
+}
+
+START_TEST(transposed_sources_meet_the_oracle_in_every_shape_of_block)
+{
+    static const int64_t blocks[][2] = {
+        {1, 128}, {1, 16}, {1, NDM_WHOLE_AXIS}, {128, 128}, {NDM_WHOLE_AXIS, 32}};
+    static const int32_t wide[] = {NDM_BF16, NDM_F32}, codes[] = {NDM_F8E4M3, NDM_F4E2M1X2};
+    rng r = rng_stream(35, 0);
+    for (int number = 0; number < LENGTH(blocks) * 3 * 4 * 2; number++) {
+        int way = number % 3, pair = number / 3 % 4;
+        const int64_t *block = blocks[number / 12 % LENGTH(blocks)];
+        op_call call = {way ? OP_QUANTIZE : OP_DEQUANTIZE,
+                        .scaling = {{block[0], block[1]},
+                                    .rule = way == 1 ? NDM_SCALE_GIVEN : NDM_SCALE_DIVIDE}};
+        int32_t value = wide[pair % 2], code = codes[pair / 2];
+        check_transposed_source(&r, call, way ? value : code, way ? code : value,
+                                4 * rng_between(&r, 1, 70), 32 * rng_between(&r, 1, 17));
     }
 }
 END_TEST
@@ -237,6 +282,7 @@ END_TEST
 void scaled_execution_tests(void)
 {
     run_on_each_backend(a_large_block_has_the_same_bits_at_any_thread_count);
+    run_on_each_backend(transposed_sources_meet_the_oracle_in_every_shape_of_block);
     run_on_cpu(scaled_casts_fit_a_small_stack);
     run_on_each_backend(every_16_bit_pattern_meets_many_given_scales);
     WITH_CUDA(graphs_replay_scaled_casts_with_new_values);

@@ -159,6 +159,20 @@ static int room_across(const arrangement *a, int threads)
            shift_for(ndmi_layout_count(&a->inner));
 }
 
+/* Whether a thread can take neighbouring blocks, and load an element of each at once. */
+static bool loads_across(const ndmi_scaled_params *params, const arrangement *a)
+{
+    const ndmi_scaled_operand *src = &a->scaling->operand[NDMI_SRC];
+    int64_t width = ndmi_width(src->dtype), unroll = unroll_for(a->scaling);
+    uint64_t bits = (uintptr_t)src->data | (uint64_t)params->side[NDMI_SRC].second |
+                    ndmi_layout_stride_bits(&a->inner, NDMI_SRC, 0) |
+                    ndmi_layout_stride_bits(&a->outer, NDMI_SRC, 1);
+    return a->across_side == NDMI_SRC && a->across_extent % unroll == 0 && params->loads_evenly &&
+           a->outer.axis[0].stride[NDMI_SRC] == width && bits % (uint64_t)(unroll * width) == 0 &&
+           (a->scaling->action == NDMI_DEQUANTIZE ? ndmi_is_code(src->dtype)
+                                                  : ndmi_float_width(src->dtype));
+}
+
 static void choose_slots(ndmi_scaled_params *params, const arrangement *a,
                          const ndmi_device *device)
 {
@@ -179,7 +193,8 @@ static void choose_slots(ndmi_scaled_params *params, const arrangement *a,
     while (slots > least_slots && pieces >> slots < device->multiprocessors)
         slots--;
     params->slot_shift = (int32_t)ndmi_max(slots, least_slots);
-    params->across_shift = across;
+    params->loads_across = across >= shift_for(unroll) && loads_across(params, a);
+    params->across_shift = across - (params->loads_across ? shift_for(unroll) : 0);
     params->team_shift = (int32_t)ndmi_min(team, params->slot_shift - across);
 }
 

@@ -156,6 +156,41 @@ template <int W, int N> struct Vector {
     }
 };
 
+// Element j of column k is element k of row j. Narrow elements turn in squares of whole words.
+template <int W, int N, int M>
+NDMI_DEVICE_INLINE void transpose(const Vector<W, N> (&row)[M], Vector<W, M> (&column)[N])
+{
+    if constexpr (W < 4 && W * N % 4 == 0 && W * M % 4 == 0) {
+        constexpr int SIDE = 4 / W;
+#pragma unroll
+        for (int j = 0; j < M; j += SIDE) {
+#pragma unroll
+            for (int half = 0; half < W * N / 2; half++) {
+                auto halves = [&](int at) {
+                    return __byte_perm(row[at].word[half / 2], row[at + 1].word[half / 2],
+                                       half % 2 ? 0x7632 : 0x5410);
+                };
+                if constexpr (W == 2) {
+                    column[half].word[j / SIDE] = halves(j);
+                } else {
+                    uint32_t top = halves(j), bottom = halves(j + 2);
+                    column[2 * half].word[j / SIDE] = __byte_perm(top, bottom, 0x6420);
+                    column[2 * half + 1].word[j / SIDE] = __byte_perm(top, bottom, 0x7531);
+                }
+            }
+        }
+    } else {
+#pragma unroll
+        for (int k = 0; k < N; k++) {
+            Bits<W> element[M];
+#pragma unroll
+            for (int j = 0; j < M; j++)
+                element[j] = row[j][k];
+            column[k] = Vector<W, M>::pack(element);
+        }
+    }
+}
+
 // The vector that starts `shift` bytes into `low`, and runs on into `high`.
 template <int W, int N>
 NDMI_DEVICE_INLINE Vector<W, N> shift_down(const Vector<W, N> &low, const Vector<W, N> &high,
@@ -171,8 +206,8 @@ NDMI_DEVICE_INLINE Vector<W, N> shift_down(const Vector<W, N> &low, const Vector
 #pragma unroll
     for (int step = words / 2; step >= 1 && 4 * step >= W; step /= 2) {
 #pragma unroll
-        for (int k = 0; k < words + step; k++)
-            word[k] = shift & 4 * step ? word[k + step] : word[k];
+        for (int k = 0; k < words + words / 2; k++) // a bound that needs `step` would not unroll
+            word[k] = k < words + step && shift & 4 * step ? word[k + step] : word[k];
     }
     Vector<W, N> out;
 #pragma unroll

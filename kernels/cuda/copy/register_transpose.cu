@@ -87,40 +87,21 @@ template <int W> struct Tile {
         for_each_in_rows<1>(params.bands, params.words, [&](int band, int k) {
             if (band * BAND >= rows_left || 4 * k >= row_bytes)
                 return;
-            uint32_t word[BAND];
+            Vector<W, PER_WORD> word[W][BAND / W];
 #pragma unroll
             for (int row = 0; row < BAND; row++)
-                word[row] = read_word<CAREFUL>(row_table()[band * BAND + row], 4 * k);
+                word[row / (BAND / W)][row % (BAND / W)] = {
+                    read_word<CAREFUL>(row_table()[band * BAND + row], 4 * k)};
 #pragma unroll
             for (int vector = 0; vector < W; vector++) {
                 Vector<W, 16 / W> column[PER_WORD];
-                transpose(word + vector * 16 / W, column);
+                transpose(word[vector], column);
 #pragma unroll
                 for (int part = 0; part < PER_WORD; part++)
                     column[part].store(slot(part * params.words.value + k) +
                                        (band * W + vector) * 16);
             }
         });
-    }
-
-    static NDMI_DEVICE_INLINE void transpose(const uint32_t *row,
-                                             Vector<W, 16 / W> (&column)[PER_WORD])
-    {
-#pragma unroll
-        for (int k = 0; k < 4; k++, row += PER_WORD) {
-#pragma unroll
-            for (int half = 0; half < 2; half++) {
-                uint32_t halves = half ? 0x7632 : 0x5410;
-                uint32_t top = __byte_perm(row[0], row[1], halves);
-                if constexpr (W == 2) {
-                    column[half].word[k] = top;
-                } else {
-                    uint32_t bottom = __byte_perm(row[2], row[3], halves);
-                    column[2 * half].word[k] = __byte_perm(top, bottom, 0x6420);
-                    column[2 * half + 1].word[k] = __byte_perm(top, bottom, 0x7531);
-                }
-            }
-        }
     }
 
     static NDMI_DEVICE_INLINE int to_next_sector(const char *address)

@@ -96,13 +96,13 @@ __device__ __noinline__ void store_result(const ndmi_scaling &scaling, char *add
 }
 
 // Codes are those of one byte. With a DW of 0, the destination has any other dtype.
-template <bool HAS_CODES, int DW>
+template <bool HAS_CODES, int DW, bool ACROSS = false>
 __global__ void NDMI_LAUNCH_BOUNDS(THREADS, HAS_CODES &&DW ? 6 : 3)
     dequantize_kernel(const __grid_constant__ ScaledParams params)
 {
     constexpr int N = DW == 2 ? 8 : 4;
     const ndmi_scaling &scaling = params.scaling;
-    const Places<U> places(params);
+    const Places<U, ACROSS> places(params);
     Vector<HAS_CODES ? 1 : 4, N> piece[U];
     await_earlier_work();
     float tensor_scale = tensor_scale_of(scaling);
@@ -137,10 +137,12 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, HAS_CODES &&DW ? 6 : 3)
     store_turned<U>(params, false);
 }
 
-template <int DW> auto kernel_for(int32_t dtype)
+template <int DW> auto kernel_for(const ScaledParams &params)
 {
-    bool has_codes = ndmi_width(dtype) == 1 && dtype != NDM_BOOL && dtype != NDM_F8E8M0;
-    return has_codes ? dequantize_kernel<true, DW> : dequantize_kernel<false, DW>;
+    if (params.loads_across)
+        return dequantize_kernel<true, DW, true>;
+    return ndmi_is_code(params.scaling.operand[NDMI_SRC].dtype) ? dequantize_kernel<true, DW>
+                                                                : dequantize_kernel<false, DW>;
 }
 
 } // namespace
@@ -148,10 +150,9 @@ template <int DW> auto kernel_for(int32_t dtype)
 cudaError_t ndmi_launch_dequantize(const ndmi_launch *launch, cudaStream_t stream)
 {
     const auto &params = params_of<ScaledParams>(launch);
-    int32_t from = params.scaling.operand[NDMI_SRC].dtype;
     int width = ndmi_float_width(params.scaling.operand[NDMI_DST].dtype);
-    return start(width == 2   ? kernel_for<2>(from)
-                 : width == 4 ? kernel_for<4>(from)
-                              : kernel_for<0>(from),
+    return start(width == 2   ? kernel_for<2>(params)
+                 : width == 4 ? kernel_for<4>(params)
+                              : kernel_for<0>(params),
                  params, launch, stream);
 }

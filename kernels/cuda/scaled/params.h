@@ -16,6 +16,12 @@ NDMI_INLINE int ndmi_float_width(int32_t dtype)
     return dtype == NDM_F32 ? 4 : dtype == NDM_F16 || dtype == NDM_BF16 ? 2 : 0;
 }
 
+/* Whether dequantizing has a kernel for a source's dtype, besides the one that takes any. */
+NDMI_INLINE bool ndmi_is_code(int32_t dtype)
+{
+    return ndmi_width(dtype) == 1 && dtype != NDM_BOOL && dtype != NDM_F8E8M0;
+}
+
 /* A piece of codes is 16 values. A piece that is dequantized is 16 bytes of the result. */
 NDMI_INLINE int ndmi_piece_values(const ndmi_scaling *scaling)
 {
@@ -43,6 +49,9 @@ typedef struct ndmi_scaled_params {
 
     bool loads_vectors, stores_vectors; /* then all pieces are whole */
     bool loads_evenly; /* they are whole, and their elements are `second` apart in the source */
+    /* A thread's pieces are of neighbouring blocks, and one load brings it an element of each. The
+     * bits that tell its slots apart are then the outer number's lowest. */
+    bool loads_across;
     /* Unless this is 0, so many bits of a slot's number go across the destination's lines. Threads
      * then hand their results over, to store along the lines. */
     int32_t turn_shift;

@@ -60,6 +60,21 @@ NDMI_DEVICE_INLINE void load_pieces(Vector<W, N> (&piece)[U], const ScaledParams
     }
 }
 
+// Past the end, all of a thread's slots have the last block.
+template <int W, int N, int U>
+NDMI_DEVICE_INLINE void load_pieces(Vector<W, N> (&piece)[U], const ScaledParams &params,
+                                    const Places<U, true> &places)
+{
+    const char *address = places.src[U - 1] - (U - 1) * W;
+    int step = static_cast<int>(params.side[NDMI_SRC].second);
+    __builtin_assume(__isGlobal(address));
+    Vector<W, U> across[N];
+#pragma unroll
+    for (int k = 0; k < N; k++)
+        across[k] = Vector<W, U>::load(address + int64_t{k} * step);
+    transpose(across, piece);
+}
+
 // A piece of any real dtype, as f32.
 template <int N>
 static __device__ __noinline__ Vector<4, N> load_any_piece(const ScaledParams &params,

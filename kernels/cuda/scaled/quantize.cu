@@ -19,9 +19,9 @@ constexpr int CLEARS = -1; // in place of a product: a NaN that arithmetic never
 template <int W> struct Source {
     using Piece = Vector<W ? W : 4, N>;
 
-    template <int U>
+    template <int U, bool ACROSS>
     static NDMI_DEVICE_INLINE void load(Piece (&piece)[U], const ScaledParams &params,
-                                        const Places<U> &places)
+                                        const Places<U, ACROSS> &places)
     {
         if constexpr (W)
             load_pieces(piece, params, places);
@@ -217,14 +217,14 @@ NDMI_DEVICE_INLINE void compute_scale(Team &team, const ndmi_scaling &scaling, f
     set_factor(team, scaling, value_of(dtype, bits), tensor_scale);
 }
 
-template <int W, int U, bool GIVEN>
+template <int W, int U, bool GIVEN, bool ACROSS>
 __global__ void __launch_bounds__(NDMI_MAX_THREADS)
     quantize_kernel(const __grid_constant__ ScaledParams params)
 {
     const ndmi_scaling &scaling = params.scaling;
     int32_t from = scaling.operand[NDMI_SRC].dtype;
     typename Source<W>::Piece piece[U];
-    const Places<U> places(params);
+    const Places<U, ACROSS> places(params);
     await_earlier_work();
     float tensor_scale = tensor_scale_of(scaling);
     Source<W>::load(piece, params, places);
@@ -252,14 +252,11 @@ __global__ void __launch_bounds__(NDMI_MAX_THREADS)
     store_turned<U>(params, scaling.has_pairs);
 }
 
-template <int W> auto kernel_for(const ndmi_launch *launch)
+template <int W, bool ACROSS = false> auto kernel_for(const ndmi_launch *launch)
 {
     constexpr int U = W == 2 ? NDMI_SCALED_UNROLL : NDMI_SCALED_UNROLL / 2;
-    if (launch->unroll == 2)
-        return launch->kernel == NDMI_CUDA_QUANTIZE_GIVEN ? quantize_kernel<W, 2, true>
-                                                          : quantize_kernel<W, 2, false>;
-    return launch->kernel == NDMI_CUDA_QUANTIZE_GIVEN ? quantize_kernel<W, U, true>
-                                                      : quantize_kernel<W, U, false>;
+    return launch->kernel == NDMI_CUDA_QUANTIZE_GIVEN ? quantize_kernel<W, U, true, ACROSS>
+                                                      : quantize_kernel<W, U, false, ACROSS>;
 }
 
 } // namespace
@@ -268,6 +265,9 @@ cudaError_t ndmi_launch_quantize(const ndmi_launch *launch, cudaStream_t stream)
 {
     const auto &params = params_of<ScaledParams>(launch);
     int width = ndmi_float_width(params.scaling.operand[NDMI_SRC].dtype);
+    if (params.loads_across)
+        return start(width == 2 ? kernel_for<2, true>(launch) : kernel_for<4, true>(launch), params,
+                     launch, stream);
     return start(width == 2   ? kernel_for<2>(launch)
                  : width == 4 ? kernel_for<4>(launch)
                               : kernel_for<0>(launch),

@@ -64,7 +64,7 @@ NDMI_DEVICE_INLINE void for_each_piece(const ScaledParams &params, Visit visit)
 }
 
 // The pieces in a thread's slots. A slot past an end repeats the last piece, so loads need no test.
-template <int U> struct Places {
+template <int U, bool ACROSS = false> struct Places {
     const char *src[U];
     int items[U];
 
@@ -76,7 +76,8 @@ template <int U> struct Places {
         int part = params.across_shift ? slower : faster,
             group = params.across_shift ? faster : slower;
         for_each_team(params, [&](Team &team, int k) {
-            int block = group << (params.slot_shift - params.team_shift) | k;
+            int bits = params.slot_shift - params.team_shift;
+            int block = group << bits | (ACROSS ? (k * U | k * U >> bits) & ((1 << bits) - 1) : k);
             const Items<1, NDMI_ROLES, int> item(params.outer, block);
             const int *offset = item.offset[0];
             team = {item.exists(0) ? offset[NDMI_DST] : NOWHERE,
