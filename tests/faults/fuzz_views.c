@@ -141,7 +141,9 @@ void fuzz_dlpack(input *in)
     ndm_tensor *tensor = NULL;
     ndm_status plain = ndm_view_from_dlpack(&view, &managed.tensor);
     ndm_status status = ndm_tensor_from_dlpack_versioned(&tensor, (void *)&managed);
-    REQUIRE(status == (managed.major == NDMI_DL_MAJOR ? plain : NDM_ERR_UNSUPPORTED));
+    bool is_padded = managed.flags & NDMI_DL_PADDED && managed.tensor.bits < 8;
+    ndm_status known = is_padded ? NDM_ERR_DTYPE : plain;
+    REQUIRE(status == (managed.major == NDMI_DL_MAJOR ? known : NDM_ERR_UNSUPPORTED));
     if (status == NDM_OK)
         export_and_compare(tensor);
     ndm_tensor_release(tensor);
