@@ -13,6 +13,8 @@ libndmove_la_SOURCES += \
 	kernels/cpu/common/reduce.h \
 	kernels/cpu/common/simd.h \
 	kernels/cpu/common/walk.h \
+	kernels/cpu/copy/band_plan.c \
+	kernels/cpu/copy/bands.h \
 	kernels/cpu/copy/copy.h \
 	kernels/cpu/copy/lines.c \
 	kernels/cpu/copy/square.c \
@@ -48,6 +50,7 @@ libndmove_la_SOURCES += \
 
 # These are compiled once for each instruction set.
 simd_sources = \
+	kernels/cpu/simd/bands.c \
 	kernels/cpu/simd/cast.c \
 	kernels/cpu/simd/cast_avx2.h \
 	kernels/cpu/simd/float_row.h \

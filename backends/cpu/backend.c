@@ -135,6 +135,7 @@ static bool has_deferred_fault(const ndmi_queue *queue)
 static const char *const kernel_names[NDMI_CPU_KERNELS + 1] = {
     [NDMI_CPU_LINES] = "cpu.lines",
     [NDMI_CPU_SQUARE] = "cpu.square",
+    [NDMI_CPU_BANDS] = "cpu.bands",
     [NDMI_CPU_TILES] = "cpu.tiles",
     [NDMI_CPU_FILL] = "cpu.fill",
     [NDMI_CPU_MOVE_SEGMENTS] = "cpu.move_segments",

@@ -1,5 +1,6 @@
 /* Chooses the kernel for a copy. */
 #include "backends/cpu/cpu.h"
+#include "kernels/cpu/copy/bands.h"
 #include "src/core/arith.h"
 
 enum {
@@ -53,6 +54,34 @@ static bool may_write_in_any_order(const ndmi_copy_params *params)
            params->mover.dst_width >= LONG_LINE && bits % NDMI_CACHE_LINE == 0;
 }
 
+/* Bands beat tiles on Intel's processors, and lose on AMD's. With no cache, any takes them, so that
+ * any can test them. */
+static bool favours_bands(const ndmi_cpu_queue *cpu)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_is("intel"))
+        return true;
+#endif
+    return cpu->cache_bytes == 0;
+}
+
+/* Returns false, with nothing done, if bands do not suit the copy or have no memory. */
+static bool copy_bands(ndmi_queue *queue, const ndmi_copy_params *params, int threads)
+{
+    ndmi_band_params bands;
+    int64_t bytes = threads * (int64_t)sizeof *bands.by_worker;
+    if (!favours_bands((ndmi_cpu_queue *)queue) || !ndmi_cpu_plan_bands(&bands, params))
+        return false;
+    bands.by_worker = ndmi_try_scratch(queue, bytes);
+    if (!bands.by_worker)
+        return false;
+    ndmi_note_kernel(queue, NDMI_CPU_BANDS);
+    ndmi_cpu_run(queue, params->mover.simd->copy_bands, &bands,
+                 bands.bands * bands.strips * ndmi_layout_count(&bands.matrices), threads);
+    ndmi_return_scratch(queue, bands.by_worker, bytes);
+    return true;
+}
+
 /* Returns false, with nothing done, if there is no memory for the buffers. */
 static bool copy_tiles(ndmi_queue *queue, const ndmi_copy_params *params, int threads)
 {
@@ -94,7 +123,8 @@ ndm_status ndmi_cpu_copy(ndmi_queue *queue, ndmi_copy_plan *plan)
     } else if (ndmi_cpu_is_square(&params)) {
         ndmi_note_kernel(queue, NDMI_CPU_SQUARE);
         ndmi_cpu_run(queue, ndmi_cpu_copy_square, &params, 1, 1);
-    } else if (!wants_tiles(&params) || !copy_tiles(queue, &params, threads)) {
+    } else if (!wants_tiles(&params) ||
+               !(copy_bands(queue, &params, threads) || copy_tiles(queue, &params, threads))) {
         ndmi_note_kernel(queue, NDMI_CPU_LINES);
         if (may_write_in_any_order(&params))
             ndmi_layout_sort(&plan->layout, NDMI_SRC);

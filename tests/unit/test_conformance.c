@@ -87,7 +87,7 @@ START_TEST(all_cases_match_the_oracle_with_each_route_off)
 }
 END_TEST
 
-/* Packing a column-major table shows as a tiled copy. */
+/* Packing a column-major table shows as a permuting copy. */
 static bool packs_a_select(const char *routes_off)
 {
     enum { ROWS = 4096, COLUMNS = 512 };
@@ -100,7 +100,7 @@ static bool packs_a_select(const char *routes_off)
     OK(ndm_index_select(
         cpu, host_array(scratch(sizeof(float[ROWS][COLUMNS])), NDM_F32, SHAPE(ROWS, COLUMNS)),
         &table, 0, host_array(scratch(sizeof(int32_t[ROWS])), NDM_I32, SHAPE(ROWS)), NULL));
-    bool packed = kernel_uses(cpu, "cpu.tiles") > 0;
+    bool packed = kernel_uses(cpu, "cpu.tiles") + kernel_uses(cpu, "cpu.bands") > 0;
     ndm_close(cpu);
     return packed;
 }

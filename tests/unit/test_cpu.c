@@ -1,6 +1,7 @@
 /* The CPU backend gives the oracle's bits however it is set up, and wherever it is called from. */
 #include "backends/cpu/cpu.h"
 #include "tests/unit/suite.h"
+#include "tools/verify/oracle/random.h"
 #include "tools/verify/run.h"
 
 #include <inttypes.h>
@@ -45,6 +46,63 @@ START_TEST(threads_and_cache_size_change_no_bit) { expect_in_every_setting(11, 1
 END_TEST
 
 START_TEST(cases_of_many_tiles_match_the_oracle) { expect_in_every_setting(12, 168, 41, 16); }
+END_TEST
+
+/* Mostly long enough for bands: whole cache lines, or ragged, or a little over a strip. */
+static int64_t draw_long_side(rng *r)
+{
+    return rng_one_in(r, 3)   ? 32 * rng_between(r, 4, 20)
+           : rng_one_in(r, 4) ? rng_between(r, 1025, 1060)
+                              : rng_between(r, 128, 700);
+}
+
+/* The destination lies in a larger buffer, whose other bytes must stay as they are. */
+static void check_permutation(rng *r, ndm_context *used, int32_t dtype)
+{
+    int64_t width = bytes_of(dtype), shape[] = {rng_between(r, 1, 3), 0, 0}, count = shape[0];
+    int32_t order[] = {0, 2, 1};
+    for (int k = 1; k < LENGTH(shape); k++)
+        count *= shape[k] = draw_long_side(r);
+    if (rng_one_in(r, 2)) { /* the short axis continues a run instead */
+        order[0] = 2;
+        order[1] = rng_below(r, 2);
+        order[2] = 1 - order[1];
+    }
+    int64_t bytes = count * width, room = bytes + (int64_t)3 * NDMI_CACHE_LINE;
+    uint8_t *data = scratch(bytes), *got = scratch(room), *expected = scratch(room);
+    for (int64_t k = 0; k < bytes; k++)
+        data[k] = (uint8_t)rng_bits(r);
+    op_call call = {OP_COPY};
+    ndm_view *src = &call.view[SRC], *dst = &call.view[DST];
+    OK(ndm_view_wrap(src, data, dtype, 3, shape, NDM_ROW_MAJOR));
+    if (rng_one_in(r, 4))
+        *src = *sliced(src, 1, shape[1] - 1, 0, -1);
+    OK(ndm_view_permute(src, src, order));
+    int64_t start = (int64_t)((0 - (uintptr_t)got) % NDMI_CACHE_LINE) +
+                    (rng_one_in(r, 2) ? width * rng_below(r, 8) : 0);
+    OK(ndm_view_wrap(dst, expected + start, dtype, 3, src->shape, NDM_ROW_MAJOR));
+    OK(oracle_run(&call).status);
+    dst->data = got + start;
+    OK(op_invoke(used, &call));
+    ck_assert(memcmp(got, expected, (size_t)room) == 0);
+    free_test_memory();
+}
+
+START_TEST(permutations_in_bands_match_the_oracle_at_any_alignment)
+{
+    enum { CASES = 48 };
+    static const int32_t dtypes[] = {NDM_BF16, NDM_F32, NDM_F64};
+    rng r = rng_stream(14, 0);
+    ndm_context *used = open_cpu("0", 1);
+    for (int number = 0; number < CASES; number++) {
+        OK(ndm_set_threads(used, 1 + number % 4 * 2));
+        check_permutation(&r, used, dtypes[number % LENGTH(dtypes)]);
+    }
+#ifdef __x86_64__
+    ck_assert_uint_gt(kernel_uses(used, "cpu.bands"), CASES / 3);
+#endif
+    ndm_close(used);
+}
 END_TEST
 
 /* Without Check's assertions, which only the test's own thread and process may make. */
@@ -261,6 +319,7 @@ void cpu_tests(void)
     run_on_cpu(omp_num_threads_counts_when_set_after_loading);
     run_on_cpu(threads_and_cache_size_change_no_bit);
     run_on_cpu(cases_of_many_tiles_match_the_oracle);
+    run_on_cpu(permutations_in_bands_match_the_oracle_at_any_alignment);
     run_on_cpu(a_call_inside_a_parallel_region_works);
     run_on_cpu(a_forked_child_works);
     run_on_cpu(each_context_has_its_own_threads);

@@ -19,10 +19,15 @@ uint64_t kernel_uses(const ndm_context *ctx, const char *prefix)
 const char *unused_kernel(const ndm_context *ctx)
 {
     const char *backend = ndm_context_backend(ctx);
-    for (int32_t k = 0; ndm_kernel_name(ctx, k); k++)
-        if (strncmp(ndm_kernel_name(ctx, k), backend, strlen(backend)) == 0 &&
-            !ndm_kernel_uses(ctx, k))
-            return ndm_kernel_name(ctx, k);
+    for (int32_t k = 0; ndm_kernel_name(ctx, k); k++) {
+        const char *name = ndm_kernel_name(ctx, k);
+        /* No case is large enough to pass the caches. tests/unit/test_cpu.c pretends they are
+         * small. */
+        bool needs_huge_arrays = strcmp(name, "cpu.bands") == 0;
+        if (strncmp(name, backend, strlen(backend)) == 0 && !ndm_kernel_uses(ctx, k) &&
+            !needs_huge_arrays)
+            return name;
+    }
     return NULL;
 }
 

@@ -130,6 +130,9 @@ typedef struct ndmi_simd {
     /* Takes ndmi_tile_params. Item: a tile. */
     ndmi_cpu_kernel *copy_tiles;
 
+    /* Takes ndmi_band_params. Item: a band. */
+    ndmi_cpu_kernel *copy_bands;
+
     /* Takes ndmi_scaled_tiles. Item: a tile, or for NDMI_QUANTIZE all tiles of a group. */
     ndmi_cpu_kernel *scale_tiles;
 

@@ -18,6 +18,7 @@ const ndmi_simd LEVEL(simd) = {
 #ifdef NDMI_LEVEL_AVX2
     .swizzle = LEVEL(swizzle),
 #endif
+    .copy_bands = LEVEL(copy_bands),
     .copy_tiles = LEVEL(copy_tiles),
     .scale_tiles = LEVEL(scale_tiles),
 #ifdef __x86_64__

@@ -19,6 +19,7 @@ void LEVEL(move)(char *dst, int64_t dst_step, const char *src, int64_t src_step,
                  int width);
 void LEVEL(shuffle)(char *out, const char *in, const ndmi_shuffle *shuffle);
 void LEVEL(swizzle)(char *dst, const char *src, int64_t count, const ndmi_swizzle *swizzle);
+ndmi_cpu_kernel LEVEL(copy_bands);
 ndmi_cpu_kernel LEVEL(copy_tiles);
 ndmi_cpu_kernel LEVEL(scale_tiles);
 void LEVEL(resolve)(ndmi_coordinates *out, const char *index, int64_t step, int count,
