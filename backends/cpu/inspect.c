@@ -8,9 +8,6 @@ enum {
     STRIP_BYTES = 8 << 20
 };
 
-/* Bytes of what the plan's layout counts. */
-static int width_of(const ndmi_inspection_plan *plan) { return plan->b ? plan->format.width : 1; }
-
 static void inspect(ndmi_queue *queue, const ndmi_inspection_plan *plan, int64_t first)
 {
     ndmi_cpu_inspection params = {plan, ((const ndmi_cpu_queue *)queue)->simd, first};
@@ -18,7 +15,7 @@ static void inspect(ndmi_queue *queue, const ndmi_inspection_plan *plan, int64_t
     ndmi_note_kernel(queue, plan->b ? NDMI_CPU_COMPARE : NDMI_CPU_DIGEST);
     ndmi_cpu_run(queue, plan->b ? ndmi_cpu_compare : ndmi_cpu_digest, &params,
                  plan->b ? count : ndmi_ceil_div(count, NDMI_LEAF_BYTES),
-                 ndmi_cpu_threads_for(queue, count * width_of(plan)));
+                 ndmi_cpu_threads_for(queue, count * plan->format.width));
 }
 
 /* Whether a walk would take a little of one cache line after another, and come back for the rest.
@@ -39,10 +36,10 @@ static bool is_transposed(const ndmi_layout *layout, int role)
 static void pack(ndmi_queue *queue, ndmi_inspection_plan *plan, int role, char *packed)
 {
     const char **operand = role == NDMI_SRC ? &plan->b : &plan->a;
-    int32_t dtype = ndmi_unit_dtype(width_of(plan));
+    int32_t dtype = ndmi_unit_dtype(plan->format.width);
     ndmi_copy_plan copy;
     ndmi_start_copy(&copy, packed, *operand, (ndmi_cast){dtype, dtype});
-    int64_t stride = width_of(plan);
+    int64_t stride = plan->format.width;
     for (ndmi_axis *axis = plan->layout.axis; axis < plan->layout.axis + plan->layout.rank;
          stride *= axis++->extent) {
         ndmi_layout_push(&copy.layout, (ndmi_axis){axis->extent, {stride, axis->stride[role]}});
@@ -59,7 +56,7 @@ ndm_status ndmi_cpu_inspect(ndmi_queue *queue, ndmi_inspection_plan *plan)
 {
     int role = plan->b ? NDMI_SRC : NDMI_DST, last = plan->layout.rank - 1;
     const ndmi_axis slowest = plan->layout.axis[last];
-    int64_t bytes = ndmi_layout_count(&plan->layout) * width_of(plan),
+    int64_t bytes = ndmi_layout_count(&plan->layout) * plan->format.width,
             slice = bytes / slowest.extent;
     int64_t slices =
         ndmi_min(ndmi_round_up(STRIP_BYTES / slice + 1, NDMI_LEAF_BYTES), slowest.extent);

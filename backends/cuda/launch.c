@@ -203,6 +203,7 @@ ndm_status ndmi_cuda_inspect(ndmi_queue *queue, ndmi_inspection_plan *plan)
 {
     ndmi_route route;
     int64_t count = ndmi_layout_count(&plan->layout);
-    ndm_status status = ndmi_select_inspection(&route, plan);
+    ndmi_device device = device_of(queue);
+    ndm_status status = ndmi_select_inspection(&route, plan, &device);
     return status == NDM_OK ? start_kernels(queue, &route) : explain(status, queue, count);
 }

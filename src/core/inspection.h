@@ -29,8 +29,8 @@ typedef struct ndmi_number_format {
  * in a's order, with a as NDMI_DST, b as NDMI_SRC, and NDMI_POSITION. Neither is empty. */
 typedef struct ndmi_inspection_plan {
     const char *a, *b;
-    ndmi_findings *findings; /* in the worker's memory */
-    ndmi_number_format format;
+    ndmi_findings *findings;   /* in the worker's memory */
+    ndmi_number_format format; /* its width is that of what the layout counts */
     ndmi_layout layout;
 } ndmi_inspection_plan;
 

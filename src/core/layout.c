@@ -92,3 +92,12 @@ void ndmi_layout_count_parts(ndmi_layout *layout, ndmi_axis whole, int64_t part)
     for (int role = 0; role < NDMI_ROLES && part < whole.extent; role++)
         layout->axis[0].stride[role] = whole.stride[role] * part;
 }
+
+void ndmi_layout_widen_span(const ndmi_layout *layout, int role, const char **begin,
+                            const char **end)
+{
+    for (int k = 0; k < layout->rank; k++) {
+        int64_t reach = (layout->axis[k].extent - 1) * layout->axis[k].stride[role];
+        *(reach < 0 ? begin : end) += reach;
+    }
+}

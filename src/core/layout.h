@@ -48,4 +48,8 @@ void ndmi_layout_offsets(const ndmi_layout *layout, int64_t number, int64_t offs
 /* The OR of one role's strides, from axis `first` on. */
 uint64_t ndmi_layout_stride_bits(const ndmi_layout *layout, int role, int first);
 
+/* Turns the bounds of a role's first element into those of them all. */
+void ndmi_layout_widen_span(const ndmi_layout *layout, int role, const char **begin,
+                            const char **end);
+
 #endif

@@ -12,6 +12,8 @@
 #define NDMI_XXH_4 UINT64_C(0x85EBCA77C2B2AE63)
 #define NDMI_XXH_5 UINT64_C(0x27D4EB2F165667C5)
 
+enum { NDMI_XXH_STRIPE = 32 }; /* bytes: a word for each of four lanes */
+
 NDMI_INLINE uint64_t ndmi_rotate(uint64_t bits, int left)
 {
     return bits << left | bits >> (64 - left);
@@ -34,20 +36,41 @@ NDMI_INLINE uint64_t ndmi_xxh_word(const char *bytes)
 #endif
 }
 
+NDMI_INLINE void ndmi_xxh_start(uint64_t lane[4], uint64_t seed)
+{
+    lane[0] = seed + NDMI_XXH_1 + NDMI_XXH_2;
+    lane[1] = seed + NDMI_XXH_2;
+    lane[2] = seed;
+    lane[3] = seed - NDMI_XXH_1;
+}
+
+NDMI_INLINE uint64_t ndmi_xxh_join(const uint64_t lane[4])
+{
+    uint64_t hash = ndmi_rotate(lane[0], 1) + ndmi_rotate(lane[1], 7) + ndmi_rotate(lane[2], 12) +
+                    ndmi_rotate(lane[3], 18);
+    for (int k = 0; k < 4; k++)
+        hash = (hash ^ ndmi_xxh_round(0, lane[k])) * NDMI_XXH_1 + NDMI_XXH_4;
+    return hash;
+}
+
+NDMI_INLINE uint64_t ndmi_xxh_mix(uint64_t hash)
+{
+    hash = (hash ^ hash >> 33) * NDMI_XXH_2;
+    hash = (hash ^ hash >> 29) * NDMI_XXH_3;
+    return hash ^ hash >> 32;
+}
+
 NDMI_INLINE uint64_t ndmi_xxh64(const char *bytes, int length, uint64_t seed)
 {
     uint64_t hash = seed + NDMI_XXH_5;
     int at = 0;
-    if (length >= 32) {
-        uint64_t lane[4] = {seed + NDMI_XXH_1 + NDMI_XXH_2, seed + NDMI_XXH_2, seed,
-                            seed - NDMI_XXH_1};
-        while (at + 32 <= length)
+    if (length >= NDMI_XXH_STRIPE) {
+        uint64_t lane[4];
+        ndmi_xxh_start(lane, seed);
+        while (at + NDMI_XXH_STRIPE <= length)
             for (int k = 0; k < 4; k++, at += 8)
                 lane[k] = ndmi_xxh_round(lane[k], ndmi_xxh_word(bytes + at));
-        hash = ndmi_rotate(lane[0], 1) + ndmi_rotate(lane[1], 7) + ndmi_rotate(lane[2], 12) +
-               ndmi_rotate(lane[3], 18);
-        for (int k = 0; k < 4; k++)
-            hash = (hash ^ ndmi_xxh_round(0, lane[k])) * NDMI_XXH_1 + NDMI_XXH_4;
+        hash = ndmi_xxh_join(lane);
     }
     hash += (uint64_t)length;
     for (; at + 8 <= length; at += 8)
@@ -61,9 +84,7 @@ NDMI_INLINE uint64_t ndmi_xxh64(const char *bytes, int length, uint64_t seed)
     }
     for (; at < length; at++)
         hash = ndmi_rotate(hash ^ (uint8_t)bytes[at] * NDMI_XXH_5, 11) * NDMI_XXH_1;
-    hash = (hash ^ hash >> 33) * NDMI_XXH_2;
-    hash = (hash ^ hash >> 29) * NDMI_XXH_3;
-    return hash ^ hash >> 32;
+    return ndmi_xxh_mix(hash);
 }
 
 #endif

@@ -61,14 +61,10 @@ bool ndmi_plan_is_fill(const ndmi_copy_plan *plan)
 
 void ndmi_plan_source_span(const ndmi_copy_plan *plan, const char **begin, const char **end)
 {
-    const ndmi_layout *layout = &plan->layout;
     *begin = plan->src + (plan->window ? plan->window->min_src_shift : 0);
     *end =
         plan->src + (plan->window ? plan->window->max_src_shift : 0) + ndmi_width(plan->cast.from);
-    for (int k = 0; k < layout->rank; k++) {
-        int64_t reach = (layout->axis[k].extent - 1) * layout->axis[k].stride[NDMI_SRC];
-        *(reach < 0 ? begin : end) += reach;
-    }
+    ndmi_layout_widen_span(&plan->layout, NDMI_SRC, begin, end);
 }
 
 int32_t ndmi_unit_dtype(int width)

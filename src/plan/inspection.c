@@ -41,7 +41,7 @@ void ndmi_plan_digest(ndmi_inspection_plan *plan, const ndmi_operand *src)
 {
     plan->a = src->data;
     plan->b = NULL;
-    plan->format = (ndmi_number_format){0};
+    plan->format = (ndmi_number_format){.width = 1};
     plan->layout.rank = 0;
     ndmi_layout_push(&plan->layout, (ndmi_axis){ndmi_width(src->dtype), {1}});
     for (int k = src->rank - 1; k >= 0; k--)

@@ -172,7 +172,7 @@ static void add_scaled_cast(accesses *all, const ndmi_scale_plan *plan)
 
 static void add_inspection(accesses *all, const ndmi_inspection_plan *plan)
 {
-    int32_t unit = ndmi_unit_dtype(plan->b ? plan->format.width : 1);
+    int32_t unit = ndmi_unit_dtype(plan->format.width);
     add_access(all, &plan->layout, NDMI_DST, plan->a, unit, false)->writes = false;
     if (plan->b)
         add_access(all, &plan->layout, NDMI_SRC, plan->b, unit, false);

@@ -201,18 +201,27 @@ static uint64_t check_inspection(rng *r, const ndmi_device *device)
         ndmi_plan_comparison(&plan, &a, &b, view.dtype);
     else
         ndmi_plan_digest(&plan, &a);
-    REQUIRE(ndmi_select_inspection(&route, &plan) == NDM_OK);
+    REQUIRE(ndmi_select_inspection(&route, &plan, device) == NDM_OK);
     int64_t bytes = 0;
     for (int k = 0; k < route.count; k++) {
         const ndmi_inspect_params *params = &route.inspect[k];
         int64_t rows = params->tile_rows.value, columns = params->tile_columns.value;
-        REQUIRE(route.launch[k].blocks * rows * columns >= params->rows * params->columns);
-        REQUIRE(plan.b
-                    ? rows * columns == (int64_t)NDMI_COMPARE_UNROLL(params->unit) * NDMI_THREADS &&
-                          (params->rows == 1 || ndmi_max(rows, columns) <= NDMI_THREADS)
-                    : rows * columns * params->unit <=
-                          (int64_t)NDMI_DIGEST_THREADS * NDMI_LEAF_BYTES);
-        bytes += params->rows * params->columns * params->unit;
+        int kernel = route.launch[k].kernel;
+        bool has_runs = kernel == NDMI_CUDA_COMPARE_RUNS || kernel == NDMI_CUDA_DIGEST_RUNS;
+        int64_t units =
+            (has_runs ? params->calc.count * params->down.extent : params->rows) * params->columns;
+        if (has_runs) {
+            REQUIRE(rows <= (plan.b ? NDMI_COMPARED_ROWS : route.launch[k].threads));
+        } else if (plan.b) {
+            REQUIRE(rows * columns == (int64_t)NDMI_COMPARE_UNROLL(params->unit) * NDMI_THREADS &&
+                    (params->rows == 1 || ndmi_max(rows, columns) <= NDMI_THREADS));
+        } else {
+            units = params->first_column ? units / params->column_step * columns : units;
+            REQUIRE(rows * columns * params->unit <=
+                    (int64_t)NDMI_DIGEST_THREADS * NDMI_LEAF_BYTES);
+        }
+        REQUIRE(route.launch[k].blocks * rows * columns >= units);
+        bytes += units * params->unit;
     }
     REQUIRE(bytes == a.count * ndmi_width(view.dtype));
     return check_launches(&route, device);

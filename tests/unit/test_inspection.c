@@ -1,5 +1,6 @@
 /* ndm_compare and ndm_digest. `ndmove verify` has their random cases. */
 #include "tests/unit/suite.h"
+#include "tools/verify/oracle/random.h"
 
 static uint64_t digest_of(const ndm_view *view)
 {
@@ -99,6 +100,68 @@ START_TEST(a_large_transpose_has_the_digest_and_the_differences_of_its_copy)
 }
 END_TEST
 
+/* Whole leaves and tiles, or not even whole words. */
+static int64_t draw_extent(rng *r, int most)
+{
+    return rng_one_in(r, 4) ? INT64_C(32) << rng_below(r, 6) : rng_between(r, 1, most);
+}
+
+static void check_permuted(rng *r, int32_t dtype, const int64_t shape[3], const int32_t order[3])
+{
+    int64_t bytes = shape[0] * shape[1] * shape[2] * bytes_of(dtype);
+    uint8_t *data = scratch(bytes);
+    for (int64_t k = 0; k < bytes; k++)
+        data[k] = (uint8_t)rng_bits(r);
+    ndm_view host = *host_array(data, dtype, 3, shape), turned = *own_array(data, dtype, 3, shape);
+    if (rng_one_in(r, 4) && shape[1] > 1 && shape[2] > 1) { /* off its alignment, and backwards */
+        host = *sliced(sliced(&host, 2, 1, shape[2], 1), 1, shape[1] - 1, 0, -1);
+        turned = *sliced(sliced(&turned, 2, 1, shape[2], 1), 1, shape[1] - 1, 0, -1);
+    }
+    OK(ndm_view_permute(&host, &host, order));
+    OK(ndm_view_permute(&turned, &turned, order));
+    ndm_view *copy = own_array(NULL, dtype, 3, turned.shape);
+    OK(ndm_copy(ctx, copy, &turned, NULL));
+    ck_assert_uint_eq(digest_of(&turned), digest_of(copy));
+
+    ndm_view *other = host_array(data, dtype, 3, turned.shape);
+    uint8_t *changed = other->data = scratch(bytes);
+    OK(ndm_copy(ctx, other, &host, NULL));
+    for (int left = rng_one_in(r, 2) ? 3 : 3000; left > 0; left--)
+        changed[rng_between(r, 0, ndm_view_count(other) * bytes_of(dtype) - 1)] ^= 4;
+    OK(ndm_copy(ctx, copy, other, NULL));
+    const ndm_difference expected = oracle_compare(other, &host, 0);
+    ndm_difference found;
+    OK(ndm_compare(ctx, &found, copy, &turned, NULL));
+    ck_assert_mem_eq(&found, &expected, offsetof(ndm_difference, text));
+    OK(ndm_compare(ctx, &found, &turned, copy, NULL));
+    ck_assert(found.count == expected.count && found.max_ulps == expected.max_ulps);
+    ck_assert_mem_eq(found.first, expected.first, sizeof found.first);
+    free_test_memory();
+}
+
+START_TEST(narrow_transposes_have_the_digests_and_the_differences_of_their_copies)
+{
+    static const int32_t orders[][3] = {{0, 2, 1}, {2, 1, 0}, {2, 0, 1}, {1, 2, 0}};
+    rng r = rng_stream(41, 0);
+    for (int number = 0; number < (ctx_is_gpu() ? 240 : 16); number++) {
+        int64_t shape[] = {rng_between(&r, 1, 4), 0, 0};
+        shape[1] = draw_extent(&r, 1500);
+        shape[2] = draw_extent(&r, 300);
+        if (number % 5 == 0) { /* a few channels */
+            shape[1] = shape[1] * 4 + rng_below(&r, 2);
+            shape[2] = rng_between(&r, 2, rng_one_in(&r, 2) ? 5 : 33);
+        }
+        check_permuted(&r, number % 2 ? NDM_U8 : NDM_BF16, shape, orders[number / 2 % 4]);
+    }
+    for (int64_t channels = 2; channels < (ctx_is_gpu() ? 32 : 4); channels++)
+        for (int k = 0; k < 3; k++)
+            check_permuted(&r, (int32_t[]){NDM_U8, NDM_BF16, NDM_F32}[k],
+                           (int64_t[]){2, rng_between(&r, 4096, 20000), channels}, orders[0]);
+    if (ctx_is_gpu()) /* so large that a thread hashes several leaves */
+        check_permuted(&r, NDM_BF16, (int64_t[]){1, 9001, 4099}, orders[0]);
+}
+END_TEST
+
 START_TEST(bad_input_leaves_an_answer_as_it_was)
 {
     ndm_view *floats = own_array(NULL, NDM_F32, SHAPE(2, 3));
@@ -135,6 +198,7 @@ void inspection_tests(void)
     run_on_each_backend(a_comparison_names_the_first_difference_and_the_greatest);
     run_on_each_backend(distances_cross_zero_and_know_nans);
     run_on_each_backend(a_large_transpose_has_the_digest_and_the_differences_of_its_copy);
+    run_on_each_backend(narrow_transposes_have_the_digests_and_the_differences_of_their_copies);
     run_on_each_backend(bad_input_leaves_an_answer_as_it_was);
     run_on_each_backend(const_memory_is_wrapped_read_only);
 }

@@ -85,6 +85,24 @@ static bool check_digest(ndm_context *ctx, const ndm_view *own, const ndm_view *
            FAIL(t, "the digest is not that of the same elements in a dense array on the host");
 }
 
+/* Such a case has a transposed matrix of narrow elements, for which a GPU has kernels of its own.
+ */
+static bool is_narrow_transpose(int64_t number) { return number % 25 == 12; }
+
+static ndm_view draw_narrow_matrix(rng *r, int64_t number)
+{
+    ndm_view view = {.dtype = number % 2 ? NDM_U8 : NDM_BF16, .rank = 2};
+    view.shape[0] = rng_one_in(r, 3) ? rng_between(r, 2, 8) : rng_between(r, 32, 300);
+    view.shape[1] = rng_between(r, 512, 1024) * (view.shape[0] < 32 ? 16 : 1);
+    return view;
+}
+
+static void make_column_major(ndm_view *matrix)
+{
+    matrix->strides[0] = 1;
+    matrix->strides[1] = matrix->shape[0];
+}
+
 static ndm_view draw_dtype_and_shape(rng *r, int64_t number)
 {
     ndm_view view = {.dtype = (int32_t)(NDM_BOOL + number % NDM_F4E2M1X2)};
@@ -103,18 +121,21 @@ static ndm_view draw_dtype_and_shape(rng *r, int64_t number)
 bool inspection_run(ndm_context *ctx, uint64_t seed, int64_t number, run_totals *t)
 {
     rng r = rng_stream(~seed, (uint64_t)number);
-    const ndm_view view = draw_dtype_and_shape(&r, number);
+    const ndm_view view =
+        (is_narrow_transpose(number) ? draw_narrow_matrix : draw_dtype_and_shape)(&r, number);
     const ndm_options options = {.index_base = rng_one_in(&r, 4)};
     array a = {0}, b = {0}, packed = {0};
     int features[2];
     for (int k = 0; k < 2; k++)
-        features[k] = rng_one_in(&r, 3) || number % 100 == 99 ? DENSE
-                      : rng_one_in(&r, 2)                     ? PERMUTED
+        features[k] = rng_one_in(&r, 3) || number % 100 == 99 || is_narrow_transpose(number) ? DENSE
+                      : rng_one_in(&r, 2) ? PERMUTED
                                           : (int)rng_below(&r, k ? REPEATED : ALL_FEATURES + 1);
     bool passed = (draw_array(&r, &a, view, features[0]) && draw_array(&r, &b, view, features[1]) &&
                    draw_array(&r, &packed, view, DENSE)) ||
                   FAIL(t, "out of memory");
     if (passed) {
+        if (is_narrow_transpose(number))
+            make_column_major(&a.host);
         const int rarities[] = {0, 1, 100, (int)count_of(&view)};
         copy_most(&r, &b.host, &a.host, ONE_AMONG(&r, rarities));
         copy_most(&r, &packed.host, &a.host, 0);

@@ -103,7 +103,8 @@ ndm_status ndmi_select_nonzero(ndmi_route *route, const ndmi_nonzero_plan *plan,
 ndm_status ndmi_select_dot(ndmi_route *route, const ndmi_dot_plan *plan, const ndmi_fault_log *log);
 
 /* May rewrite the plan. */
-ndm_status ndmi_select_inspection(ndmi_route *route, ndmi_inspection_plan *plan);
+ndm_status ndmi_select_inspection(ndmi_route *route, ndmi_inspection_plan *plan,
+                                  const ndmi_device *device);
 
 /* Cuts the plan until each part fits a launch, and calls start(argument, route) for each. */
 ndm_status ndmi_select_scaled(ndmi_route *route, ndmi_scale_plan *plan, const ndmi_device *device,

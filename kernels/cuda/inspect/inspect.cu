@@ -2,16 +2,13 @@
 //
 //     count += a[i] != b[i]                                      e.g. (16384, 16384) in any layouts
 //     sum += XXH64(leaf k of a's bytes in row-major order, k)
-#include "kernels/cuda/common/offsets.cuh"
-#include "kernels/cuda/inspect/params.h"
+#include "kernels/cuda/common/ptx.cuh"
+#include "kernels/cuda/inspect/findings.cuh"
 
-#include <cub/block/block_reduce.cuh>
 #include <cuda_pipeline.h>
 
 namespace
 {
-
-using Params = ndmi_inspect_params;
 
 // Whether so many steps from a place on an axis pass its end. The place counts earlier turns too.
 NDMI_DEVICE_INLINE bool wraps(const std::remove_extent_t<decltype(ndmi_calculator32::axis)> &axis,
@@ -40,7 +37,7 @@ template <class Calculator> struct Tile {
         int across = divide(static_cast<int>(blockIdx.x), params.tiles_down);
         int64_t row =
             int64_t{blockIdx.x - across * params.tiles_down.value} * params.tile_rows.value;
-        int64_t column = int64_t{across} * params.tile_columns.value;
+        int64_t column = params.first_column + across * params.column_step;
         first_row = static_cast<Int>(row);
         first = static_cast<Int>(row * params.columns + column);
         rows = static_cast<int>(min(params.rows - row, int64_t{params.tile_rows.value}));
@@ -49,74 +46,11 @@ template <class Calculator> struct Tile {
     }
 };
 
-// For all threads.
-template <int BLOCK> NDMI_DEVICE_INLINE void publish(ndmi_findings *shared, ndmi_findings own)
-{
-    using Reduce = cub::BlockReduce<ndmi_findings, BLOCK>;
-    __shared__ typename Reduce::TempStorage storage;
-    ndmi_findings all = Reduce(storage).Reduce(own, [](ndmi_findings a, ndmi_findings b) {
-        return ndmi_findings{a.sum + b.sum, ndmi_larger(a.not_first, b.not_first),
-                             ndmi_larger(a.max_ulps, b.max_ulps)};
-    });
-    auto word = [](uint64_t &field) { return reinterpret_cast<unsigned long long *>(&field); };
-    if (threadIdx.x == 0)
-        atomicAdd(word(shared->sum), all.sum);
-    if (threadIdx.x == 0 && all.not_first) {
-        atomicMax(word(shared->not_first), all.not_first);
-        atomicMax(word(shared->max_ulps), all.max_ulps);
-    }
-}
-
 // ---- Comparing ----
 
-// How they go through a tile. One with several rows has sides that are powers of two up to THREADS.
+// How lanes go through a tile. One with several rows has sides that are powers of two up to
+// THREADS.
 enum Lanes { ONE_ROW, ALONG, ACROSS };
-
-NDMI_DEVICE_INLINE Bits128 widened(uint64_t bits) { return {bits, 0}; }
-NDMI_DEVICE_INLINE Bits128 widened(Bits128 bits) { return bits; }
-NDMI_DEVICE_INLINE bool differ(Bits128 a, Bits128 b)
-{
-    return a.real != b.real || a.imaginary != b.imaginary;
-}
-
-// For a unit of W bytes that has elements of E, or with 0 of any fewer than 4.
-template <int W, int E>
-NDMI_DEVICE_INLINE void note_elements(ndmi_findings &found, const Params &params, int64_t position,
-                                      Bits128 a, Bits128 b)
-{
-    ndmi_number_format format = params.format;
-    int width = E ? E : format.width;
-    uint64_t mask = ~uint64_t{0} >> (64 - 8 * width);
-    if (E < 8) { // changes nothing, but lets the compiler drop the high words
-        format.mask &= UINT32_MAX;
-        format.sign &= UINT32_MAX;
-        format.largest &= UINT32_MAX;
-        format.parts = E == 4 ? 1 : format.parts;
-    }
-#pragma unroll(E ? W / E : 1)
-    for (int at = 0; at < W; at += width, position += params.position_step) {
-        uint64_t x = (at < 8 ? a.real : a.imaginary) >> at % 8 * 8 & mask;
-        uint64_t y = (at < 8 ? b.real : b.imaginary) >> at % 8 * 8 & mask;
-        if (x != y)
-            ndmi_note_difference(&found, &format, position, x, y, 0, 0);
-    }
-}
-
-template <int W>
-NDMI_DEVICE_INLINE void note_unit(ndmi_findings &found, const Params &params, int64_t position,
-                                  Bits128 a, Bits128 b)
-{
-    int width = params.format.width;
-    if (W >= 4 && width == 4)
-        note_elements<W, W >= 4 ? 4 : 0>(found, params, position, a, b);
-    else if (W >= 8 && width == 8)
-        note_elements<W, W >= 8 ? 8 : 0>(found, params, position, a, b);
-    else if (W == 16 && width == 16)
-        ndmi_note_difference(&found, &params.format, position, a.real, b.real, a.imaginary,
-                             b.imaginary);
-    else
-        note_elements<W, 0>(found, params, position, a, b);
-}
 
 template <int W, class Calculator>
 __global__ void NDMI_LAUNCH_BOUNDS(THREADS, W < 8 && sizeof(Whole<Calculator>) == 4 ? 4 : 2)
@@ -211,6 +145,7 @@ __global__ void NDMI_LAUNCH_BOUNDS(NDMI_DIGEST_THREADS, 6)
     alignas(16) __shared__ char leaves[NDMI_DIGEST_THREADS]
                                       [NDMI_LEAF_BYTES + (W > 8 ? W : 8)]; // apart, for the banks
     const Tile<Calculator> tile(params);
+    admit_later_work();
     int rows = params.tile_rows.value, team = params.tile_columns.value / LEAF;
     int member = divide(static_cast<int>(threadIdx.x), params.tile_rows),
         row = threadIdx.x - member * rows;

@@ -19,6 +19,17 @@ typedef struct ndmi_inspect_params {
     int64_t rows, columns;
     ndmi_divisor tile_rows, tile_columns, tiles_down;
     int32_t row_axis; /* the calculator's, along which rows follow each other; or 0 */
+    int64_t first_column, column_step; /* of the tiles */
+
+    /* The kernels of runs have just two axes in a tile, and `calc` has the others. Their `columns`
+     * are those of `along` that they answer for. */
+    ndmi_axis along, down;
+    const char *begin[2], *end[2];                        /* of the bytes of `a` and `b`, by role */
+    ndmi_divisor tiles_across, row_chunks, column_chunks; /* of 16 bytes, that a run may touch */
+    bool is_interleaved; /* the few rows of a tile lie in one run */
+    int32_t stage_bytes; /* of a digest's ring */
+    int32_t overhang;    /* the most units by which a digest's leaves reach beyond their tile */
+
     bool fits32;
     union {
         ndmi_calculator32 calc32;
@@ -28,5 +39,12 @@ typedef struct ndmi_inspect_params {
 
 #define NDMI_COMPARE_UNROLL(unit) ((unit) == 16 ? 4 : 8)
 enum { NDMI_DIGEST_THREADS = 128 }; /* each hashes a leaf */
+
+/* A comparison's tile of runs. Unless its rows are interleaved, a digest's has a row for each
+ * thread, and passes through a ring of stages in shared memory. */
+enum { NDMI_COMPARED_ROWS = 128, NDMI_COMPARED_BYTES = 128, NDMI_DIGEST_STAGES = 4 };
+
+/* The shared memory for so many runs, whose longest is whole chunks of 16 bytes. */
+#define NDMI_ROOM_FOR_RUNS(runs, longest) (((runs) + 1) * 32 + (runs) * (longest))
 
 #endif
