@@ -338,8 +338,7 @@ __global__ void NDMI_LAUNCH_BOUNDS(NDMI_DIGEST_THREADS, 6)
         }
         hash = hash_of_leaf(lane);
     }
-    if (threadIdx.x < NDMI_DIGEST_THREADS)
-        add_hashes(params, hash);
+    add_hashes(params, hash);
 }
 
 template <int W> auto kernel_for(const Params &params)
