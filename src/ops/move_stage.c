@@ -184,10 +184,10 @@ static bool is_plain(const ndmi_call *call, const ndmi_move_request *request)
     const ndmi_move_side *dst = &request->side[NDMI_DST], *src = &request->side[NDMI_SRC];
     bool has_one_index =
         dst->index_count + src->index_count == 1 && dst->axes[0] + src->axes[0] == 1;
-    bool gathers_whole_rows =
-        !request->reduction && dst->array->rank - dst->leading == src->array->rank - 1 &&
-        dst->array->count / ndmi_max(request->entries, 1) * src->array->shape[0] ==
-            src->array->count;
+    bool gathers_whole_rows = !request->reduction &&
+                              dst->array->rank - dst->leading == src->array->rank - 1 &&
+                              dst->array->count / ndmi_max(request->entries, 1) ==
+                                  src->array->count / ndmi_max(src->array->shape[0], 1);
     return has_one_index && (dst->index_count || gathers_whole_rows) &&
            dst->leading == (dst->index_count ? 1 : request->rank) && !request->offsets &&
            !request->weight && !request->count && !request->arg && !request->gathered &&

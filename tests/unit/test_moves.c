@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 START_TEST(a_mean_without_self_leaves_unnamed_elements)
 {
@@ -49,6 +50,21 @@ START_TEST(arg_is_the_first_entry_that_gives_the_result)
                             .reduction = NDM_MAX};
     OK(ndm_move(ctx, dst, src, &parts, NULL));
     HOLDS(parts.arg, ((int32_t[]){2, 7, 7, 4}));
+}
+END_TEST
+
+/* 33 * 2^59 wraps to 2^59, as if the source's rows were as wide as the destination's. */
+START_TEST(a_row_of_a_vast_expanded_source_is_broadcast)
+{
+    uint8_t want[2][33];
+    memset(want, 7, sizeof want);
+    ndm_view *dst = own_array((uint8_t[2 * 33]){0}, NDM_U8, SHAPE(2, 33));
+    ndm_view src = *own_array(&(uint8_t){7}, NDM_U8, SHAPE(1, 1));
+    src.shape[0] = INT64_C(1) << 59;
+    src.strides[0] = 0;
+    ndm_move_parts parts = {.src_index = {own_array((int64_t[]){5, -1}, NDM_I64, SHAPE(2))}};
+    OK(ndm_move(ctx, dst, &src, &parts, NULL));
+    HOLDS(dst, want);
 }
 END_TEST
 
@@ -288,6 +304,7 @@ void move_tests(void)
     run_on_each_backend(a_mean_without_self_leaves_unnamed_elements);
     run_on_each_backend(a_product_is_rounded_before_it_is_added);
     run_on_each_backend(arg_is_the_first_entry_that_gives_the_result);
+    run_on_each_backend(a_row_of_a_vast_expanded_source_is_broadcast);
     run_on_each_backend(positions_are_padded_with_the_end);
     run_on_each_backend(long_segments_among_short_ones_keep_their_order);
     run_on_each_backend(a_long_max_without_self_takes_every_entry);
