@@ -115,7 +115,7 @@ void LEVEL(copy_bands)(void *band_params, ndmi_share share)
         for (int first = 0; first < b.columns; first += step) {
             /* A short last step starts early, so that it reads nothing past the rows' ends. */
             int end = (int)ndmi_min(first + step, b.columns);
-            char *fresh = turned + out_column[first + step - end];
+            char *fresh = turned + LINE + (int64_t)(first + step - end) * PITCH;
             turn_step(turned, &shuffle, &b, &next, (int64_t)(end - step) * width);
             if (p->carries)
                 store_with_carries(&b, strip, first, end, fresh, b.rows * width);
