@@ -36,6 +36,8 @@ select_sources = \
 	backends/cuda/select/gather_tiled.c \
 	backends/cuda/select/index.c \
 	backends/cuda/select/inspect.c \
+	backends/cuda/select/inspect.h \
+	backends/cuda/select/inspect_runs.c \
 	backends/cuda/select/route.c \
 	backends/cuda/select/route.h \
 	backends/cuda/select/scaled.c \

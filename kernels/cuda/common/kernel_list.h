@@ -32,8 +32,8 @@
     X(QUANTIZE, quantize, quantize, false)                              \
     X(MAXIMA, maxima, quantize, false)                                  \
     X(DEQUANTIZE, dequantize, dequantize, false)                        \
-    X(COMPARE_RUNS, compare_runs, inspect_runs, false)                  \
-    X(DIGEST_RUNS, digest_runs, inspect_runs, false)                    \
+    X(COMPARE_RUNS, compare_runs, compare_runs, false)                  \
+    X(DIGEST_RUNS, digest_runs, digest_runs, false)                     \
     X(COMPARE, compare, inspect, false)                                 \
     X(DIGEST, digest, inspect, false)                                   \
     X(DENSE, dense, dense, true)                                        \

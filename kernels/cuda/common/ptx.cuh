@@ -172,6 +172,22 @@ NDMI_DEVICE_INLINE void await_staged(void *) { __syncthreads(); }
 
 #endif
 
+// For all threads. The run keeps its address modulo a chunk, so its `room` starts on one and has
+// one to spare. Returns where its first byte goes.
+template <int BLOCK>
+NDMI_DEVICE_INLINE const char *stage_run(char *room, const char *run, int bytes)
+{
+    int lead = misalignment<16>(run);
+    char *staged = room + lead;
+    for (int at = static_cast<int>(threadIdx.x) * 16 - lead; at < bytes; at += BLOCK * 16) {
+        if (at >= 0 && at + 16 <= bytes)
+            stage_chunk(staged + at, run + at, 16);
+        else
+            copy_bytes(staged, run, max(at, 0), min(at + 16, bytes));
+    }
+    return staged;
+}
+
 // Toolkits before 12.8 can only name the destination as shared::cluster. On compute 12.0 that form
 // becomes a call into the driver, which holds gigabytes, and such cards run our PTX too.
 #if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208

@@ -9,22 +9,7 @@
 namespace
 {
 
-constexpr int UNROLL = 8, CHUNK = 16,
-              SLICE_AT = NDMI_GATHER_SHARED_ROOM - CHUNK; // after the barrier
-
-// The slice keeps its address modulo a chunk. Returns where its first byte goes.
-NDMI_DEVICE_INLINE const char *stage_slice(const char *slice, int bytes)
-{
-    int lead = misalignment<CHUNK>(slice);
-    char *staged = shared_memory + SLICE_AT + lead;
-    for (int at = static_cast<int>(threadIdx.x) * CHUNK - lead; at < bytes; at += THREADS * CHUNK) {
-        if (at >= 0 && at + CHUNK <= bytes)
-            stage_chunk(staged + at, slice + at, CHUNK);
-        else
-            copy_bytes(staged, slice, max(at, 0), min(at + CHUNK, bytes));
-    }
-    return staged;
-}
+constexpr int UNROLL = 8, SLICE_AT = NDMI_GATHER_SHARED_ROOM - 16; // after the barrier
 
 template <int W>
 __global__ void NDMI_LAUNCH_BOUNDS(THREADS, 5)
@@ -42,7 +27,8 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, 5)
     __syncthreads();
     await_earlier_work();
     const char *slice =
-        stage_slice(operands.src + offset[0][NDMI_SRC] + params.lowest, params.bytes) -
+        stage_run<THREADS>(shared_memory + SLICE_AT,
+                           operands.src + offset[0][NDMI_SRC] + params.lowest, params.bytes) -
         params.lowest;
     for (int base = 0; base < count; base += UNROLL * THREADS) {
         int entry = base + static_cast<int>(threadIdx.x);

@@ -27,7 +27,6 @@ typedef struct ndmi_inspect_params {
     const char *begin[2], *end[2];                        /* of the bytes of `a` and `b`, by role */
     ndmi_divisor tiles_across, row_chunks, column_chunks; /* of 16 bytes, that a run may touch */
     bool is_interleaved; /* the few rows of a tile lie in one run */
-    int32_t stage_bytes; /* of a digest's ring */
     int32_t overhang;    /* the most units by which a digest's leaves reach beyond their tile */
 
     bool fits32;
