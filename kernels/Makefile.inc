@@ -100,6 +100,7 @@ cuda_sources = \
 	kernels/cuda/inspect/compare_runs.cu \
 	kernels/cuda/inspect/digest_runs.cu \
 	kernels/cuda/inspect/inspect.cu \
+	kernels/cuda/inspect/lines.cu \
 	kernels/cuda/scaled/dequantize.cu \
 	kernels/cuda/scaled/quantize.cu \
 	kernels/cuda/scatter/assign_small.cu \
@@ -158,8 +159,8 @@ libndmove_la_SOURCES += $(cuda_sources) $(cuda_headers) $(cuda_scaled_headers) $
 $(cuda_sources:.cu=.lo): $(cuda_headers) include/ndmove/ndmove.h src/core/arith.h src/core/dtype.h src/core/fusion.h src/core/index_rule.h src/core/layout.h \
 	src/core/dot.h src/core/window_rule.h
 kernels/cuda/scaled/dequantize.lo kernels/cuda/scaled/quantize.lo: $(cuda_scaled_headers) src/core/scaling.h
-kernels/cuda/inspect/compare_runs.lo kernels/cuda/inspect/digest_runs.lo kernels/cuda/inspect/inspect.lo: \
-	$(cuda_inspect_headers) src/core/inspection.h src/core/xxh64.h
+kernels/cuda/inspect/compare_runs.lo kernels/cuda/inspect/digest_runs.lo kernels/cuda/inspect/inspect.lo \
+	kernels/cuda/inspect/lines.lo: $(cuda_inspect_headers) src/core/inspection.h src/core/xxh64.h
 endif
 
 AM_V_NVCC = $(am__v_NVCC_@AM_V@)

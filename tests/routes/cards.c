@@ -210,6 +210,15 @@ static uint64_t check_inspection(rng *r, const ndmi_device *device)
         bool has_runs = kernel == NDMI_CUDA_COMPARE_RUNS || kernel == NDMI_CUDA_DIGEST_RUNS;
         int64_t units =
             (has_runs ? params->calc.count * params->down.extent : params->rows) * params->columns;
+        if (kernel == NDMI_CUDA_COMPARE_LINES || kernel == NDMI_CUDA_DIGEST_LINES) {
+            int64_t items = params->fits32 ? params->calc32.count : params->calc.count;
+            int64_t in_line = plan.b ? ndmi_ceil_div(params->columns, 16) : params->columns;
+            REQUIRE(route.launch[k].blocks * route.launch[k].threads *
+                        (plan.b ? NDMI_COMPARED_PIECES : NDMI_LEAF_BYTES) >=
+                    items);
+            bytes += items / in_line * params->columns;
+            continue;
+        }
         if (has_runs) {
             REQUIRE(rows <= (plan.b ? NDMI_COMPARED_ROWS : route.launch[k].threads));
         } else if (plan.b) {

@@ -106,28 +106,35 @@ static int64_t draw_extent(rng *r, int most)
     return rng_one_in(r, 4) ? INT64_C(32) << rng_below(r, 6) : rng_between(r, 1, most);
 }
 
-static void check_permuted(rng *r, int32_t dtype, const int64_t shape[3], const int32_t order[3])
+/* The same random bytes on the host and in the context's memory. */
+static void draw_twins(rng *r, ndm_view *host, ndm_view *own, int32_t dtype, int rank,
+                       const int64_t *shape)
 {
-    int64_t bytes = shape[0] * shape[1] * shape[2] * bytes_of(dtype);
+    int64_t bytes = bytes_of(dtype);
+    for (int k = 0; k < rank; k++)
+        bytes *= shape[k];
     uint8_t *data = scratch(bytes);
     for (int64_t k = 0; k < bytes; k++)
         data[k] = (uint8_t)rng_bits(r);
-    ndm_view host = *host_array(data, dtype, 3, shape), turned = *own_array(data, dtype, 3, shape);
-    if (rng_one_in(r, 4) && shape[1] > 1 && shape[2] > 1) { /* off its alignment, and backwards */
-        host = *sliced(sliced(&host, 2, 1, shape[2], 1), 1, shape[1] - 1, 0, -1);
-        turned = *sliced(sliced(&turned, 2, 1, shape[2], 1), 1, shape[1] - 1, 0, -1);
-    }
-    OK(ndm_view_permute(&host, &host, order));
-    OK(ndm_view_permute(&turned, &turned, order));
-    ndm_view *copy = own_array(NULL, dtype, 3, turned.shape);
-    OK(ndm_copy(ctx, copy, &turned, NULL));
-    ck_assert_uint_eq(digest_of(&turned), digest_of(copy));
+    *host = *host_array(data, dtype, rank, shape);
+    *own = *own_array(data, dtype, rank, shape);
+}
 
-    ndm_view *other = host_array(data, dtype, 3, turned.shape);
-    uint8_t *changed = other->data = scratch(bytes);
+static void check_against_copy(rng *r, ndm_view host, ndm_view turned)
+{
+    int32_t dtype = host.dtype;
+    int64_t bytes = ndm_view_count(&host) * bytes_of(dtype);
+    ndm_view *copy = own_array(NULL, dtype, host.rank, turned.shape);
+    OK(ndm_copy(ctx, copy, &turned, NULL));
+    uint8_t *changed = scratch(bytes);
+    ndm_view *other = host_array(changed, dtype, host.rank, turned.shape);
+    other->data = changed;
     OK(ndm_copy(ctx, other, &host, NULL));
+    ck_assert_uint_eq(digest_of(&turned), digest_of(other));
+    ck_assert_uint_eq(digest_of(copy), digest_of(other));
+
     for (int left = rng_one_in(r, 2) ? 3 : 3000; left > 0; left--)
-        changed[rng_between(r, 0, ndm_view_count(other) * bytes_of(dtype) - 1)] ^= 4;
+        changed[rng_between(r, 0, bytes - 1)] ^= 4;
     OK(ndm_copy(ctx, copy, other, NULL));
     const ndm_difference expected = oracle_compare(other, &host, 0);
     ndm_difference found;
@@ -137,6 +144,19 @@ static void check_permuted(rng *r, int32_t dtype, const int64_t shape[3], const 
     ck_assert(found.count == expected.count && found.max_ulps == expected.max_ulps);
     ck_assert_mem_eq(found.first, expected.first, sizeof found.first);
     free_test_memory();
+}
+
+static void check_permuted(rng *r, int32_t dtype, const int64_t shape[3], const int32_t order[3])
+{
+    ndm_view host, turned;
+    draw_twins(r, &host, &turned, dtype, 3, shape);
+    if (rng_one_in(r, 4) && shape[1] > 1 && shape[2] > 1) { /* off its alignment, and backwards */
+        host = *sliced(sliced(&host, 2, 1, shape[2], 1), 1, shape[1] - 1, 0, -1);
+        turned = *sliced(sliced(&turned, 2, 1, shape[2], 1), 1, shape[1] - 1, 0, -1);
+    }
+    OK(ndm_view_permute(&host, &host, order));
+    OK(ndm_view_permute(&turned, &turned, order));
+    check_against_copy(r, host, turned);
 }
 
 START_TEST(narrow_transposes_have_the_digests_and_the_differences_of_their_copies)
@@ -159,6 +179,43 @@ START_TEST(narrow_transposes_have_the_digests_and_the_differences_of_their_copie
                            (int64_t[]){2, rng_between(&r, 4096, 20000), channels}, orders[0]);
     if (ctx_is_gpu()) /* so large that a thread hashes several leaves */
         check_permuted(&r, NDM_BF16, (int64_t[]){1, 9001, 4099}, orders[0]);
+}
+END_TEST
+
+START_TEST(short_transposed_lines_have_the_digests_of_their_copies)
+{
+    static const int64_t lines[] = {2, 3, 5, 8, 49, 64, 100, 169, 196, 255, 256, 784, 1020};
+    rng r = rng_stream(42, 0);
+    for (int number = 0; number < LENGTH(lines) * (ctx_is_gpu() ? 12 : 1); number++) {
+        int64_t line = lines[number % LENGTH(lines)],
+                rows = rng_between(&r, 32, 32 + 100000 / line);
+        check_permuted(&r, (int32_t[]){NDM_U8, NDM_BF16, NDM_F32}[number % 3],
+                       (int64_t[]){rng_between(&r, 1, 3), line, number % 2 ? rows : rows / 32 * 32},
+                       (int32_t[]){0, 2, 1});
+    }
+}
+END_TEST
+
+/* Many axes take a GPU's kernels with 64-bit offsets. */
+START_TEST(unaligned_windows_have_the_digests_and_the_differences_of_their_copies)
+{
+    rng r = rng_stream(43, 0);
+    for (int number = 0; number < (ctx_is_gpu() ? 120 : 12); number++) {
+        int32_t rank = number % 4 ? number % 4 : 10, last = rank - 1;
+        int64_t shape[] = {2, 2, 2, 2, 2, 2, 2, 2, 2, 2};
+        shape[0] = rank == 10 ? 2 : rng_between(&r, 1, 40);
+        shape[last] = rng_between(&r, 40, rank == 1 ? 100000 : rank == 10 ? 300 : 3000);
+        ndm_view twin[2];
+        draw_twins(&r, &twin[0], &twin[1], (int32_t[]){NDM_U8, NDM_F16, NDM_F32}[number % 3], rank,
+                   shape);
+        int64_t first = rng_below(&r, 4), end = shape[last] - rng_below(&r, 4);
+        for (ndm_view *view = twin; view < twin + 2; view++) {
+            *view = *sliced(view, last, first, end, 1);
+            for (int axis = 1; axis < last; axis += 2) /* so that no two axes merge */
+                *view = *sliced(view, axis, NDM_OPEN_END, NDM_OPEN_END, -1);
+        }
+        check_against_copy(&r, twin[0], twin[1]);
+    }
 }
 END_TEST
 
@@ -199,6 +256,8 @@ void inspection_tests(void)
     run_on_each_backend(distances_cross_zero_and_know_nans);
     run_on_each_backend(a_large_transpose_has_the_digest_and_the_differences_of_its_copy);
     run_on_each_backend(narrow_transposes_have_the_digests_and_the_differences_of_their_copies);
+    run_on_each_backend(short_transposed_lines_have_the_digests_of_their_copies);
+    run_on_each_backend(unaligned_windows_have_the_digests_and_the_differences_of_their_copies);
     run_on_each_backend(bad_input_leaves_an_answer_as_it_was);
     run_on_each_backend(const_memory_is_wrapped_read_only);
 }

@@ -23,9 +23,11 @@
     {MOVE(NAME, "windows", OP_COPY, FROM, TO, SRC, SHAPE, SLICES, AXES), \
      .values = {DST_SHAPE, DST_SLICES}, .form = WINDOWED, .original = NAME "_static", \
      .allowance = 1.05}
-#define CHECKS(NAME, DTYPE, ...) \
-    {MOVE("digest_" NAME, "checks", OP_COPY, DTYPE, DTYPE, SRC, __VA_ARGS__), .form = DIGESTED}, \
-    {MOVE("compare_" NAME, "checks", OP_COPY, DTYPE, DTYPE, SRC, __VA_ARGS__), .form = COMPARED}
+#define CHECKS_IN(GROUP, NAME, DTYPE, ...) \
+    {MOVE("digest_" NAME, GROUP, OP_COPY, DTYPE, DTYPE, SRC, __VA_ARGS__), .form = DIGESTED}, \
+    {MOVE("compare_" NAME, GROUP, OP_COPY, DTYPE, DTYPE, SRC, __VA_ARGS__), .form = COMPARED}
+#define CHECKS(...) CHECKS_IN("checks", __VA_ARGS__)
+#define MORE_CHECKS(...) CHECKS_IN("checks_more", __VA_ARGS__)
 #define HALOS(NAME, ARRAY, ALLOWANCE) \
     {MOVE(NAME "_calls", "batches", OP_COPY, F64, F64, ARRAY, "256, 256, 256", "", ""), \
      .form = HALO_CALLS}, \
@@ -121,10 +123,21 @@ static const bench_case others[] = {
     CHECKS("channels_last_3_f16", F16, "3000, 225, 225, 3", "", "0, 3, 1, 2"),
     CHECKS("channels_last_odd_u8", U8, "6000, 225, 225, 3", "", "0, 3, 1, 2"),
     CHECKS("channels_last_3_f32", F32, "320, 512, 512, 3", "", "0, 3, 1, 2"),
+    CHECKS("channels_last_14_f16", F16, "2560, 14, 14, 1024", "", "0, 3, 1, 2"),
+    CHECKS("channels_last_7_f16", F16, "5120, 7, 7, 2048", "", "0, 3, 1, 2"),
+    CHECKS("channels_first_f16", F16, "2560, 64, 56, 56", "", "0, 2, 3, 1"),
+    CHECKS("channels_first_3_u8", U8, "7000, 3, 224, 224", "", "0, 2, 3, 1"),
+    CHECKS("window_f16", F16, "131072, 4096", ":, 1:-2", ""),
+    CHECKS("crop_u8", U8, "320, 1080, 1920, 3", ":, 28:1052, 449:1473", ""),
     CHECKS("transposed_odd_bf16", BF16, "32749, 16001", "", "1, 0"),
     CHECKS("transposed_odd_u8", U8, "32749, 32003", "", "1, 0"),
     {MOVE("compare_differing_f32", "checks", OP_COPY, F32, F32, SRC, "268435456", "", ""),
      .form = DIFFERING},
+    MORE_CHECKS("channels_last_28_f16", F16, "1280, 28, 28, 512", "", "0, 3, 1, 2"),
+    MORE_CHECKS("channels_last_7_u8", U8, "10240, 7, 7, 2048", "", "0, 3, 1, 2"),
+    MORE_CHECKS("small_images_u8", U8, "340000, 32, 32, 3", "", "0, 3, 1, 2"),
+    MORE_CHECKS("small_matrices_f16", F16, "52000, 100, 100", "", "0, 2, 1"),
+    MORE_CHECKS("short_rows_u8", U8, "10000000, 103", ":, 1:-2", ""),
 
     LAYOUT("reversed_f32", OP_COPY, F32, F32, SRC, "134217728", "::-1", ""),
     LAYOUT("reversed_u8", OP_COPY, U8, U8, SRC, "16384, 32767", ":, ::-1", ""),

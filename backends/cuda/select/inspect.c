@@ -47,90 +47,112 @@ static int64_t find_matrix(ndmi_inspect_params *params, const ndmi_layout *layou
     return neighbours;
 }
 
+static void set_calculator(ndmi_inspect_params *params, const ndmi_layout *layout)
+{
+    params->fits32 = ndmi_make_calculator32(&params->calc32, layout);
+    if (!params->fits32)
+        ndmi_make_index_calculator(&params->calc, layout);
+}
+
 /* The tiles start at the params' `first_column`, and then every `column_step`. */
 static void add_tiles(ndmi_route *route, ndmi_inspect_params *params, const ndmi_layout *layout,
                       int64_t rows, int64_t columns)
 {
     int64_t down = ndmi_ceil_div(params->rows, rows);
-    params->fits32 = ndmi_make_calculator32(&params->calc32, layout);
-    if (!params->fits32)
-        ndmi_make_index_calculator(&params->calc, layout);
+    set_calculator(params, layout);
     set_tiles(params, rows, columns, down);
     ndmi_add_launch(route, params->b ? NDMI_CUDA_COMPARE : NDMI_CUDA_DIGEST, params,
                     down * ndmi_ceil_div(params->columns, params->column_step))
         ->threads = params->b ? NDMI_THREADS : NDMI_DIGEST_THREADS;
 }
 
-/* The kernel of runs takes only leaves that lie within a line. If there are others, this launch
- * before it takes the last leaf that starts in each line. */
+/* The kernels of runs take only leaves that lie within a line. This takes the others. */
 static void add_ends(ndmi_route *route, ndmi_inspect_params *params, const ndmi_layout *layout)
 {
     int64_t leaf = NDMI_LEAF_BYTES / params->unit;
-    find_matrix(params, layout, leaf);
-    params->column_step = layout->axis[0].extent;
+    params->column_step = params->along.extent;
+    find_matrix(params, layout, params->column_step);
+    if (params->rows == 1) {
+        params->rows = params->columns / params->column_step;
+        params->columns = params->column_step;
+    }
     params->first_column = params->column_step - leaf;
     add_tiles(route, params, layout, NDMI_DIGEST_THREADS, leaf);
 }
 
-static void add_inspection(ndmi_route *route, const ndmi_inspection_plan *plan, int64_t first,
-                           const ndmi_device *device)
+static bool has_unaligned_lines(const ndmi_inspection_plan *plan, int64_t unit)
 {
-    ndmi_inspect_params *params = &route->inspect[route->count];
+    return starts_with_run(plan) && unit <= MAX_UNALIGNED_UNIT &&
+           plan->layout.axis[0].extent * plan->format.width >= min_unaligned_line(plan->b, unit);
+}
+
+static void add_lines(ndmi_route *route, ndmi_inspect_params *params, ndmi_layout *layout)
+{
+    ndmi_axis *line = &layout->axis[0];
+    params->unit = params->format.width;
+    params->columns = line->extent * params->unit;
+    set_spans(params, layout);
+    if (params->b) {
+        int64_t positions = 16 / params->unit * params->position_step;
+        *line = (ndmi_axis){ndmi_ceil_div(params->columns, 16), {16, 16, 16, positions}};
+        ndmi_add_item_launch(route, NDMI_CUDA_COMPARE_LINES, params, ndmi_layout_count(layout),
+                             NDMI_COMPARED_PIECES);
+    } else {
+        int64_t leaves = ndmi_ceil_div(ndmi_layout_count(layout), NDMI_LEAF_BYTES);
+        ndmi_add_launch(route, NDMI_CUDA_DIGEST_LINES, params,
+                        ndmi_ceil_div(leaves, NDMI_DIGEST_THREADS))
+            ->threads = NDMI_DIGEST_THREADS;
+    }
+    set_calculator(params, layout);
+}
+
+static void add_units(ndmi_route *route, ndmi_inspect_params *params, const ndmi_layout *layout)
+{
+    /* A digest's tile counts leaves. */
+    int64_t grain = params->b ? 1 : NDMI_LEAF_BYTES / params->unit;
+    int64_t grains =
+        params->b ? NDMI_THREADS * NDMI_COMPARE_UNROLL(params->unit) : NDMI_DIGEST_THREADS;
+    int64_t neighbours = find_matrix(params, layout, params->b ? grains / NDMI_THREADS : grain);
+    int64_t wide =
+        ndmi_min(ndmi_ceil_div(params->columns, grain), grains / ndmi_min(neighbours, NDMI_WARP));
+    if (params->b)
+        wide = ndmi_min(INT64_C(1) << ndmi_bit_length((uint64_t)wide - 1), NDMI_THREADS);
+    if (params->rows == 1)
+        wide = grains;
+    params->first_column = 0;
+    params->column_step = wide * grain;
+    add_tiles(route, params, layout, grains / wide, wide * grain);
+}
+
+ndm_status ndmi_select_inspection(ndmi_route *route, ndmi_inspection_plan *plan,
+                                  const ndmi_device *device)
+{
+    ndmi_start_route(route);
+    if (plan->layout.rank > NDMI_CUDA_MAX_AXES)
+        return NDM_ERR_UNSUPPORTED;
+    ndmi_inspect_params *params = route->inspect;
     ndmi_layout layout;
     ndmi_layout_copy(&layout, &plan->layout);
     params->a = plan->a;
     params->b = plan->b;
     params->findings = plan->findings;
     params->format = plan->format;
-    params->first = first;
     params->position_step = layout.axis[0].stride[NDMI_POSITION];
     params->unit = widen_units(&layout, plan);
-    int down = ndmi_find_runs(params, &layout);
-    if (down) {
-        bool has_ends = !plan->b && layout.axis[0].extent * params->unit % NDMI_LEAF_BYTES;
-        if (has_ends) {
-            params[1] = params[0];
-            add_ends(route, params++, &layout);
-        }
-        ndmi_add_runs(route, params, &layout, down, has_ends, device);
-        return;
+    if (has_unaligned_lines(plan, params->unit)) {
+        add_lines(route, params, &plan->layout);
+        return ndmi_check_grids(route);
     }
-
-    /* A digest's tile counts leaves. */
-    int64_t grain = plan->b ? 1 : NDMI_LEAF_BYTES / params->unit;
-    int64_t grains =
-        plan->b ? NDMI_THREADS * NDMI_COMPARE_UNROLL(params->unit) : NDMI_DIGEST_THREADS;
-    int64_t neighbours = find_matrix(params, &layout, plan->b ? grains / NDMI_THREADS : grain);
-    int64_t wide =
-        ndmi_min(ndmi_ceil_div(params->columns, grain), grains / ndmi_min(neighbours, NDMI_WARP));
-    if (plan->b)
-        wide = ndmi_min(INT64_C(1) << ndmi_bit_length((uint64_t)wide - 1), NDMI_THREADS);
-    if (params->rows == 1)
-        wide = grains;
-    params->first_column = 0;
-    params->column_step = wide * grain;
-    add_tiles(route, params, &layout, grains / wide, wide * grain);
-}
-
-ndm_status ndmi_select_inspection(ndmi_route *route, ndmi_inspection_plan *plan,
-                                  const ndmi_device *device)
-{
-    ndmi_axis *line = &plan->layout.axis[0];
-    ndmi_start_route(route);
-    if (plan->layout.rank > NDMI_CUDA_MAX_AXES)
-        return NDM_ERR_UNSUPPORTED;
-    /* The odd end of a long dense array gets a launch of its own, so that the rest has wide units.
-     */
-    int64_t first = 0, end = line->extent % NDMI_LEAF_BYTES;
-    if (plan->layout.rank == 1 && starts_with_run(plan) && end &&
-        line->extent >= MIN_SPLIT_INSPECTION) {
-        line->extent -= end;
-        add_inspection(route, plan, 0, device);
-        first = plan->b ? line->extent : line->extent / NDMI_LEAF_BYTES;
-        plan->a += line->extent * plan->format.width;
-        plan->b = plan->b ? plan->b + line->extent * plan->format.width : NULL;
-        line->extent = end;
+    for (int64_t k = 0, count = 1; k < layout.rank && !plan->b; count *= layout.axis[k++].extent)
+        layout.axis[k].stride[NDMI_POSITION] = count;
+    int down = ndmi_find_runs(params, &layout, device);
+    if (down && has_ends(params)) {
+        params[1] = params[0];
+        add_ends(route, params++, &layout);
     }
-    add_inspection(route, plan, first, device);
+    if (down)
+        ndmi_add_runs(route, params, &layout, down, device);
+    else
+        add_units(route, params, &layout);
     return ndmi_check_grids(route);
 }

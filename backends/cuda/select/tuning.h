@@ -267,19 +267,25 @@ enum {
 
 /* ---- Comparisons and digests ---- */
 
-/* Elements, or bytes of a digest, that gain more from wide units than a second launch costs. */
-enum { MIN_SPLIT_INSPECTION = 1 << 18 };
-
 enum {
     /* Rows, and a comparison's columns. With fewer, most of a tile of runs would be empty, unless
        the rows are interleaved. */
     MIN_RUN_ROWS = 32,
-    /* Of a matrix of interleaved rows, for the same reason. */
-    MIN_INTERLEAVED_BYTES = 8 << 10,
+    /* Elements and bytes of a matrix whose rows are interleaved or short, for the same reason. */
+    MIN_COMPARED_MATRIX = 2 << 10,
+    MIN_DIGESTED_MATRIX_BYTES = 8 << 10,
     /* Of a line. In a shorter one, most leaves would be left to the launch that takes the ends. */
     MIN_DIGESTED_LINE_BYTES = 2 * NDMI_LEAF_BYTES,
     /* Leaves that a thread hashes in turn. A tile of runs may load one more than it hashes. */
-    MAX_ROW_LEAVES = 10
+    MAX_ROW_LEAVES = 24,
+    /* Bytes. Lines that are aligned to more are loaded as fast unit by unit. */
+    MAX_UNALIGNED_UNIT = 4
 };
+
+/* The bytes of a line that gains from unaligned pieces. A digest pays for each line's end. */
+static inline int64_t min_unaligned_line(bool compares, int64_t unit)
+{
+    return compares ? 32 : 32 * unit * unit;
+}
 
 #endif

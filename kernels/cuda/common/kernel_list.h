@@ -34,6 +34,8 @@
     X(DEQUANTIZE, dequantize, dequantize, false)                        \
     X(COMPARE_RUNS, compare_runs, compare_runs, false)                  \
     X(DIGEST_RUNS, digest_runs, digest_runs, false)                     \
+    X(COMPARE_LINES, compare_lines, inspect_lines, false)               \
+    X(DIGEST_LINES, digest_lines, inspect_lines, false)                 \
     X(COMPARE, compare, inspect, false)                                 \
     X(DIGEST, digest, inspect, false)                                   \
     X(DENSE, dense, dense, true)                                        \

@@ -44,12 +44,7 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, 5) compare_kernel(const __grid_const
         const char *own = rows + a.start(row) - shift + column * W;
         Piece x = shift_down(Piece::load(own), Piece::load(own + CHUNK), shift);
         Piece y = collect<W, N>(columns + b.start(0) + row * W + column * step, step);
-#pragma unroll
-        for (int k = 0; k < Piece::words; k++) { // what lies past the row's end is made equal
-            int bits = max(((tile.columns - column) * W - 4 * k) * 8, 0);
-            y.word[k] = x.word[k] ^ ((x.word[k] ^ y.word[k]) & __funnelshift_lc(~0U, 0, bits));
-        }
-        Bits128 left = {x.pair(0), x.pair(1)}, right = {y.pair(0), y.pair(1)};
+        Bits128 left = widened(x), right = widened(equal_from((tile.columns - column) * W, x, y));
         if (differ(left, right))
             note_elements<CHUNK, W>(found, params,
                                     tile.position(params, row) + column * params.position_step,

@@ -8,6 +8,25 @@
 
 using Params = ndmi_inspect_params;
 
+constexpr int CHUNK = 16;
+
+template <class Calculator> NDMI_DEVICE_INLINE const Calculator &calculator_of(const Params &params)
+{
+    return reinterpret_cast<const Calculator &>(params.calc);
+}
+
+// Whether so many steps from a place on an axis pass its end. The place counts earlier turns too.
+NDMI_DEVICE_INLINE bool wraps(const std::remove_extent_t<decltype(ndmi_calculator32::axis)> &axis,
+                              int place, int steps)
+{
+    return divide(place, axis.extent) != divide(place + steps, axis.extent);
+}
+
+NDMI_DEVICE_INLINE bool wraps(const ndmi_index_axis &axis, int64_t place, int steps)
+{
+    return divide(place, axis.extent, axis.magic) != divide(place + steps, axis.extent, axis.magic);
+}
+
 // For all threads.
 template <int BLOCK> NDMI_DEVICE_INLINE void publish(ndmi_findings *shared, ndmi_findings own)
 {
@@ -28,9 +47,25 @@ template <int BLOCK> NDMI_DEVICE_INLINE void publish(ndmi_findings *shared, ndmi
 
 NDMI_DEVICE_INLINE Bits128 widened(uint64_t bits) { return {bits, 0}; }
 NDMI_DEVICE_INLINE Bits128 widened(Bits128 bits) { return bits; }
+template <int W> NDMI_DEVICE_INLINE Bits128 widened(const Vector<W, CHUNK / W> &chunk)
+{
+    return {chunk.pair(0), chunk.pair(1)};
+}
+
 NDMI_DEVICE_INLINE bool differ(Bits128 a, Bits128 b)
 {
     return a.real != b.real || a.imaginary != b.imaginary;
+}
+
+// `y`, but with the bytes of `x` from that one on, for a chunk that passes the end of its run.
+template <class Chunk> NDMI_DEVICE_INLINE Chunk equal_from(int byte, const Chunk &x, Chunk y)
+{
+#pragma unroll
+    for (int k = 0; k < Chunk::words; k++) {
+        uint32_t kept = __funnelshift_lc(~0U, 0, max((byte - 4 * k) * 8, 0));
+        y.word[k] = x.word[k] ^ ((x.word[k] ^ y.word[k]) & kept);
+    }
+    return y;
 }
 
 // For a unit of W bytes that has elements of E, or with 0 of any fewer than 4.

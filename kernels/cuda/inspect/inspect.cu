@@ -10,18 +10,6 @@
 namespace
 {
 
-// Whether so many steps from a place on an axis pass its end. The place counts earlier turns too.
-NDMI_DEVICE_INLINE bool wraps(const std::remove_extent_t<decltype(ndmi_calculator32::axis)> &axis,
-                              int place, int steps)
-{
-    return divide(place, axis.extent) != divide(place + steps, axis.extent);
-}
-
-NDMI_DEVICE_INLINE bool wraps(const ndmi_index_axis &axis, int64_t place, int steps)
-{
-    return divide(place, axis.extent, axis.magic) != divide(place + steps, axis.extent, axis.magic);
-}
-
 // The part of the matrix that lies in the block's tile.
 template <class Calculator> struct Tile {
     using Int = Whole<Calculator>;
@@ -31,8 +19,7 @@ template <class Calculator> struct Tile {
     int rows, columns;
 
     NDMI_DEVICE_INLINE explicit Tile(const Params &params)
-        : calc(reinterpret_cast<const Calculator &>(params.calc)),
-          pitch(static_cast<Int>(params.columns))
+        : calc(calculator_of<Calculator>(params)), pitch(static_cast<Int>(params.columns))
     {
         int across = divide(static_cast<int>(blockIdx.x), params.tiles_down);
         int64_t row =
@@ -126,8 +113,7 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, W < 8 && sizeof(Whole<Calculator>) =
 #pragma unroll
     for (int u = 0; u < U; u++)
         if (differ(widened(a[u]), widened(b[u])) && exists[u])
-            note_unit<W>(found, params, params.first + offset[u][NDMI_POSITION], widened(a[u]),
-                         widened(b[u]));
+            note_unit<W>(found, params, offset[u][NDMI_POSITION], widened(a[u]), widened(b[u]));
     if (__syncthreads_or(found.sum > 0))
         publish<THREADS>(params.findings, found);
 }
@@ -196,7 +182,7 @@ __global__ void NDMI_LAUNCH_BOUNDS(NDMI_DIGEST_THREADS, 6)
     ndmi_findings found = {};
     if (member * LEAF < length)
         found.sum = ndmi_xxh64(leaves[threadIdx.x], min(length - member * LEAF, LEAF) * W,
-                               params.first + begin / LEAF + member);
+                               begin / LEAF + member);
     publish<NDMI_DIGEST_THREADS>(params.findings, found);
 }
 

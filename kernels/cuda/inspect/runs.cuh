@@ -14,8 +14,6 @@
 namespace
 {
 
-constexpr int CHUNK = 16;
-
 struct Tile {
     int64_t offset[NDMI_ROLES]; // of its corner
     int64_t column;
@@ -74,6 +72,14 @@ struct Runs {
     NDMI_DEVICE_INLINE int start(int run) const
     {
         return misalignment<CHUNK>(first) + run * pitch();
+    }
+
+    // For the first `count` runs of `a`.
+    NDMI_DEVICE_INLINE bool is_near_edge(int count, const Params &params) const
+    {
+        const char *last = first + (count - 1) * step;
+        return (step < 0 ? last : first) - CHUNK < params.begin[NDMI_DST] ||
+               (step < 0 ? first : last) + bytes + CHUNK > params.end[NDMI_DST];
     }
 
     // The thread's chunk in a round. A run's first may start before it.
