@@ -130,8 +130,8 @@ static int64_t leaves_in_row(const ndmi_inspect_params *params, int64_t rows,
                              const ndmi_device *device)
 {
     int64_t stacks = params->calc.count * ndmi_ceil_div(params->down.extent, rows);
-    int64_t wave = device->multiprocessors * (NDMI_RING_BLOCKS * NDMI_THREADS / rows), best = 0,
-            least = INT64_MAX;
+    int64_t wave = device->multiprocessors * ((int64_t)NDMI_RING_BLOCKS * NDMI_THREADS / rows);
+    int64_t best = 0, least = INT64_MAX;
     int64_t in_line = ndmi_ceil_div(params->columns * params->unit, NDMI_LEAF_BYTES);
     for (int64_t leaves = 1; leaves <= MAX_ROW_LEAVES; leaves++) {
         int64_t cost = ndmi_ceil_div(stacks * ndmi_ceil_div(in_line, leaves), wave) * (leaves + 1);
