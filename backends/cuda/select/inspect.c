@@ -108,14 +108,15 @@ static void add_lines(ndmi_route *route, ndmi_inspect_params *params, ndmi_layou
 
 static void add_units(ndmi_route *route, ndmi_inspect_params *params, const ndmi_layout *layout)
 {
+    bool compares = params->b != NULL;
     /* A digest's tile counts leaves. */
-    int64_t grain = params->b ? 1 : NDMI_LEAF_BYTES / params->unit;
+    int64_t grain = compares ? 1 : NDMI_LEAF_BYTES / params->unit;
     int64_t grains =
-        params->b ? NDMI_THREADS * NDMI_COMPARE_UNROLL(params->unit) : NDMI_DIGEST_THREADS;
-    int64_t neighbours = find_matrix(params, layout, params->b ? grains / NDMI_THREADS : grain);
+        compares ? NDMI_THREADS * NDMI_COMPARE_UNROLL(params->unit) : NDMI_DIGEST_THREADS;
+    int64_t neighbours = find_matrix(params, layout, compares ? grains / NDMI_THREADS : grain);
     int64_t wide =
         ndmi_min(ndmi_ceil_div(params->columns, grain), grains / ndmi_min(neighbours, NDMI_WARP));
-    if (params->b)
+    if (compares)
         wide = ndmi_min(INT64_C(1) << ndmi_bit_length((uint64_t)wide - 1), NDMI_THREADS);
     if (params->rows == 1)
         wide = grains;
