@@ -257,8 +257,9 @@ def test_compiled_code_keeps_ndmoves_kernels(enabled, device):
 
 
 COMPILED_AT_OTHER_TIMES = """
-import threading, torch, ndmove.torch as nt
+import faulthandler, threading, torch, ndmove.torch as nt
 
+faulthandler.dump_traceback_later(240, exit=True)  # so that a hang fails, and says where
 x, index = torch.ones(5, 3, requires_grad=True), torch.tensor([1, 1, 4])
 read = torch.compile(lambda x: x[index].square().sum())
 read(x).backward()  # neither this code nor its cache may serve below
@@ -276,4 +277,6 @@ assert nt.report().taken["_index_put_impl_"] == 1, nt.report()
 
 def test_no_cache_serves_code_that_leaves_ndmove_out(tmp_path, monkeypatch):
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+    # With an empty cache, PyTorch would build and run a probe for each vector instruction set.
+    monkeypatch.setenv("TORCHINDUCTOR_VEC_ISA_OK", "0")
     subprocess.run([sys.executable, "-c", COMPILED_AT_OTHER_TIMES], check=True)
