@@ -128,7 +128,6 @@ static void check_against_copy(rng *r, ndm_view host, ndm_view turned)
     OK(ndm_copy(ctx, copy, &turned, NULL));
     uint8_t *changed = scratch(bytes);
     ndm_view *other = host_array(changed, dtype, host.rank, turned.shape);
-    other->data = changed;
     OK(ndm_copy(ctx, other, &host, NULL));
     ck_assert_uint_eq(digest_of(&turned), digest_of(other));
     ck_assert_uint_eq(digest_of(copy), digest_of(other));
