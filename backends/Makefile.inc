@@ -38,6 +38,7 @@ select_sources = \
 	backends/cuda/select/inspect.c \
 	backends/cuda/select/inspect.h \
 	backends/cuda/select/inspect_runs.c \
+	backends/cuda/select/inspect_slabs.c \
 	backends/cuda/select/route.c \
 	backends/cuda/select/route.h \
 	backends/cuda/select/scaled.c \

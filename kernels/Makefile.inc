@@ -98,9 +98,11 @@ cuda_sources = \
 	kernels/cuda/gather/shared.cu \
 	kernels/cuda/gather/tiled.cu \
 	kernels/cuda/inspect/compare_runs.cu \
+	kernels/cuda/inspect/digest_in_place.cu \
 	kernels/cuda/inspect/digest_runs.cu \
 	kernels/cuda/inspect/inspect.cu \
 	kernels/cuda/inspect/lines.cu \
+	kernels/cuda/inspect/slabs.cu \
 	kernels/cuda/scaled/dequantize.cu \
 	kernels/cuda/scaled/quantize.cu \
 	kernels/cuda/scatter/assign_small.cu \
@@ -150,7 +152,8 @@ cuda_headers = \
 	kernels/cuda/scatter/totals.cuh
 
 cuda_scaled_headers = kernels/cuda/scaled/params.h kernels/cuda/scaled/pieces.cuh kernels/cuda/scaled/teams.cuh
-cuda_inspect_headers = kernels/cuda/inspect/findings.cuh kernels/cuda/inspect/params.h kernels/cuda/inspect/runs.cuh
+cuda_inspect_headers = kernels/cuda/inspect/findings.cuh kernels/cuda/inspect/leaves.cuh kernels/cuda/inspect/params.h \
+	kernels/cuda/inspect/runs.cuh kernels/cuda/inspect/slabs.cuh
 
 if HAVE_CUDA
 libndmove_la_SOURCES += $(cuda_sources) $(cuda_headers) $(cuda_scaled_headers) $(cuda_inspect_headers)
@@ -159,8 +162,9 @@ libndmove_la_SOURCES += $(cuda_sources) $(cuda_headers) $(cuda_scaled_headers) $
 $(cuda_sources:.cu=.lo): $(cuda_headers) include/ndmove/ndmove.h src/core/arith.h src/core/dtype.h src/core/fusion.h src/core/index_rule.h src/core/layout.h \
 	src/core/dot.h src/core/window_rule.h
 kernels/cuda/scaled/dequantize.lo kernels/cuda/scaled/quantize.lo: $(cuda_scaled_headers) src/core/scaling.h
-kernels/cuda/inspect/compare_runs.lo kernels/cuda/inspect/digest_runs.lo kernels/cuda/inspect/inspect.lo \
-	kernels/cuda/inspect/lines.lo: $(cuda_inspect_headers) src/core/inspection.h src/core/xxh64.h
+kernels/cuda/inspect/compare_runs.lo kernels/cuda/inspect/digest_in_place.lo kernels/cuda/inspect/digest_runs.lo \
+	kernels/cuda/inspect/inspect.lo kernels/cuda/inspect/lines.lo kernels/cuda/inspect/slabs.lo: \
+	$(cuda_inspect_headers) src/core/inspection.h src/core/xxh64.h
 endif
 
 AM_V_NVCC = $(am__v_NVCC_@AM_V@)

@@ -14,6 +14,42 @@
 
 enum { NDMI_XXH_STRIPE = 32 }; /* bytes: a word for each of four lanes */
 
+#ifdef __CUDA_ARCH__
+
+/* Unrolled further, the loops take registers that kernels need for their loads. */
+#define NDMI_XXH_UNROLL(how) _Pragma(how)
+
+/* Most digests are bound by instructions, and the compiler would spend a third more on these. */
+NDMI_INLINE uint64_t ndmi_multiply_add(uint64_t a, uint64_t b, uint64_t c)
+{
+    uint32_t low, high;
+    asm("mad.lo.cc.u32 %0, %2, %3, %4;\n"
+        "madc.hi.u32 %1, %2, %3, %5;"
+        : "=&r"(low), "=r"(high)
+        : "r"((uint32_t)a), "r"((uint32_t)b), "r"((uint32_t)c), "r"((uint32_t)(c >> 32)));
+    high += (uint32_t)a * (uint32_t)(b >> 32);
+    high += (uint32_t)(a >> 32) * (uint32_t)b;
+    return (uint64_t)high << 32 | low;
+}
+
+/* Device code keeps its bytes aligned. */
+NDMI_INLINE uint64_t ndmi_xxh_word(const char *bytes) { return *(const uint64_t *)bytes; }
+
+#else
+
+#define NDMI_XXH_UNROLL(how)
+
+NDMI_INLINE uint64_t ndmi_multiply_add(uint64_t a, uint64_t b, uint64_t c) { return a * b + c; }
+
+NDMI_INLINE uint64_t ndmi_xxh_word(const char *bytes)
+{
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
+
+#endif
+
 NDMI_INLINE uint64_t ndmi_rotate(uint64_t bits, int left)
 {
     return bits << left | bits >> (64 - left);
@@ -21,19 +57,8 @@ NDMI_INLINE uint64_t ndmi_rotate(uint64_t bits, int left)
 
 NDMI_INLINE uint64_t ndmi_xxh_round(uint64_t lane, uint64_t word)
 {
-    return ndmi_rotate(lane + word * NDMI_XXH_2, 31) * NDMI_XXH_1;
-}
-
-/* Device code keeps its bytes aligned. */
-NDMI_INLINE uint64_t ndmi_xxh_word(const char *bytes)
-{
-#ifdef __CUDA_ARCH__
-    return *(const uint64_t *)bytes;
-#else
-    uint64_t word;
-    memcpy(&word, bytes, sizeof word);
-    return word;
-#endif
+    return ndmi_multiply_add(ndmi_rotate(ndmi_multiply_add(word, NDMI_XXH_2, lane), 31), NDMI_XXH_1,
+                             0);
 }
 
 NDMI_INLINE void ndmi_xxh_start(uint64_t lane[4], uint64_t seed)
@@ -49,7 +74,7 @@ NDMI_INLINE uint64_t ndmi_xxh_join(const uint64_t lane[4])
     uint64_t hash = ndmi_rotate(lane[0], 1) + ndmi_rotate(lane[1], 7) + ndmi_rotate(lane[2], 12) +
                     ndmi_rotate(lane[3], 18);
     for (int k = 0; k < 4; k++)
-        hash = (hash ^ ndmi_xxh_round(0, lane[k])) * NDMI_XXH_1 + NDMI_XXH_4;
+        hash = ndmi_multiply_add(hash ^ ndmi_xxh_round(0, lane[k]), NDMI_XXH_1, NDMI_XXH_4);
     return hash;
 }
 
@@ -67,12 +92,14 @@ NDMI_INLINE uint64_t ndmi_xxh64(const char *bytes, int length, uint64_t seed)
     if (length >= NDMI_XXH_STRIPE) {
         uint64_t lane[4];
         ndmi_xxh_start(lane, seed);
+        NDMI_XXH_UNROLL("unroll 2")
         while (at + NDMI_XXH_STRIPE <= length)
             for (int k = 0; k < 4; k++, at += 8)
                 lane[k] = ndmi_xxh_round(lane[k], ndmi_xxh_word(bytes + at));
         hash = ndmi_xxh_join(lane);
     }
     hash += (uint64_t)length;
+    NDMI_XXH_UNROLL("unroll 1")
     for (; at + 8 <= length; at += 8)
         hash = ndmi_rotate(hash ^ ndmi_xxh_round(0, ndmi_xxh_word(bytes + at)), 27) * NDMI_XXH_1 +
                NDMI_XXH_4;
@@ -82,6 +109,7 @@ NDMI_INLINE uint64_t ndmi_xxh64(const char *bytes, int length, uint64_t seed)
         hash = ndmi_rotate(hash ^ half * NDMI_XXH_1, 23) * NDMI_XXH_2 + NDMI_XXH_3;
         at += 4;
     }
+    NDMI_XXH_UNROLL("unroll 1")
     for (; at < length; at++)
         hash = ndmi_rotate(hash ^ (uint8_t)bytes[at] * NDMI_XXH_5, 11) * NDMI_XXH_1;
     return ndmi_xxh_mix(hash);

@@ -187,6 +187,17 @@ static uint64_t check_scaled_cast(rng *r, const ndmi_device *device)
     return seen.kernels;
 }
 
+/* Blocks reach every slab, and threads every slot. Returns the bytes of all slabs. */
+static int64_t check_slabs(const ndmi_launch *launch, const ndmi_slabs *slabs, int64_t unit)
+{
+    REQUIRE(launch->blocks * NDMI_SLABS_IN_TURN >= slabs->count);
+    REQUIRE(launch->threads <= NDMI_THREADS && launch->threads * unit >= NDMI_LEAF_BYTES);
+    REQUIRE(launch->threads * NDMI_SLAB_SLOTS >= slabs->slots.count);
+    REQUIRE((int64_t)slabs->slots.count * 16 >= slabs->units * unit);
+    REQUIRE(slabs->in_stack.value == ndmi_ceil_div(slabs->stack_units, slabs->units));
+    return slabs->count / slabs->in_stack.value * slabs->stack_units * unit;
+}
+
 /* The tiles cover the matrix, and fit the kernels' shared memory. */
 static uint64_t check_inspection(rng *r, const ndmi_device *device)
 {
@@ -205,18 +216,23 @@ static uint64_t check_inspection(rng *r, const ndmi_device *device)
     int64_t bytes = 0;
     for (int k = 0; k < route.count; k++) {
         const ndmi_inspect_params *params = &route.inspect[k];
-        int64_t rows = params->tile_rows.value, columns = params->tile_columns.value;
         int kernel = route.launch[k].kernel;
-        bool has_runs = kernel == NDMI_CUDA_COMPARE_RUNS || kernel == NDMI_CUDA_DIGEST_RUNS;
+        if (kernel == NDMI_CUDA_COMPARE_SLABS || kernel == NDMI_CUDA_DIGEST_SLABS) {
+            bytes += check_slabs(&route.launch[k], &params->slabs, params->unit);
+            continue;
+        }
+        int64_t rows = params->tile_rows.value, columns = params->tile_columns.value;
+        bool has_runs = kernel == NDMI_CUDA_COMPARE_RUNS || kernel == NDMI_CUDA_DIGEST_RUNS ||
+                        kernel == NDMI_CUDA_DIGEST_IN_PLACE;
         int64_t units =
             (has_runs ? params->calc.count * params->down.extent : params->rows) * params->columns;
         if (kernel == NDMI_CUDA_COMPARE_LINES || kernel == NDMI_CUDA_DIGEST_LINES) {
             int64_t items = params->fits32 ? params->calc32.count : params->calc.count;
-            int64_t in_line = plan.b ? ndmi_ceil_div(params->columns, 16) : params->columns;
+            int64_t in_line = plan.b ? ndmi_ceil_div(params->line_bytes, 16) : params->line_bytes;
             REQUIRE(route.launch[k].blocks * route.launch[k].threads *
                         (plan.b ? NDMI_COMPARED_PIECES : NDMI_LEAF_BYTES) >=
                     items);
-            bytes += items / in_line * params->columns;
+            bytes += items / in_line * params->line_bytes;
             continue;
         }
         if (has_runs) {

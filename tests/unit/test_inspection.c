@@ -195,6 +195,37 @@ START_TEST(short_transposed_lines_have_the_digests_of_their_copies)
 }
 END_TEST
 
+/* The first cases are so large that a block takes several slabs. */
+START_TEST(small_matrices_have_the_digests_and_the_differences_of_their_copies)
+{
+    static const int32_t dtypes[] = {NDM_U8, NDM_BF16, NDM_F32, NDM_F64, NDM_C64};
+    rng r = rng_stream(44, 0);
+    for (int number = 0; number < (ctx_is_gpu() ? 200 : 10); number++) {
+        int32_t dtype = dtypes[number % LENGTH(dtypes)], rank = 3 + number % 3, order[5] = {0};
+        int64_t shape[5], bytes = bytes_of(dtype);
+        for (int k = 1; k < rank; k++) {
+            int other = (int)rng_between(&r, 1, k), most = rank == 3 ? 110 : rank == 4 ? 20 : 8;
+            shape[k] =
+                rng_one_in(&r, 4) ? INT64_C(2) << rng_below(&r, 4) : rng_between(&r, 2, most);
+            bytes *= shape[k];
+            order[k] = order[other];
+            order[other] = k;
+        }
+        shape[0] = 1 + (ctx_is_gpu() && number < 8 ? 40000000 : rng_below(&r, 200000)) / bytes;
+        ndm_view twin[2];
+        draw_twins(&r, &twin[0], &twin[1], dtype, rank, shape);
+        int changed = (int)rng_below(&r, 2 * rank), reverses = rng_one_in(&r, 2);
+        for (ndm_view *view = twin; view < twin + 2; view++) {
+            if (changed < rank && shape[changed] > 1)
+                *view = reverses ? *sliced(view, changed, NDM_OPEN_END, NDM_OPEN_END, -1)
+                                 : *sliced(view, changed, 1, shape[changed], 1);
+            OK(ndm_view_permute(view, view, order));
+        }
+        check_against_copy(&r, twin[0], twin[1]);
+    }
+}
+END_TEST
+
 /* Many axes take a GPU's kernels with 64-bit offsets. */
 START_TEST(unaligned_windows_have_the_digests_and_the_differences_of_their_copies)
 {
@@ -256,6 +287,7 @@ void inspection_tests(void)
     run_on_each_backend(a_large_transpose_has_the_digest_and_the_differences_of_its_copy);
     run_on_each_backend(narrow_transposes_have_the_digests_and_the_differences_of_their_copies);
     run_on_each_backend(short_transposed_lines_have_the_digests_of_their_copies);
+    run_on_each_backend(small_matrices_have_the_digests_and_the_differences_of_their_copies);
     run_on_each_backend(unaligned_windows_have_the_digests_and_the_differences_of_their_copies);
     run_on_each_backend(bad_input_leaves_an_answer_as_it_was);
     run_on_each_backend(const_memory_is_wrapped_read_only);

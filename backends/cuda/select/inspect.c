@@ -47,13 +47,6 @@ static int64_t find_matrix(ndmi_inspect_params *params, const ndmi_layout *layou
     return neighbours;
 }
 
-static void set_calculator(ndmi_inspect_params *params, const ndmi_layout *layout)
-{
-    params->fits32 = ndmi_make_calculator32(&params->calc32, layout);
-    if (!params->fits32)
-        ndmi_make_index_calculator(&params->calc, layout);
-}
-
 /* The tiles start at the params' `first_column`, and then every `column_step`. */
 static void add_tiles(ndmi_route *route, ndmi_inspect_params *params, const ndmi_layout *layout,
                       int64_t rows, int64_t columns)
@@ -90,14 +83,15 @@ static void add_lines(ndmi_route *route, ndmi_inspect_params *params, ndmi_layou
 {
     ndmi_axis *line = &layout->axis[0];
     params->unit = params->format.width;
-    params->columns = line->extent * params->unit;
+    params->line_bytes = line->extent * params->unit;
     set_spans(params, layout);
     if (params->b) {
         int64_t positions = 16 / params->unit * params->position_step;
-        *line = (ndmi_axis){ndmi_ceil_div(params->columns, 16), {16, 16, 16, positions}};
+        *line = (ndmi_axis){ndmi_ceil_div(params->line_bytes, 16), {16, 16, 16, positions}};
         ndmi_add_item_launch(route, NDMI_CUDA_COMPARE_LINES, params, ndmi_layout_count(layout),
                              NDMI_COMPARED_PIECES);
     } else {
+        line->stride[NDMI_INDEX] = 1;
         int64_t leaves = ndmi_ceil_div(ndmi_layout_count(layout), NDMI_LEAF_BYTES);
         ndmi_add_launch(route, NDMI_CUDA_DIGEST_LINES, params,
                         ndmi_ceil_div(leaves, NDMI_DIGEST_THREADS))
@@ -147,7 +141,13 @@ ndm_status ndmi_select_inspection(ndmi_route *route, ndmi_inspection_plan *plan,
     for (int64_t k = 0, count = 1; k < layout.rank && !plan->b; count *= layout.axis[k++].extent)
         layout.axis[k].stride[NDMI_POSITION] = count;
     int down = ndmi_find_runs(params, &layout, device);
-    if (down && has_ends(params)) {
+    /* Slabs are slower only than a digest of runs that has no ends to pay for. */
+    bool has_short_lines =
+        down && plan->b && !params->is_interleaved && params->along.extent <= MAX_SLAB_LINE;
+    if ((plan->b || !down || params->overhang) &&
+        ndmi_add_slabs(route, params, &layout, has_short_lines, device))
+        return ndmi_check_grids(route);
+    if (down && params->overhang) {
         params[1] = params[0];
         add_ends(route, params++, &layout);
     }

@@ -21,19 +21,24 @@ static inline void set_spans(ndmi_inspect_params *params, const ndmi_layout *lay
     }
 }
 
+static inline void set_calculator(ndmi_inspect_params *params, const ndmi_layout *layout)
+{
+    params->fits32 = ndmi_make_calculator32(&params->calc32, layout);
+    if (!params->fits32)
+        ndmi_make_index_calculator(&params->calc, layout);
+}
+
 /* For narrow units in a transposed array that fill tiles of runs, sets the params' `along` and
  * `down`, and gives the axis that leads down the runs. Otherwise it gives 0. It may swap a
- * comparison's arrays, so that `b` is the interleaved one. */
+ * comparison's arrays, so that `b` is the interleaved one, or `a` has the short lines. If a digest
+ * has an `overhang`, it leaves the last leaf that starts in each line to the launch before it. */
 int ndmi_find_runs(ndmi_inspect_params *params, ndmi_layout *layout, const ndmi_device *device);
-
-/* Whether a digest of runs leaves the last leaf that starts in each line to the launch before it.
- */
-static inline bool has_ends(const ndmi_inspect_params *params)
-{
-    return !params->b && params->along.extent * params->unit % NDMI_LEAF_BYTES;
-}
 
 void ndmi_add_runs(ndmi_route *route, ndmi_inspect_params *params, ndmi_layout *layout, int down,
                    const ndmi_device *device);
+
+/* Returns whether slabs suit. Unless it may cut the runs, each must hold whole matrices. */
+bool ndmi_add_slabs(ndmi_route *route, ndmi_inspect_params *params, const ndmi_layout *layout,
+                    bool may_cut_runs, const ndmi_device *device);
 
 #endif

@@ -38,13 +38,22 @@ static int64_t room_for_leaves(int64_t team, int64_t rows)
 
 static int64_t bytes_in_run(int64_t team, int64_t line) { return team * NDMI_LEAF_BYTES / line; }
 
-/* A run may have a row more, and has a skew after every word's worth of runs. */
+/* A run may have a row more. */
 static int64_t room_for_short_lines(const ndmi_inspect_params *params, int64_t team, int64_t line,
                                     int64_t step)
 {
-    int64_t pitch = bytes_in_run(team, line) + 32 + (step & 15),
-            skews = line * params->unit / 4 * 16;
-    return ndmi_max(line * pitch + skews + 32, room_for_leaves(team, 1));
+    int64_t pitch = NDMI_RUN_PITCH(bytes_in_run(team, line) + 16, step);
+    return ndmi_max(line * pitch + NDMI_RUN_SKEW(line, params->unit) + 32,
+                    room_for_leaves(team, 1));
+}
+
+static void set_axes(ndmi_inspect_params *params, ndmi_axis along, ndmi_axis down)
+{
+    int64_t leaf = NDMI_LEAF_BYTES / params->unit;
+    params->along = along;
+    params->down = down;
+    params->overhang =
+        params->b ? 0 : (int32_t)(leaf - ndmi_alignment((uint64_t)along.extent, leaf));
 }
 
 /* If it suits, restates a digest's first two axes as one line. */
@@ -60,8 +69,8 @@ static bool find_short_lines(ndmi_inspect_params *params, const ndmi_axis axis[2
         return false;
     params->line = ndmi_divisor_of(line);
     params->line_step = step;
-    params->along = (ndmi_axis){line * axis[1].extent, {[NDMI_POSITION] = 1}};
-    params->down = (ndmi_axis){1};
+    params->team = (int32_t)team;
+    set_axes(params, (ndmi_axis){line * axis[1].extent, {[NDMI_POSITION] = 1}}, (ndmi_axis){1});
     return true;
 }
 
@@ -91,10 +100,9 @@ int ndmi_find_runs(ndmi_inspect_params *params, ndmi_layout *layout, const ndmi_
         return 0;
     if (!params->b && columns * unit < MIN_DIGESTED_LINE_BYTES)
         return 0;
-    if (swaps)
+    if (swaps || (params->b && !params->is_interleaved && rows <= MAX_SLAB_LINE && rows < columns))
         swap_arrays(params, layout, k);
-    params->along = *along;
-    params->down = *down;
+    set_axes(params, *along, *down);
     return k;
 }
 
@@ -147,13 +155,11 @@ static void shape_digest(ndmi_launch *launch, ndmi_inspect_params *params,
                          const ndmi_device *device)
 {
     int64_t unit = params->unit, leaf = NDMI_LEAF_BYTES / unit;
-    params->overhang = (int32_t)(leaf - ndmi_alignment((uint64_t)params->along.extent, leaf));
     if (params->line.value) {
-        int64_t line = params->line.value,
-                team = team_for_short_lines(params, line, params->along.extent / line);
+        int64_t line = params->line.value, team = params->team;
         set_tiles(params, 1, (team - (params->overhang > 0)) * leaf, 1);
         launch->threads = (int)ndmi_round_up(team, NDMI_WARP);
-        params->column_chunks =
+        params->run_lanes =
             ndmi_divisor_of(ndmi_min(bytes_in_run(team, line) / 16, launch->threads));
         launch->shared_bytes = (int)room_for_short_lines(params, team, line, params->line_step);
         return;
@@ -180,14 +186,16 @@ void ndmi_add_runs(ndmi_route *route, ndmi_inspect_params *params, ndmi_layout *
 {
     int64_t leaf = NDMI_LEAF_BYTES / params->unit;
     set_spans(params, layout);
-    params->columns = params->along.extent - (has_ends(params) ? leaf : 0);
+    params->columns = params->along.extent - (params->overhang ? leaf : 0);
     ndmi_layout_remove(layout, down);
     ndmi_layout_remove(layout, 0);
     ndmi_layout_merge(layout);
     ndmi_make_index_calculator(&params->calc, layout);
 
-    ndmi_launch *launch = ndmi_add_launch(
-        route, params->b ? NDMI_CUDA_COMPARE_RUNS : NDMI_CUDA_DIGEST_RUNS, params, 0);
+    int kernel = params->b                                      ? NDMI_CUDA_COMPARE_RUNS
+                 : params->line.value || params->is_interleaved ? NDMI_CUDA_DIGEST_IN_PLACE
+                                                                : NDMI_CUDA_DIGEST_RUNS;
+    ndmi_launch *launch = ndmi_add_launch(route, kernel, params, 0);
     if (params->b)
         shape_comparison(params);
     else
@@ -195,6 +203,6 @@ void ndmi_add_runs(ndmi_route *route, ndmi_inspect_params *params, ndmi_layout *
     int64_t across = ndmi_ceil_div(params->columns, params->tile_columns.value);
     params->tiles_across = ndmi_divisor_of(ndmi_min(across, INT32_MAX));
     launch->blocks = params->tiles_down.value * across * ndmi_layout_count(layout);
-    if (has_ends(params))
+    if (params->overhang)
         start_early(launch, device);
 }

@@ -278,6 +278,11 @@ enum {
     MIN_DIGESTED_LINE_BYTES = 2 * NDMI_LEAF_BYTES,
     /* Leaves that a thread hashes in turn. A tile of runs may load one more than it hashes. */
     MAX_ROW_LEAVES = 24,
+    /* Units. Such lines leave half of a comparison's tile of runs empty, and give slabs long runs.
+     */
+    MAX_SLAB_LINE = 64,
+    /* The bytes of a slab's slots for each of its own. Shorter runs are loaded as fast by units. */
+    MAX_SLAB_WASTE = 2,
     /* Bytes. Lines that are aligned to more are loaded as fast unit by unit. */
     MAX_UNALIGNED_UNIT = 4
 };

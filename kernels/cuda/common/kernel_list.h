@@ -34,6 +34,9 @@
     X(DEQUANTIZE, dequantize, dequantize, false)                        \
     X(COMPARE_RUNS, compare_runs, compare_runs, false)                  \
     X(DIGEST_RUNS, digest_runs, digest_runs, false)                     \
+    X(DIGEST_IN_PLACE, digest_in_place, digest_in_place, false)         \
+    X(COMPARE_SLABS, compare_slabs, inspect_slabs, false)               \
+    X(DIGEST_SLABS, digest_slabs, inspect_slabs, false)                 \
     X(COMPARE_LINES, compare_lines, inspect_lines, false)               \
     X(DIGEST_LINES, digest_lines, inspect_lines, false)                 \
     X(COMPARE, compare, inspect, false)                                 \

@@ -20,10 +20,29 @@ NDMI_DEVICE_INLINE void admit_later_work()
 #endif
 }
 
+NDMI_DEVICE_INLINE uint32_t shared_address(const void *pointer)
+{
+    return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
 // Stops the compiler from working a pointer out again at each use, to save a register.
 template <class Char> NDMI_DEVICE_INLINE void keep_in_registers(Char *&pointer)
 {
     asm("" : "+l"(pointer));
+}
+
+// The compiler spends three instructions more on this in C++.
+NDMI_DEVICE_INLINE void add_if_set(int &sum, int term, unsigned flags, unsigned bit)
+{
+    asm("{\n"
+        ".reg .pred set;\n"
+        ".reg .b32 masked;\n"
+        "and.b32 masked, %2, %3;\n"
+        "setp.ne.u32 set, masked, 0;\n"
+        "@set add.s32 %0, %0, %1;\n"
+        "}"
+        : "+r"(sum)
+        : "r"(term), "r"(flags), "r"(bit));
 }
 
 // For all threads of a warp: those whose `label` has the same `bit` as this one's. The compiler
@@ -91,11 +110,6 @@ NDMI_DEVICE_INLINE void copy_bytes(char *shared, const char *global, int first, 
 }
 
 #if __CUDA_ARCH__ >= 800
-
-NDMI_DEVICE_INLINE uint32_t shared_address(const void *pointer)
-{
-    return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
-}
 
 // Reads the first `bytes` of an aligned chunk of 16, and fills the rest with zeros.
 NDMI_DEVICE_INLINE void stage_chunk(char *shared, const char *global, int bytes)

@@ -218,11 +218,43 @@ NDMI_DEVICE_INLINE Vector<W, N> shift_down(const Vector<W, N> &low, const Vector
     return out;
 }
 
+// A vector at any element. Its loads are started first and used later, so that several are under
+// way.
+template <int W, int N> struct Shifted {
+    using Aligned = Vector<W, N>;
+    Aligned low = {}, high = {};
+    int shift = 0;
+
+    // Reads each aligned vector that has any of the first `bytes`.
+    NDMI_DEVICE_INLINE void fetch(const char *address, int bytes = Aligned::bytes)
+    {
+        shift = N > 1 ? misalignment<Aligned::bytes>(address) : 0;
+        low = Aligned::load(address - shift);
+        if (shift + bytes > Aligned::bytes)
+            high = Aligned::load(address - shift + Aligned::bytes);
+    }
+
+    // For the ends of an array. Reads only elements first .. last-1.
+    NDMI_DEVICE_INLINE void fetch_part(const char *address, int first, int last)
+    {
+        low = Aligned::load_part(address, first, last);
+        shift = 0;
+    }
+
+    NDMI_DEVICE_INLINE Aligned get() const { return shift_down(low, high, shift); }
+};
+
 // For addresses that were read from memory, which the compiler cannot know to be global.
 template <int W> NDMI_DEVICE_INLINE Bits<W> load_global(const char *address)
 {
     __builtin_assume(__isGlobal(address));
     return load_aligned<W>(address);
+}
+
+template <int W, int N> NDMI_DEVICE_INLINE Vector<W, N> load_global(const char *address)
+{
+    __builtin_assume(__isGlobal(address));
+    return Vector<W, N>::load(address);
 }
 
 template <int W, int N> NDMI_DEVICE_INLINE void store_global(char *address, Vector<W, N> vector)

@@ -9,31 +9,17 @@
 namespace
 {
 
-// A vector at any element of the source, while its loads are in flight.
-template <int W, int N> struct Shifted {
-    using Aligned = Vector<W, N>;
-    Aligned low = {}, high = {};
-    int shift = 0;
-
-    // Needs only elements first .. last-1, and stays within the source.
-    NDMI_DEVICE_INLINE void load(const ndmi_rows_params &params, const char *src, int first,
-                                 int last)
-    {
-        shift = N > 1 ? misalignment<Aligned::bytes>(src) : 0;
-        const char *aligned = src - shift;
-        if (N == 1 ||
-            (aligned >= params.src_begin && aligned + 2 * Aligned::bytes <= params.src_end)) {
-            low = Aligned::load(aligned);
-            if (N > 1 && shift)
-                high = Aligned::load(aligned + Aligned::bytes);
-        } else {
-            low = Aligned::load_part(src, first, last);
-            shift = 0;
-        }
-    }
-
-    NDMI_DEVICE_INLINE Aligned get() const { return shift_down(low, high, shift); }
-};
+// Needs only elements first .. last-1, and stays within the source.
+template <int W, int N>
+NDMI_DEVICE_INLINE void fetch(Shifted<W, N> &in, const ndmi_rows_params &params, const char *src,
+                              int first, int last)
+{
+    const char *aligned = src - misalignment<W * N>(src);
+    if (N == 1 || (aligned >= params.src_begin && aligned + 2 * W * N <= params.src_end))
+        in.fetch(src);
+    else
+        in.fetch_part(src, first, last);
+}
 
 template <class W>
 __global__ void __launch_bounds__(THREADS)
@@ -50,8 +36,9 @@ __global__ void __launch_bounds__(THREADS)
 #pragma unroll
     for (int u = 0; u < U; u++)
         if (vectors.last[u] > vectors.first[u])
-            in[u].load(params, params.src + vectors.offset[u][NDMI_SRC] + vectors.start[u] * W::src,
-                       vectors.first[u], vectors.last[u]);
+            fetch(in[u], params,
+                  params.src + vectors.offset[u][NDMI_SRC] + vectors.start[u] * W::src,
+                  vectors.first[u], vectors.last[u]);
 #pragma unroll
     for (int u = 0; u < U; u++)
         vectors.store(u, params.dst, W::convert(params.cast, in[u].get()));

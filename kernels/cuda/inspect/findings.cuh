@@ -27,6 +27,15 @@ NDMI_DEVICE_INLINE bool wraps(const ndmi_index_axis &axis, int64_t place, int st
     return divide(place, axis.extent, axis.magic) != divide(place + steps, axis.extent, axis.magic);
 }
 
+// For whole warps.
+NDMI_DEVICE_INLINE void add_hashes(ndmi_findings *findings, uint64_t sum)
+{
+    for (int distance = WARP / 2; distance > 0; distance /= 2)
+        sum += __shfl_xor_sync(ALL_LANES, sum, distance);
+    if (threadIdx.x % WARP == 0)
+        atomicAdd(reinterpret_cast<unsigned long long *>(&findings->sum), sum);
+}
+
 // For all threads.
 template <int BLOCK> NDMI_DEVICE_INLINE void publish(ndmi_findings *shared, ndmi_findings own)
 {

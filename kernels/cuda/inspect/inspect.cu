@@ -179,11 +179,11 @@ __global__ void NDMI_LAUNCH_BOUNDS(NDMI_DIGEST_THREADS, 6)
     __pipeline_commit();
     __pipeline_wait_prior(0);
     __syncthreads();
-    ndmi_findings found = {};
+    uint64_t hash = 0;
     if (member * LEAF < length)
-        found.sum = ndmi_xxh64(leaves[threadIdx.x], min(length - member * LEAF, LEAF) * W,
-                               begin / LEAF + member);
-    publish<NDMI_DIGEST_THREADS>(params.findings, found);
+        hash = ndmi_xxh64(leaves[threadIdx.x], min(length - member * LEAF, LEAF) * W,
+                          begin / LEAF + member);
+    add_hashes(params.findings, hash);
 }
 
 template <int W, class Calculator> auto kernel_for(const Params &params)

@@ -8,23 +8,7 @@ namespace
 {
 
 using Bytes = Vector<1, CHUNK>;
-
-// Its loads are started first and used later, so that several are under way.
-struct Piece {
-    Bytes low, high;
-    int shift;
-
-    // No chunk is read that has none of the first `bytes`.
-    NDMI_DEVICE_INLINE void fetch(const char *address, int bytes)
-    {
-        shift = misalignment<CHUNK>(address);
-        low = Bytes::load(address - shift);
-        if (shift + bytes > CHUNK)
-            high = Bytes::load(address - shift + CHUNK);
-    }
-
-    NDMI_DEVICE_INLINE Bytes bytes() const { return shift_down(low, high, shift); }
-};
+using Piece = Shifted<1, CHUNK>;
 
 // Whether the chunks of a piece surely lie within the array.
 template <class Int> NDMI_DEVICE_INLINE bool is_inside(const Params &params, int role, Int offset)
@@ -46,20 +30,20 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, 4) compare_kernel(const __grid_const
 #pragma unroll
     for (int u = 0; u < U; u++) {
         bytes[u] = static_cast<int>(
-            min(static_cast<Int>(params.columns) - items.offset[u][NDMI_INDEX], Int{CHUNK}));
+            min(static_cast<Int>(params.line_bytes) - items.offset[u][NDMI_INDEX], Int{CHUNK}));
 #pragma unroll
         for (int role = NDMI_DST; role <= NDMI_SRC; role++) {
             const char *address = (role == NDMI_DST ? params.a : params.b) + items.offset[u][role];
             if (is_inside(params, role, items.offset[u][role]))
                 piece[u][role].fetch(address, bytes[u]);
             else
-                piece[u][role].low = Bytes::load_part(address, 0, bytes[u]);
+                piece[u][role].fetch_part(address, 0, bytes[u]);
         }
     }
     ndmi_findings found = {};
 #pragma unroll
     for (int u = 0; u < U; u++) {
-        const Bytes x = piece[u][NDMI_DST].bytes(), y = piece[u][NDMI_SRC].bytes();
+        const Bytes x = piece[u][NDMI_DST].get(), y = piece[u][NDMI_SRC].get();
         const Bits128 left = widened(x), right = widened(equal_from(bytes[u], x, y));
         if (differ(left, right) && items.exists(u))
             note_unit<CHUNK>(found, params, items.offset[u][NDMI_POSITION], left, right);
@@ -68,7 +52,8 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, 4) compare_kernel(const __grid_const
         publish<THREADS>(params.findings, found);
 }
 
-// The calculator counts bytes. A block collects a leaf for each of its threads.
+// The calculator counts bytes, and its NDMI_INDEX is their place in the line. A block collects a
+// leaf for each of its threads.
 template <class Calculator>
 __global__ void NDMI_LAUNCH_BOUNDS(NDMI_DIGEST_THREADS, 6)
     digest_kernel(const __grid_constant__ Params params)
@@ -99,36 +84,41 @@ __global__ void NDMI_LAUNCH_BOUNDS(NDMI_DIGEST_THREADS, 6)
             if (Int start = start_of(round + u);
                 !wraps(calc.axis[0], min(start, calc.count - 1), CHUNK - 1) &&
                 is_inside(params, NDMI_DST, offset[u][0]))
-                piece[u].fetch(params.a + offset[u][0], CHUNK);
+                piece[u].fetch(params.a + offset[u][0]);
             else if (start < calc.count)
                 missed |= 1U << (round + u);
         }
 #pragma unroll
         for (int u = 0; u < U; u++)
-            piece[u].bytes().store(place_of(round + u));
+            piece[u].get().store(place_of(round + u));
     }
 #pragma unroll 1
     for (; missed; missed &= missed - 1) {
         int round = __ffs(static_cast<int>(missed)) - 1;
-        Int start = start_of(round), line = static_cast<Int>(params.columns);
+        Int start = start_of(round);
         int bytes = static_cast<int>(min(calc.count - start, Int{CHUNK}));
-        int in_line = static_cast<int>(min(line - start % line, Int{CHUNK}));
-        Int number[2] = {start, start + bytes - 1}, offset[2][1] = {};
+        Int number[2] = {start, start + bytes - 1}, offset[2][NDMI_INDEX + 1] = {};
         add_offsets(calc, 0, number, offset);
-        Bits<1> byte[CHUNK];
-#pragma unroll
-        for (int k = 0; k < CHUNK; k++)
-            byte[k] = load_aligned<1>(
-                params.a + (k < in_line ? offset[0][0] + k : offset[1][0] - max(bytes - 1 - k, 0)));
-        Bytes::pack(byte).store(place_of(round));
+        int in_line = static_cast<int>(
+            min(static_cast<Int>(params.line_bytes) - offset[0][NDMI_INDEX], Int{CHUNK}));
+        Int own = offset[0][NDMI_DST], next = offset[1][NDMI_DST] - (bytes - 1);
+        Piece head, tail; // from this line and the next, each in its place
+        if (is_inside(params, NDMI_DST, own) && is_inside(params, NDMI_DST, next)) {
+            head.fetch(params.a + own, in_line);
+            tail.fetch(params.a + next);
+        } else {
+            head.fetch_part(params.a + own, 0, in_line);
+            tail.fetch_part(params.a + next, in_line, bytes);
+        }
+        equal_from(in_line, tail.get(), head.get()).store(place_of(round));
     }
     __syncthreads();
-    ndmi_findings found = {};
+    uint64_t hash = 0;
     if (Int start = origin + static_cast<int>(threadIdx.x) * NDMI_LEAF_BYTES; start < calc.count)
-        found.sum = ndmi_xxh64(leaves[threadIdx.x],
-                               static_cast<int>(min(calc.count - start, Int{NDMI_LEAF_BYTES})),
-                               start / NDMI_LEAF_BYTES);
-    publish<BLOCK>(params.findings, found);
+        hash = ndmi_xxh64(leaves[threadIdx.x],
+                          static_cast<int>(min(calc.count - start, Int{NDMI_LEAF_BYTES})),
+                          start / NDMI_LEAF_BYTES);
+    add_hashes(params.findings, hash);
 }
 
 template <class Calculator> auto kernel_for(const Params &params)

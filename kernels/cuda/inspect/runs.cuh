@@ -65,10 +65,7 @@ struct Runs {
     int64_t step;
     int bytes, longest; // of each here, and in any tile
 
-    NDMI_DEVICE_INLINE int pitch() const
-    {
-        return longest + CHUNK + static_cast<int>(step & (CHUNK - 1));
-    }
+    NDMI_DEVICE_INLINE int pitch() const { return NDMI_RUN_PITCH(longest, step); }
     NDMI_DEVICE_INLINE int start(int run) const
     {
         return misalignment<CHUNK>(first) + run * pitch();
