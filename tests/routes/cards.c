@@ -236,6 +236,8 @@ static uint64_t check_inspection(rng *r, const ndmi_device *device)
             continue;
         }
         if (has_runs) {
+            if (params->joins_rows)
+                units -= params->calc.count * (NDMI_LEAF_BYTES / params->unit);
             REQUIRE(rows <= (plan.b ? NDMI_COMPARED_ROWS : route.launch[k].threads));
         } else if (plan.b) {
             REQUIRE(rows * columns == (int64_t)NDMI_COMPARE_UNROLL(params->unit) * NDMI_THREADS &&

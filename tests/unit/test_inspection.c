@@ -176,8 +176,10 @@ START_TEST(narrow_transposes_have_the_digests_and_the_differences_of_their_copie
         for (int k = 0; k < 3; k++)
             check_permuted(&r, (int32_t[]){NDM_U8, NDM_BF16, NDM_F32}[k],
                            (int64_t[]){2, rng_between(&r, 4096, 20000), channels}, orders[0]);
-    if (ctx_is_gpu()) /* so large that a thread hashes several leaves */
+    if (ctx_is_gpu()) { /* so large that a thread hashes several leaves */
         check_permuted(&r, NDM_BF16, (int64_t[]){1, 9001, 4099}, orders[0]);
+        check_permuted(&r, NDM_BF16, (int64_t[]){100, 785, 300}, orders[0]);
+    }
 }
 END_TEST
 

@@ -59,11 +59,12 @@ static void add_tiles(ndmi_route *route, ndmi_inspect_params *params, const ndmi
         ->threads = params->b ? NDMI_THREADS : NDMI_DIGEST_THREADS;
 }
 
-/* The kernels of runs take only leaves that lie within a line. This takes the others. */
+/* The kernels of runs take only leaves that lie within a line, or within a matrix of joined rows.
+ * This takes the others. */
 static void add_ends(ndmi_route *route, ndmi_inspect_params *params, const ndmi_layout *layout)
 {
     int64_t leaf = NDMI_LEAF_BYTES / params->unit;
-    params->column_step = params->along.extent;
+    params->column_step = params->along.extent * (params->joins_rows ? params->down.extent : 1);
     find_matrix(params, layout, params->column_step);
     if (params->rows == 1) {
         params->rows = params->columns / params->column_step;

@@ -31,7 +31,8 @@ static inline void set_calculator(ndmi_inspect_params *params, const ndmi_layout
 /* For narrow units in a transposed array that fill tiles of runs, sets the params' `along` and
  * `down`, and gives the axis that leads down the runs. Otherwise it gives 0. It may swap a
  * comparison's arrays, so that `b` is the interleaved one, or `a` has the short lines. If a digest
- * has an `overhang`, it leaves the last leaf that starts in each line to the launch before it. */
+ * has an `overhang`, it leaves the last leaf that starts in each line, or in each matrix of joined
+ * rows, to the launch before it. */
 int ndmi_find_runs(ndmi_inspect_params *params, ndmi_layout *layout, const ndmi_device *device);
 
 void ndmi_add_runs(ndmi_route *route, ndmi_inspect_params *params, ndmi_layout *layout, int down,

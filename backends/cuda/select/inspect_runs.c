@@ -85,6 +85,7 @@ int ndmi_find_runs(ndmi_inspect_params *params, ndmi_layout *layout, const ndmi_
         (params->b && (unit != params->format.width || along->stride[NDMI_DST] != unit)))
         return 0;
     params->line.value = 0;
+    params->joins_rows = false;
     if (!params->b && k == 1 && find_short_lines(params, layout->axis, device))
         return k;
     bool swaps = params->b && along->extent < MIN_RUN_ROWS;
@@ -103,6 +104,8 @@ int ndmi_find_runs(ndmi_inspect_params *params, ndmi_layout *layout, const ndmi_
     if (swaps || (params->b && !params->is_interleaved && rows <= MAX_SLAB_LINE && rows < columns))
         swap_arrays(params, layout, k);
     set_axes(params, *along, *down);
+    params->joins_rows = params->overhang && k == 1 && !params->is_interleaved &&
+                         columns * unit <= MAX_JOINED_LINE_BYTES;
     return k;
 }
 
@@ -186,7 +189,7 @@ void ndmi_add_runs(ndmi_route *route, ndmi_inspect_params *params, ndmi_layout *
 {
     int64_t leaf = NDMI_LEAF_BYTES / params->unit;
     set_spans(params, layout);
-    params->columns = params->along.extent - (params->overhang ? leaf : 0);
+    params->columns = params->along.extent - (params->overhang && !params->joins_rows ? leaf : 0);
     ndmi_layout_remove(layout, down);
     ndmi_layout_remove(layout, 0);
     ndmi_layout_merge(layout);

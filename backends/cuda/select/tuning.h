@@ -276,6 +276,8 @@ enum {
     MIN_DIGESTED_MATRIX_BYTES = 8 << 10,
     /* Of a line. In a shorter one, most leaves would be left to the launch that takes the ends. */
     MIN_DIGESTED_LINE_BYTES = 2 * NDMI_LEAF_BYTES,
+    /* The ends of longer lines cost less than the instructions that join the rows. */
+    MAX_JOINED_LINE_BYTES = 16 * NDMI_LEAF_BYTES,
     /* Leaves that a thread hashes in turn. A tile of runs may load one more than it hashes. */
     MAX_ROW_LEAVES = 24,
     /* Units. Such lines leave half of a comparison's tile of runs empty, and give slabs long runs.

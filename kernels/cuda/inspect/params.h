@@ -56,6 +56,7 @@ typedef struct ndmi_inspect_params {
     ndmi_axis along, down;
     ndmi_divisor tiles_across, row_chunks, column_chunks; /* of 16 bytes, that a run may touch */
     bool is_interleaved; /* the few rows of a tile lie in one run */
+    bool joins_rows;     /* a digest's leaves run on from each row into the next, within a matrix */
     int32_t overhang;    /* the most units by which a digest's leaves reach beyond their tile */
 
     /* A digest of short lines sees each matrix as one line. These describe the true ones, and

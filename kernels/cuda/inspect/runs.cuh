@@ -18,6 +18,7 @@ struct Tile {
     int64_t offset[NDMI_ROLES]; // of its corner
     int64_t column;
     int rows, columns;
+    bool has_last_row; // of its matrix
 
     NDMI_DEVICE_INLINE explicit Tile(const Params &params)
     {
@@ -32,6 +33,7 @@ struct Tile {
             offset[role] = corner.offset[0][role] + row * params.down.stride[role] +
                            column * params.along.stride[role];
         rows = static_cast<int>(min(params.down.extent - row, int64_t{params.tile_rows.value}));
+        has_last_row = row + rows == params.down.extent;
         columns =
             static_cast<int>(min(params.columns - column, int64_t{params.tile_columns.value}));
     }
