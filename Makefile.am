@@ -11,6 +11,8 @@ EXACT_NVCCFLAGS = --fmad=false --ftz=false --prec-div=true --prec-sqrt=true
 @NDM_EXACT_RULES@
 
 lib_LTLIBRARIES = libndmove.la
+# The prefix is linked into the library and its programs, and another configure may change it.
+EXTRA_libndmove_la_DEPENDENCIES = Makefile
 libndmove_la_SOURCES =
 libndmove_la_LIBADD = $(HWLOC_LIBS) $(CUDA_LIBS)
 # The library stays loaded after dlclose, since OpenMP's idle threads and CUDA still run code of it.

@@ -14,7 +14,7 @@ static ndm_status check_dtypes(ndmi_call *call)
                              call->names[k], ndm_dtype_name(views[k]->dtype));
     int32_t rows = views[A]->dtype;
     if (views[B]->dtype != rows)
-        return NDMI_FAIL(NDM_ERR_DTYPE, "a has dtype %s and b has %s, but they must have one",
+        return NDMI_FAIL(NDM_ERR_DTYPE, "a has dtype %s and b has %s, but they must be the same",
                          ndm_dtype_name(rows), ndm_dtype_name(views[B]->dtype));
     if (ndmi_accumulator(views[DST]->dtype) != ndmi_accumulator(rows))
         return NDMI_FAIL(NDM_ERR_DTYPE, "dst has dtype %s and a has %s: both or neither may be f64",

@@ -49,7 +49,7 @@ static ndm_status check_dtypes(ndmi_call *call)
     int32_t a = call->views[A]->dtype, b = call->views[call->operand_count - 1]->dtype;
     if (a == b)
         return NDM_OK;
-    return NDMI_FAIL(NDM_ERR_DTYPE, "a has dtype %s and b has %s, but they must have one",
+    return NDMI_FAIL(NDM_ERR_DTYPE, "a has dtype %s and b has %s, but they must be the same",
                      ndm_dtype_name(a), ndm_dtype_name(b));
 }
 
@@ -58,7 +58,7 @@ static ndm_status check_shapes(ndmi_call *call)
     const ndmi_operand *a = &call->operands[A], *b = &call->operands[call->operand_count - 1];
     if (ndmi_has_shape(b, a->rank, a->shape))
         return NDM_OK;
-    return NDMI_FAIL(NDM_ERR_SHAPE, "a has shape %s and b has %s, but they must have one",
+    return NDMI_FAIL(NDM_ERR_SHAPE, "a has shape %s and b has %s, but they must be the same",
                      ndmi_format_shape(a->rank, a->shape).text,
                      ndmi_format_shape(b->rank, b->shape).text);
 }

@@ -187,13 +187,15 @@ static uint64_t check_scaled_cast(rng *r, const ndmi_device *device)
     return seen.kernels;
 }
 
-/* Blocks reach every slab, and threads every slot. Returns the bytes of all slabs. */
+/* Blocks reach every slab, threads reach every slot, and a slab is worth a block's while. Returns
+ * the bytes of all slabs. */
 static int64_t check_slabs(const ndmi_launch *launch, const ndmi_slabs *slabs, int64_t unit)
 {
     REQUIRE(launch->blocks * NDMI_SLABS_IN_TURN >= slabs->count);
     REQUIRE(launch->threads <= NDMI_THREADS && launch->threads * unit >= NDMI_LEAF_BYTES);
     REQUIRE(launch->threads * NDMI_SLAB_SLOTS >= slabs->slots.count);
     REQUIRE((int64_t)slabs->slots.count * 16 >= slabs->units * unit);
+    REQUIRE(slabs->count == 1 || slabs->units * unit >= 4096);
     REQUIRE(slabs->in_stack.value == ndmi_ceil_div(slabs->stack_units, slabs->units));
     return slabs->count / slabs->in_stack.value * slabs->stack_units * unit;
 }

@@ -142,9 +142,9 @@ ndm_status ndmi_select_inspection(ndmi_route *route, ndmi_inspection_plan *plan,
     for (int64_t k = 0, count = 1; k < layout.rank && !plan->b; count *= layout.axis[k++].extent)
         layout.axis[k].stride[NDMI_POSITION] = count;
     int down = ndmi_find_runs(params, &layout, device);
-    /* Slabs are slower only than a digest of runs that has no ends to pay for. */
     bool has_short_lines =
         down && plan->b && !params->is_interleaved && params->along.extent <= MAX_SLAB_LINE;
+    /* Slabs are slower only than a digest of runs that has no ends to pay for. */
     if ((plan->b || !down || params->overhang) &&
         ndmi_add_slabs(route, params, &layout, has_short_lines, device))
         return ndmi_check_grids(route);

@@ -121,7 +121,8 @@ static bool shape_slabs(ndmi_inspect_params *params, const ndmi_layout *layout, 
     /* If the runs are the lines, nothing is transposed, and other kernels are as fast. */
     return (k > 0 || slabs->fold.value) && slabs->count <= INT32_MAX &&
            number_slots(slabs, &slab, corners) &&
-           (int64_t)slabs->slots.count * CHUNK <= MAX_SLAB_WASTE * slabs->units * params->unit;
+           (int64_t)slabs->slots.count * CHUNK <=
+               (int64_t)MAX_SLAB_WASTE * slabs->units * params->unit;
 }
 
 /* Slabs shrink until a block has slots for one. */
@@ -131,7 +132,7 @@ static bool fit_slabs(ndmi_inspect_params *params, const ndmi_layout *layout, bo
     int64_t room = (int64_t)BLOCK_SLOTS * CHUNK;
     while (shape_slabs(params, layout, room, may_cut_runs)) {
         if (slabs->slots.count <= BLOCK_SLOTS)
-            return true;
+            return slabs->slots.count >= MIN_SLAB_SLOTS || slabs->count == 1;
         room = (int64_t)slabs->units * params->unit * BLOCK_SLOTS / slabs->slots.count;
     }
     return false;

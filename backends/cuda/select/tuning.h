@@ -285,6 +285,8 @@ enum {
     MAX_SLAB_LINE = 64,
     /* The bytes of a slab's slots for each of its own. Shorter runs are loaded as fast by units. */
     MAX_SLAB_WASTE = 2,
+    /* With fewer, most threads would idle. A gap in `a` ends a comparison's slab, however small. */
+    MIN_SLAB_SLOTS = NDMI_THREADS * NDMI_SLAB_SLOTS / 3,
     /* Bytes. Lines that are aligned to more are loaded as fast unit by unit. */
     MAX_UNALIGNED_UNIT = 4
 };

@@ -31,7 +31,7 @@ template <class Char> NDMI_DEVICE_INLINE void keep_in_registers(Char *&pointer)
     asm("" : "+l"(pointer));
 }
 
-// The compiler spends three instructions more on this in C++.
+// In C++, the compiler spends twice the instructions on this.
 NDMI_DEVICE_INLINE void add_if_set(int &sum, int term, unsigned flags, unsigned bit)
 {
     asm("{\n"

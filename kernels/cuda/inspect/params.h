@@ -65,7 +65,7 @@ typedef struct ndmi_inspect_params {
     int64_t line_step;
     int32_t team; /* the threads that rearrange a tile */
 
-    ndmi_slabs slabs;
+    ndmi_slabs slabs; /* whose kernels take their lines from `along` */
 
     bool fits32;
     union {

@@ -107,7 +107,7 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, NDMI_DIGESTED_SLABS)
         }
         if (!slab.bytes)
             break;
-        // The last threads have no leaf to hash.
+        // The last threads load the units beyond the slab, since they have no leaf to hash.
         int origin = first_place() + lead_of<W>(slab), end = origin + slab.bytes,
             beyond = threads() - 1 - threadIdx.x;
         int64_t number = slab.first + slab.bytes / W + beyond;

@@ -17,9 +17,8 @@ NDMI_DEVICE_INLINE int64_t locate(const Params &params, int64_t unit, int role)
 // A place is a shared address without the gaps between leaves, so that it needs no base.
 NDMI_DEVICE_INLINE int first_place()
 {
-    return static_cast<int>(shared_address(shared_memory) + NDMI_SLAB_LIST_BYTES + NDMI_LEAF_PITCH -
-                            1) /
-           NDMI_LEAF_PITCH * NDMI_LEAF_BYTES;
+    int after_list = static_cast<int>(shared_address(shared_memory)) + NDMI_SLAB_LIST_BYTES;
+    return (after_list + NDMI_LEAF_PITCH - 1) / NDMI_LEAF_PITCH * NDMI_LEAF_BYTES;
 }
 
 NDMI_DEVICE_INLINE char *at_place(unsigned place)
@@ -87,8 +86,8 @@ template <int W, bool FOLDED> struct Slot {
         if (FOLDED && flags) {
             int rows = extent_of(slabs.fold), column = divide(unit + N * rows, slabs.fold) - N;
             place += column * slabs.fold_step;
-            flags |= slabs.fold_bits << min((column + 1) * rows - unit, N - 1) << N;
-            flags &= (column + 1) * rows - unit < N ? ~0U : (1U << N) - 1;
+            if (int next_column = (column + 1) * rows - unit; next_column < N)
+                flags |= slabs.fold_bits << (N + next_column);
         }
     }
 
