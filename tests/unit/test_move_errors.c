@@ -129,7 +129,7 @@ START_TEST(malformed_dot_products)
     FAILS(ndm_index_dot(ctx, dst, index, index, index, index, NULL), NDM_ERR_DTYPE,
           "a has dtype i32");
     FAILS(ndm_index_dot(ctx, dst, rows, doubles, index, index, NULL), NDM_ERR_DTYPE,
-          "must have one");
+          "must be the same");
     FAILS(ndm_index_dot(ctx, dst, doubles, doubles, index, index, NULL), NDM_ERR_DTYPE,
           "both or neither");
     FAILS(ndm_index_dot(ctx, dst, rows, rows, flat, index, NULL), NDM_ERR_DTYPE, "a_index");
