@@ -139,8 +139,6 @@ ndm_status ndmi_select_inspection(ndmi_route *route, ndmi_inspection_plan *plan,
         add_lines(route, params, &plan->layout);
         return ndmi_check_grids(route);
     }
-    for (int64_t k = 0, count = 1; k < layout.rank && !plan->b; count *= layout.axis[k++].extent)
-        layout.axis[k].stride[NDMI_POSITION] = count;
     int down = ndmi_find_runs(params, &layout, device);
     bool has_short_lines =
         down && plan->b && !params->is_interleaved && params->along.extent <= MAX_SLAB_LINE;

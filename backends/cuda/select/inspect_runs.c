@@ -74,6 +74,13 @@ static bool find_short_lines(ndmi_inspect_params *params, const ndmi_axis axis[2
     return true;
 }
 
+/* A digest's tiles find their leaves by the numbers of their units. */
+static void number_units(ndmi_layout *layout)
+{
+    for (int64_t k = 0, count = 1; k < layout->rank; count *= layout->axis[k++].extent)
+        layout->axis[k].stride[NDMI_POSITION] = count;
+}
+
 int ndmi_find_runs(ndmi_inspect_params *params, ndmi_layout *layout, const ndmi_device *device)
 {
     int role = params->b ? NDMI_SRC : NDMI_DST, k = layout->rank - 1;
@@ -84,6 +91,8 @@ int ndmi_find_runs(ndmi_inspect_params *params, ndmi_layout *layout, const ndmi_
     if (unit > 4 || k == 0 ||
         (params->b && (unit != params->format.width || along->stride[NDMI_DST] != unit)))
         return 0;
+    if (!params->b)
+        number_units(layout);
     params->line.value = 0;
     params->joins_rows = false;
     if (!params->b && k == 1 && find_short_lines(params, layout->axis, device))

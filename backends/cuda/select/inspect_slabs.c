@@ -85,13 +85,12 @@ static uint64_t count_slabs(ndmi_inspect_params *params, const ndmi_layout *layo
     slabs->stack_units = slabs->units / part->extent * whole->extent;
     slabs->count = ndmi_layout_count(layout) / slabs->stack_units * in_stack;
     slabs->in_stack = ndmi_divisor_of(ndmi_min(in_stack, INT32_MAX));
-    slabs->lowest = -CHUNK;
-    slabs->highest = params->unit + CHUNK;
-    for (int k = 0; k < slab->rank; k++) {
-        int64_t reach = (slab->axis[k].extent - 1) * slab->axis[k].stride[NDMI_SRC];
-        *(reach < 0 ? &slabs->lowest : &slabs->highest) += reach;
-    }
-    return (uintptr_t)(params->b ? params->b : params->a) |
+    const char *corner = params->b ? params->b : params->a, *begin = corner,
+               *end = corner + params->unit;
+    ndmi_layout_widen_span(slab, NDMI_SRC, &begin, &end);
+    slabs->lowest = begin - corner - CHUNK;
+    slabs->highest = end - corner + CHUNK;
+    return (uintptr_t)corner |
            (in_stack > 1 ? (uint64_t)(part->extent * part->stride[NDMI_SRC]) : 0) |
            ndmi_layout_stride_bits(layout, gathered_role(params), slab->rank);
 }

@@ -50,8 +50,7 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, 5) compare_kernel(const __grid_const
                                     tile.position(params, row) + column * params.position_step,
                                     left, right);
     }
-    if (__syncthreads_or(found.sum > 0))
-        publish<THREADS>(params.findings, found);
+    publish(params.findings, found);
 }
 
 template <int W> auto kernel_for(const Params &params)

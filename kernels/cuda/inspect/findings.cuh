@@ -36,19 +36,20 @@ NDMI_DEVICE_INLINE void add_hashes(ndmi_findings *findings, uint64_t sum)
         atomicAdd(reinterpret_cast<unsigned long long *>(&findings->sum), sum);
 }
 
-// For all threads.
-template <int BLOCK> NDMI_DEVICE_INLINE void publish(ndmi_findings *shared, ndmi_findings own)
+// For all threads of a comparison.
+NDMI_DEVICE_INLINE void publish(ndmi_findings *shared, ndmi_findings own)
 {
-    using Reduce = cub::BlockReduce<ndmi_findings, BLOCK>;
+    if (!__syncthreads_or(own.sum > 0))
+        return;
+    using Reduce = cub::BlockReduce<ndmi_findings, THREADS>;
     __shared__ typename Reduce::TempStorage storage;
     ndmi_findings all = Reduce(storage).Reduce(own, [](ndmi_findings a, ndmi_findings b) {
         return ndmi_findings{a.sum + b.sum, ndmi_larger(a.not_first, b.not_first),
                              ndmi_larger(a.max_ulps, b.max_ulps)};
     });
     auto word = [](uint64_t &field) { return reinterpret_cast<unsigned long long *>(&field); };
-    if (threadIdx.x == 0)
+    if (threadIdx.x == 0) {
         atomicAdd(word(shared->sum), all.sum);
-    if (threadIdx.x == 0 && all.not_first) {
         atomicMax(word(shared->not_first), all.not_first);
         atomicMax(word(shared->max_ulps), all.max_ulps);
     }

@@ -114,8 +114,7 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, W < 8 && sizeof(Whole<Calculator>) =
     for (int u = 0; u < U; u++)
         if (differ(widened(a[u]), widened(b[u])) && exists[u])
             note_unit<W>(found, params, offset[u][NDMI_POSITION], widened(a[u]), widened(b[u]));
-    if (__syncthreads_or(found.sum > 0))
-        publish<THREADS>(params.findings, found);
+    publish(params.findings, found);
 }
 
 // ---- Digests ----

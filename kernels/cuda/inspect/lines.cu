@@ -48,8 +48,7 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, 4) compare_kernel(const __grid_const
         if (differ(left, right) && items.exists(u))
             note_unit<CHUNK>(found, params, items.offset[u][NDMI_POSITION], left, right);
     }
-    if (__syncthreads_or(found.sum > 0))
-        publish<THREADS>(params.findings, found);
+    publish(params.findings, found);
 }
 
 // The calculator counts bytes, and its NDMI_INDEX is their place in the line. A block collects a

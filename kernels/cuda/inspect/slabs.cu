@@ -70,8 +70,7 @@ __global__ void NDMI_LAUNCH_BOUNDS(THREADS, NDMI_COMPARED_SLABS)
             note_units<W>(found, params, slab, origin, max(at, 0), min(at + CHUNK, bytes));
         }
     }
-    if (__syncthreads_or(found.sum > 0))
-        publish<THREADS>(params.findings, found);
+    publish(params.findings, found);
 }
 
 // The bytes of a slab's first leaf that lie before it.
